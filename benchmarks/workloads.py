@@ -1,0 +1,48 @@
+"""The benchmark workloads, and a timer."""
+
+import time
+
+import numpy as np
+
+import napari_tomoed as ted
+
+
+def cone(views, distance, detector, pixel_size, **more):
+    return ted.ConeBeam(
+        source_origin=distance,
+        source_detector=2 * distance,
+        detector_shape=detector,
+        pixel_size=pixel_size,
+        angles=np.arange(views) * 360 / views,
+        **more,
+    )
+
+
+def paper(views=20):
+    """Workload P."""
+    return cone(views, 500, (400, 400), 1.7), ted.Grid((58, 224, 224))
+
+
+def cube(views=32, side=256):
+    """Workload C, scaled to any side."""
+    return cone(views, 600 * side / 256, (side * 3 // 2,) * 2, 2.0), ted.Grid((side,) * 3)
+
+
+def seconds(job, repeats=5):
+    """The best time of several runs, after one to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times[1:])
+
+
+def row(*cells):
+    print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+
+
+def header(*titles):
+    print()
+    row(*titles)
+    print("|" + "---|" * len(titles))

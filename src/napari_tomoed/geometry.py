@@ -1,0 +1,319 @@
+"""Where voxels, source and detector are. Lengths in mm, angles in degrees, coordinates as (z, y, x)."""
+
+import copy
+import itertools
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import checks
+from .options import Option
+
+Floats = NDArray[np.float64]
+MAX_VIEWS = 100_000
+MAX_PIXELS_ACROSS = 32_768
+
+
+def _assign(instance: object, **values: Any) -> None:
+    for name, value in values.items():
+        object.__setattr__(instance, name, value)
+
+
+@dataclass(frozen=True, init=False)
+class Grid:
+    """A box of voxels whose centre lies at `offset` from the origin. Indices grow with the coordinate."""
+
+    shape: tuple[int, int, int]
+    voxel_size: tuple[float, float, float]
+    offset: tuple[float, float, float]
+
+    def __init__(self, shape: ArrayLike, voxel_size: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> None:
+        _assign(
+            self,
+            shape=checks.shape("shape", shape, ("z", "y", "x")),
+            voxel_size=checks.numbers("voxel_size", voxel_size, 3, positive=True),
+            offset=checks.numbers("offset", offset, 3),
+        )
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def extent(self) -> Floats:
+        return np.multiply(self.shape, self.voxel_size)
+
+    @property
+    def origin(self) -> Floats:
+        """The centre of voxel (0, 0, 0)."""
+        return self.offset - (self.extent - self.voxel_size) / 2
+
+    def coordinates(self) -> tuple[Floats, ...]:
+        """The z, y and x of the voxel centres, shaped to broadcast."""
+        lines = zip(self.origin, self.voxel_size, self.shape, strict=True)
+        return np.ix_(*(first + step * np.arange(count) for first, step, count in lines))
+
+    def corners(self) -> Floats:
+        """The corners of the box outside which interpolation between the voxels gives zero."""
+        signs = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
+        return self.offset + signs * (self.extent + self.voxel_size)
+
+    def binned(self, factors: ArrayLike) -> "Grid":
+        """Voxels merged in blocks; an incomplete last block extends the grid."""
+        shape, voxel_size = -(-np.array(self.shape) // factors), np.multiply(self.voxel_size, factors)
+        return Grid(shape, voxel_size, self.offset + (shape * voxel_size - self.extent) / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class ViewVectors:
+    """Every geometry lowers to this: four (view, 3) arrays, in (z, y, x)."""
+
+    source: Floats  # for a parallel beam, the unit vector that points at the source
+    centre: Floats  # of the detector
+    row: Floats  # from a pixel to the one below it
+    column: Floats  # from a pixel to the next in its row
+    detector_shape: tuple[int, int]
+    parallel: bool
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return (len(self.source), *self.detector_shape)
+
+    @property
+    def first_pixel(self) -> Floats:
+        rows, columns = self.detector_shape
+        return self.centre - (rows - 1) / 2 * self.row - (columns - 1) / 2 * self.column
+
+    def directions(self, points: Floats) -> Floats:
+        """The rays, not normalised, through `points` of shape (..., view, 3)."""
+        return np.broadcast_to(-self.source, points.shape) if self.parallel else points - self.source
+
+    def matrices(self) -> Floats:
+        """Per view, the 3 × 4 matrix taking (z, y, x, 1) to (row, column, 1) / magnification."""
+        first = self.first_pixel
+        inverse = np.linalg.inv(np.stack([self.row, self.column, self.directions(first)], axis=-1))
+        anchor = first if self.parallel else self.source
+        matrices = np.concatenate([inverse, -inverse @ anchor[..., None]], axis=-1)
+        if self.parallel:
+            matrices[:, 2] = (0, 0, 0, 1)
+        return matrices
+
+    def project(self, points: Floats) -> tuple[Floats, Floats, Floats]:
+        """The row, column and 1 / magnification of each of `points`, as (view, point) arrays."""
+        rows, columns, depth = np.moveaxis(self.matrices() @ np.c_[points, np.ones(len(points))].T, 1, 0)
+        return rows / depth, columns / depth, depth
+
+    def shadow(self, grid: Grid) -> tuple[slice, slice]:
+        """The rows and columns that `grid` shades in some view."""
+        corners = grid.corners()
+        if (self.matrices()[:, 2] @ np.c_[corners, np.ones(8)].T <= 0).any():
+            raise ValueError(
+                f"the source is inside or beside the volume, which reaches "
+                f"{np.hypot(*corners[:, 1:].T).max():.4g} mm from the axis: check source_origin and voxel_size"
+            )
+        rows, columns = (
+            slice(max(math.floor(positions.min()), 0), min(math.ceil(positions.max()) + 1, count))
+            for positions, count in zip(self.project(corners), self.detector_shape, strict=False)
+        )
+        if rows.start >= rows.stop or columns.start >= columns.stop:
+            raise ValueError("the volume lies outside the beam in every view: check the offsets")
+        return rows, columns
+
+    def footprint(self, grid: Grid) -> tuple[float, float]:
+        """The height and width of a pixel, in voxels, at the middle of `grid`."""
+        scale = self.project(np.array([grid.offset]))[2].mean()
+        height, width = (np.linalg.norm(step[0]) * scale for step in (self.row, self.column))
+        return float(height / grid.voxel_size[0]), float(width / min(grid.voxel_size[1:]))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Geometry(ABC):
+    """A circular scan about the z axis. At angle t, columns run along (cos t, sin t) in (x, y); row 0 is on top."""
+
+    detector_shape: Annotated[tuple[int, int], Option("Detector (px)", "Rows, columns")]
+    pixel_size: Annotated[tuple[float, float], Option("Pixel size (mm)", "One size, or height, width")]
+    angles: Floats
+    detector_offset: Annotated[
+        tuple[float, float],
+        Option("Detector offset (mm)", "From the central ray to the detector's centre: down, right", True),
+    ] = (0.0, 0.0)
+    axis_offset: Annotated[
+        float, Option("Axis offset (mm)", "How far the rotation axis lies to the right of the central ray", True)
+    ] = 0.0
+    detector_roll: Annotated[
+        float, Option("Detector roll (°)", "Turn about the central ray; positive lifts the right edge", True)
+    ] = 0.0
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **loose: Any) -> None: ...
+
+    def __post_init__(self) -> None:
+        _assign(
+            self,
+            detector_shape=checks.shape("detector_shape", self.detector_shape, ("rows", "columns")),
+            pixel_size=checks.numbers("pixel_size", self.pixel_size, 2, positive=True),
+            angles=_tidy_angles(self.angles),
+            detector_offset=checks.numbers("detector_offset", self.detector_offset, 2),
+            axis_offset=checks.number("axis_offset", self.axis_offset),
+            detector_roll=checks.number("detector_roll", self.detector_roll),
+        )
+        if max(self.detector_shape) > MAX_PIXELS_ACROSS:
+            raise ValueError(f"detector_shape is limited to {MAX_PIXELS_ACROSS} a side: {self.detector_shape}")
+
+    @property
+    @abstractmethod
+    def magnification(self) -> float:
+        """Of things on the rotation axis."""
+
+    @abstractmethod
+    def _beam(self, ahead: Floats, shift: Floats) -> tuple[Floats, Floats]:
+        """The source and the foot of the central ray, given that ray's direction and sideways shift."""
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Of the projections: (view, row, column)."""
+        return (len(self.angles), *self.detector_shape)
+
+    def vectors(self) -> ViewVectors:
+        t, roll = np.deg2rad(self.angles), math.radians(self.detector_roll)
+        right = np.stack([0 * t, np.sin(t), np.cos(t)], axis=1)
+        ahead = np.stack([0 * t, np.cos(t), -np.sin(t)], axis=1)
+        up = np.array([1.0, 0.0, 0.0])
+        across = math.cos(roll) * right + math.sin(roll) * up
+        down = math.sin(roll) * right - math.cos(roll) * up
+        source, foot = self._beam(ahead, -self.axis_offset * right)
+        return ViewVectors(
+            source=source,
+            centre=foot + self.detector_offset[0] * down + self.detector_offset[1] * across,
+            row=self.pixel_size[0] * down,
+            column=self.pixel_size[1] * across,
+            detector_shape=self.detector_shape,
+            parallel=isinstance(self, ParallelBeam),
+        )
+
+    def default_grid(self) -> Grid:
+        """What the detector sees at the axis, at the resolution it has there."""
+        (rows, columns), (height, width) = self.detector_shape, np.divide(self.pixel_size, self.magnification)
+        aside = (self.detector_offset[1] / self.magnification - self.axis_offset) / width
+        across = columns + 2 * int(abs(aside))
+        level = -self.detector_offset[0] / self.magnification
+        return Grid((rows, across, across), (height, width, width), (level + 0.0, 0, 0))
+
+    def select(self, indices: ArrayLike | slice) -> Self:
+        """The same scanner with some of the views."""
+        try:
+            angles = self.angles[indices if isinstance(indices, slice) else np.atleast_1d(indices)]
+        except IndexError as error:
+            raise ValueError(f"indices must pick from the {len(self.angles)} views: {error}") from None
+        if angles.ndim != 1 or not len(angles):
+            raise ValueError("indices must pick a flat list of at least one view")
+        angles.flags.writeable = False
+        return self.changed(angles=angles)
+
+    def cropped(self, rows: slice, columns: slice) -> Self:
+        spans = [range(count)[part] for count, part in zip(self.detector_shape, (rows, columns), strict=True)]
+        moved = [(s.start + s.stop - count) / 2 for s, count in zip(spans, self.detector_shape, strict=True)]
+        return self.changed(
+            detector_shape=tuple(map(len, spans)),
+            detector_offset=tuple((self.detector_offset + np.multiply(moved, self.pixel_size)).tolist()),
+        )
+
+    def binned(self, rows: int, columns: int) -> Self:
+        """Pixels merged in blocks; those left over at the bottom and right are dropped."""
+        height, width = self.detector_shape[0] // rows, self.detector_shape[1] // columns
+        return self.cropped(slice(height * rows), slice(width * columns)).changed(
+            detector_shape=(height, width),
+            pixel_size=(self.pixel_size[0] * rows, self.pixel_size[1] * columns),
+        )
+
+    def changed(self, **tidy: Any) -> Self:
+        """A copy with values that need no checking; `dataclasses.replace` takes loose ones."""
+        _assign(other := copy.copy(self), **tidy)
+        return other
+
+    def arguments(self) -> dict[str, Any]:
+        """Plain values that rebuild this geometry."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {"angles": tuple(self.angles.tolist())}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.arguments() == other.arguments()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.arguments().values()))
+
+    def __repr__(self) -> str:
+        angles = np.array2string(self.angles, separator=", ", threshold=12, max_line_width=200)
+        values = self.arguments() | {"angles": angles}
+        shown = (f"{f.name}={values[f.name]}" for f in fields(self) if values[f.name] != f.default)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ConeBeam(Geometry):
+    """A point source, at source_origin · (sin t, −cos t) in (x, y). One detector row makes a fan beam."""
+
+    source_origin: Annotated[float, Option("Source to axis (mm)", "From the source to the rotation axis")]
+    source_detector: Annotated[float, Option("Source to detector (mm)", "From the source to the detector")]
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **loose: Any) -> None: ...
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _assign(
+            self,
+            source_origin=checks.number("source_origin", self.source_origin, positive=True),
+            source_detector=checks.number("source_detector", self.source_detector, positive=True),
+        )
+        if self.source_detector <= self.source_origin:
+            raise ValueError(
+                f"source_detector ({self.source_detector:g} mm) must exceed source_origin "
+                f"({self.source_origin:g} mm); are the two distances swapped?"
+            )
+
+    @property
+    def magnification(self) -> float:
+        return self.source_detector / self.source_origin
+
+    def _beam(self, ahead: Floats, shift: Floats) -> tuple[Floats, Floats]:
+        source = shift - self.source_origin * ahead
+        return source, source + self.source_detector * ahead
+
+
+class ParallelBeam(Geometry):
+    """Parallel rays, along (−sin t, cos t) in (x, y)."""
+
+    @property
+    def magnification(self) -> float:
+        return 1.0
+
+    def _beam(self, ahead: Floats, shift: Floats) -> tuple[Floats, Floats]:
+        return -ahead, shift
+
+
+def _tidy_angles(value: ArrayLike) -> Floats:
+    try:
+        angles = np.array(value, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(f"angles must be a list of degrees, got {value!r}") from None
+    if angles.ndim != 1:
+        raise ValueError(f"angles must be a flat list of degrees, one for each view; got shape {angles.shape}")
+    if not 0 < len(angles) <= MAX_VIEWS:
+        raise ValueError(f"angles must hold 1 to {MAX_VIEWS} views, got {len(angles)}")
+    if not np.isfinite(angles).all():
+        raise ValueError("angles has NaN or infinite values")
+    fractional = (angles * 4 != np.round(angles * 4)).any()
+    if len(angles) >= 4 and fractional and np.abs(angles).max() < 6.3 and np.ptp(angles) > 2:
+        raise ValueError(
+            f"angles from {angles.min():.3g} to {angles.max():.3g} look like radians, and degrees are expected: "
+            "convert them with numpy.rad2deg, or add 360 if they really are degrees"
+        )
+    angles.flags.writeable = False
+    return angles

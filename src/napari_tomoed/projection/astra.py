@@ -1,0 +1,132 @@
+"""ASTRA's GPU kernels, through tomosipo or directly. Their back projection only approximates the transpose.
+
+Both routes end in `do_composite`, which raises when a projection fails; ASTRA's direct calls return zeros.
+"""
+
+import math
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..geometry import Grid, ViewVectors
+from .detector import rays_per_pixel
+
+_LOCK = threading.Lock()  # ASTRA keeps the geometry in the device's constant memory
+_MAX_VOXEL_SAMPLES = 4  # a side; the cost grows with the cube
+
+
+def to_astra(vectors: ViewVectors, grid: Grid) -> tuple[dict[str, Any], dict[str, Any]]:
+    """ASTRA's volume and projection geometries. Row 0 stays on top."""
+    import astra
+
+    (slices, rows, columns), half = grid.shape, grid.extent / 2
+    window = np.stack([grid.offset - half, grid.offset + half], axis=1)[::-1].ravel().tolist()
+    beam = -vectors.source if vectors.parallel else vectors.source
+    table = np.hstack([v[:, ::-1] for v in (beam, vectors.centre, vectors.column, vectors.row)])
+    kind = "parallel3d_vec" if vectors.parallel else "cone_vec"
+    return (
+        astra.create_vol_geom(rows, columns, slices, *window),
+        astra.create_proj_geom(kind, *vectors.detector_shape, table),
+    )
+
+
+def to_tomosipo(vectors: ViewVectors, grid: Grid) -> tuple[Any, Any]:
+    """tomosipo's volume and projection geometries. Row 0 stays on top."""
+    import tomosipo
+
+    volume, projections = to_astra(vectors, grid)
+    return tomosipo.from_astra(volume), tomosipo.from_astra(projections)
+
+
+def obliquity(vectors: ViewVectors) -> Tensor:
+    """1 / cos of the angle between each ray of the first view and the detector's normal."""
+    rows, columns = np.indices(vectors.detector_shape)[..., None]
+    pixels = vectors.first_pixel[0] + rows * vectors.row[0] + columns * vectors.column[0]
+    rays = np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
+    normal = np.cross(vectors.row[0], vectors.column[0])
+    return torch.tensor(np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)).float()
+
+
+class _AstraBased(ABC):
+    def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
+        import astra
+
+        # Where torch has no CUDA, as from PyPI on Windows, ASTRA projects host arrays on the GPU.
+        on_gpu = torch.cuda.is_available()
+        self.device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
+        self._volume_shape, (views, rows, columns) = grid.shape, vectors.shape
+        self._astra_shape = (rows, views, columns)
+        self._obliquity = obliquity(vectors)[:, None].to(self.device)  # ASTRA's back projection leaves it out
+        voxel_samples = min(_MAX_VOXEL_SAMPLES, max(1, math.floor(1 / min(vectors.footprint(grid)) + 0.5)))
+        with _LOCK:
+            self._projector = self._create(vectors, grid, voxel_samples, min(rays_per_pixel(vectors, grid)))
+        weakref.finalize(self, astra.projector3d.delete, self._projector)
+
+    @abstractmethod
+    def _create(self, vectors: ViewVectors, grid: Grid, voxel_samples: int, pixel_samples: int) -> int: ...
+
+    @abstractmethod
+    def _project(self, volume: Tensor, images: Tensor, forward: bool) -> None: ...
+
+    def forward(self, volume: Tensor) -> Tensor:
+        images = volume.new_empty(self._astra_shape)
+        self._run(volume, images, forward=True)
+        return images.transpose(0, 1).contiguous()
+
+    def back(self, images: Tensor, smear: bool = False) -> Tensor:
+        weighted = torch.mul(images.transpose(0, 1), self._obliquity, out=images.new_empty(self._astra_shape))
+        volume = images.new_empty(self._volume_shape)
+        self._run(volume, weighted, forward=False)
+        return volume
+
+    def _run(self, volume: Tensor, images: Tensor, forward: bool) -> None:
+        from astra.log import AstraError
+
+        with _LOCK, ExitStack() as stack:
+            if volume.is_cuda:
+                stack.enter_context(torch.cuda.device(self.device))
+                torch.cuda.current_stream().synchronize()  # ASTRA works on streams of its own
+            try:
+                self._project(volume, images, forward)
+            except AstraError as error:
+                raise MemoryError(f"ASTRA could not project, most likely for lack of GPU memory: {error}") from None
+
+
+class AstraKernels(_AstraBased):
+    def _create(self, vectors: ViewVectors, grid: Grid, voxel_samples: int, pixel_samples: int) -> int:
+        import astra
+
+        self._geometries = volume, projections = to_astra(vectors, grid)
+        options = {"VoxelSuperSampling": voxel_samples, "DetectorSuperSampling": pixel_samples}
+        return astra.create_projector("cuda3d", projections, volume, options)
+
+    def _project(self, volume: Tensor, images: Tensor, forward: bool) -> None:
+        import astra
+        from astra.experimental import do_composite_BP, do_composite_FP
+
+        with ExitStack() as stack:
+            links = []
+            for kind, geometry, data in zip(("-vol", "-sino"), self._geometries, (volume, images), strict=True):
+                links.append([astra.data3d.link(kind, geometry, data)])
+                stack.callback(astra.data3d.delete, links[-1])
+            (do_composite_FP if forward else do_composite_BP)(self._projector, *links)
+
+
+class TomosipoKernels(_AstraBased):
+    def _create(self, vectors: ViewVectors, grid: Grid, voxel_samples: int, pixel_samples: int) -> int:
+        import tomosipo
+
+        self._operator = tomosipo.operator(*to_tomosipo(vectors, grid), voxel_samples, pixel_samples)
+        return self._operator.astra_projector
+
+    def _project(self, volume: Tensor, images: Tensor, forward: bool) -> None:
+        import tomosipo
+
+        with tomosipo.data(self._operator.domain, volume) as x, tomosipo.data(self._operator.range, images) as y:
+            tomosipo.astra.project(x, y, forward=forward, projector=self._projector)

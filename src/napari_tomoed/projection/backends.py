@@ -1,0 +1,74 @@
+"""Which kernels can run here, and which of them `auto` takes."""
+
+import functools
+from importlib.util import find_spec
+from typing import Annotated, Literal, get_args
+
+import torch
+
+from .. import checks
+from ..geometry import Grid, ViewVectors
+from ..options import Option
+from .detector import Kernels, for_any_detector
+
+BackendName = Literal["auto", "tomosipo", "cuda", "astra", "cpu"]  # after `auto`, in order of preference
+Backend = Annotated[BackendName, Option("Back end", "The kernels that project; auto prefers a GPU", True)]
+EXACT = ("cpu", "cuda")  # whose back projection is the transpose
+
+
+@functools.cache
+def obstacle(backend: str) -> str | None:
+    """Why `backend` cannot run here, if it cannot."""
+    if backend == "cpu":
+        return None
+    if backend == "cuda":
+        if not torch.cuda.is_available():
+            return "torch finds no CUDA GPU"
+        return None if find_spec("triton") else "Triton is not installed"
+    try:
+        import astra
+    except (ImportError, OSError) as error:
+        return f"it needs an NVIDIA GPU and astra-toolbox, which did not load ({error})"
+    if not astra.use_cuda():  # projecting regardless would kill the interpreter
+        return "ASTRA finds no CUDA GPU"
+    return "tomosipo is not installed" if backend == "tomosipo" and not find_spec("tomosipo") else None
+
+
+def choose(backend: str) -> str:
+    """The back end that `backend` stands for on this machine."""
+    names = get_args(BackendName)
+    if checks.choice("backend", backend, names) == "auto":
+        return next(name for name in names[1:] if not obstacle(name))
+    if reason := obstacle(backend):
+        raise ValueError(f"backend {backend!r} cannot run here: {reason}. Use backend 'cpu' or 'auto'")
+    return backend
+
+
+def describe(backend: str) -> str:
+    """For the user: the back end and the hardware it runs on."""
+    if (backend := choose(backend)) == "cpu":
+        return f"cpu ({torch.get_num_threads()} threads)"
+    return f"{backend} ({torch.cuda.get_device_name() if torch.cuda.is_available() else 'GPU'})"
+
+
+def require_memory(backend: str, values: float, job: str) -> None:
+    """Refuse a job that would hold more float32 `values` than the back end's device has room for."""
+    if backend == "cpu" or not torch.cuda.is_available():
+        checks.require_memory(4 * values, job)
+    elif 4 * values > checks.GIB / 4:
+        free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        checks.require_memory(4 * values, job, free, "GPU memory")
+
+
+def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
+    if backend == "cpu":
+        from .cpu import CpuKernels
+
+        return for_any_detector(CpuKernels, vectors, grid)
+    if backend == "cuda":
+        from .cuda import CudaKernels
+
+        return for_any_detector(CudaKernels, vectors, grid)
+    from .astra import AstraKernels, TomosipoKernels
+
+    return (TomosipoKernels if backend == "tomosipo" else AstraKernels)(vectors, grid)

@@ -1,0 +1,86 @@
+"""Projection on the CPU: lays the arrays out for the kernels and runs them a few views at a time."""
+
+import math
+from collections.abc import Iterator
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data import Array
+from ..geometry import Floats, Grid, ViewVectors
+from . import cpu_kernels as kernels
+from .plan import FIELDS, MAX_GROUP, make_plan
+from .simd import LANES
+from .threads import LOCK
+
+_CHUNK = 2**21  # detector values in flight, few enough to stay in the cache
+
+
+def _zeros(*shape: int) -> Array:
+    """Aligned with the cache lines, and on huge pages where NumPy can get them."""
+    size = math.prod(shape)
+    buffer = np.empty(size + 16, np.float32)
+    array = buffer[-buffer.ctypes.data // 4 % 16 :][:size]
+    torch.from_numpy(array).zero_()
+    return array.reshape(shape)
+
+
+class CpuKernels:
+    device = torch.device("cpu")
+
+    def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
+        self.plan = make_plan(vectors, grid)
+        slices, rows, columns = grid.shape
+        depth = -(-slices // LANES) * LANES
+        self._packed_size = (rows + 2) * (columns + 2) * depth
+        self._line = -(-self.plan.height // LANES) * LANES + LANES
+        self._plain = ((slices - 1) * rows * columns, columns, -rows * columns)  # per y, (z downwards, x)
+        self._packed = ((columns + 3) * depth, (columns + 2) * depth, depth)  # per y, (x, z downwards)
+
+    def forward(self, volume: Tensor) -> Tensor:
+        plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
+        packed, images = _zeros(self._packed_size), _zeros(*plan.range_shape)
+        with LOCK:
+            kernels.transpose(volume.numpy().ravel(), self._plain, packed, self._packed, (rows, slices, columns))
+            for fans, lines, in_lines, in_images in self._chunks():
+                self._trace(kernels.FORWARD, packed, lines, fans)
+                self._weigh(lines, fans)
+                kernels.transpose(lines, in_lines, images.ravel(), in_images, (*fans.shape[:2], plan.height))
+        return torch.from_numpy(images)
+
+    def back(self, images: Tensor, smear: bool = False) -> Tensor:
+        plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
+        packed, volume = _zeros(self._packed_size), np.empty(plan.grid.shape, np.float32)
+        with LOCK:
+            for fans, lines, in_lines, in_images in self._chunks():
+                shape = (len(fans), plan.height, fans.shape[1])
+                kernels.transpose(images.numpy().ravel(), in_images, lines, in_lines, shape)
+                self._weigh(lines, fans)
+                self._trace(kernels.SMEAR if smear else kernels.BACK, packed, lines, fans)
+            kernels.transpose(packed, self._packed, volume.ravel(), self._plain, (rows, columns, slices))
+        return torch.from_numpy(volume)
+
+    def _chunks(self) -> Iterator[tuple[Floats, Array, kernels.Layout, kernels.Layout]]:
+        """Some views' fans, empty lines for them, and where they lie in those lines and in the images."""
+        plan, (views, rows, columns) = self.plan, self.plan.range_shape
+        per_view = plan.fans.shape[1] * self._line
+        count = max(1, _CHUNK // per_view)
+        for first in range(0, views, count):
+            fans = plan.fans[first : first + count]
+            corner = (first * rows + plan.rows.start) * columns + plan.columns.start
+            lines = _zeros(LANES + len(fans) * per_view)
+            yield fans, lines, (LANES, per_view, self._line), (corner, rows * columns, columns)
+
+    def _weigh(self, lines: Array, fans: Floats) -> None:
+        kernels.weigh_by_path(lines, fans.reshape(-1, FIELDS), self.plan.height, self.plan.grid.voxel_size[0])
+
+    def _trace(self, mode: int, packed: Array, lines: Array, fans: Floats) -> None:
+        plan, threads = self.plan, numba.get_num_threads()
+        taps = MAX_GROUP * (max(plan.grid.shape[1:]) + 16)
+        columns = _zeros(threads, plan.grid.shape[0] // 16 * 16 + 64)
+        scratch = columns, np.empty((threads, taps), np.int64), np.empty((threads, taps), np.float32)
+        flat = fans.reshape(-1, FIELDS)
+        for axis in (0, 1):
+            kernels.trace(mode, packed, plan.grid.shape, lines, plan.height, flat, plan.group, axis, *scratch)

@@ -1,0 +1,238 @@
+"""The model of `plan` in Numba. Forward and back run the same loops, so each is the other's transpose.
+
+Arrays are flat. The volume is packed as (y, x, z) with a border of zero columns. A fan's rows lie in a *line*,
+with a vector of zeros on either side.
+"""
+
+import math
+
+import numpy as np
+from numba import prange
+
+from ..data import Array
+from ..geometry import Floats
+from .plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
+from .simd import LANES, add, lane_numbers, load, multiply, multiply_add, root, splat, store, tent, transpose_tile
+from .threads import inlined, parallel, serial
+
+FORWARD, BACK, SMEAR = range(3)
+_FANS_PER_TURN = 16  # going forward, threads take neighbouring fans in turns
+
+Shape = tuple[int, int, int]
+Layout = tuple[int, int, int]  # the first element, and the strides between matrices and between their rows
+
+
+@inlined
+def padded(length: int) -> int:
+    return (length + LANES - 1) // LANES * LANES
+
+
+@serial
+def _transpose_matrix(
+    source: Array, at: int, stride: int, target: Array, to: int, pitch: int, rows: int, columns: int
+) -> None:
+    if min(rows, columns) < LANES:
+        for i in range(rows):
+            for j in range(columns):
+                target[to + j * pitch + i] = source[at + i * stride + j]
+        return
+    for first_row in range(0, rows, LANES):
+        i = min(first_row, rows - LANES)  # the last tiles overlap their neighbours
+        for first_column in range(0, columns, LANES):
+            j = min(first_column, columns - LANES)
+            transpose_tile(source, at + i * stride + j, stride, target, to + j * pitch + i, pitch)
+
+
+@parallel
+def transpose(source: Array, reading: Layout, target: Array, writing: Layout, shape: Shape) -> None:
+    """Transpose each of a stack of matrices."""
+    for n in prange(shape[0]):
+        at, to = reading[0] + np.int64(n) * reading[1], writing[0] + np.int64(n) * writing[1]
+        _transpose_matrix(source, at, reading[2], target, to, writing[2], shape[1], shape[2])
+
+
+@parallel
+def weigh_by_path(lines: Array, fans: Floats, height: int, voxel_height: float) -> None:
+    """Multiply each ray by its length between two planes."""
+    for n in prange(len(fans)):
+        line = LANES + np.int64(n) * (padded(height) + LANES)
+        fall, spread, run = fans[n, FALL] * voxel_height, fans[n, SPREAD] * voxel_height, fans[n, RUN] * voxel_height
+        for row in range(0, height, LANES):
+            drop = multiply_add(lane_numbers(), splat(spread), splat(fall + row * spread))
+            length = root(multiply_add(drop, drop, splat(run * run)))
+            store(lines, line + row, multiply(load(lines, line + row), length))
+
+
+@inlined
+def _resample(
+    source: Array, at: int, count: int, target: Array, to: int, length: int, first: float, step: float, width: float
+) -> None:
+    """target[to + j] += Σₖ tent((first + j·step − k) / width) · source[at + k]
+
+    Steps are near 1, so eight neighbouring outputs read a few shifted vectors and need no gather.
+    """
+    skew = (LANES - 1) * (step - 1)
+    reach, taps = min(skew, 0.0) - width, math.ceil(2 * width + abs(skew))
+    ramp, next_tap = multiply(lane_numbers(), splat((step - 1) / width)), splat(-1 / width)
+    start = max(0, math.ceil((-width - first) / step)) & -LANES
+    for j in range(start, min(length, math.ceil((count - 1 + width - first) / step)), LANES):
+        position = first + j * step
+        lowest = math.floor(position + reach) + 1
+        begin = max(lowest, 1 - LANES)
+        distance = add(ramp, splat((position - begin) / width))
+        total = load(target, to + j)
+        for k in range(begin, min(lowest + taps, count)):
+            total = multiply_add(tent(distance), load(source, at + k), total)
+            distance = add(distance, next_tap)
+        store(target, to + j, total)
+
+
+@inlined
+def _gather(volume: Array, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
+    """column = Σ weight · (the volume's column at its place)"""
+    blocked = depth & -(4 * LANES)
+    for z in range(0, blocked, 4 * LANES):
+        a = b = c = d = splat(0.0)
+        for tap in range(taps):
+            weight, at = splat(weights[np.uint64(tap)]), places[np.uint64(tap)] + z
+            a = multiply_add(weight, load(volume, at), a)
+            b = multiply_add(weight, load(volume, at + LANES), b)
+            c = multiply_add(weight, load(volume, at + 2 * LANES), c)
+            d = multiply_add(weight, load(volume, at + 3 * LANES), d)
+        store(column, z + LANES, a)
+        store(column, z + 2 * LANES, b)
+        store(column, z + 3 * LANES, c)
+        store(column, z + 4 * LANES, d)
+    for z in range(blocked, depth, LANES):
+        a = splat(0.0)
+        for tap in range(taps):
+            a = multiply_add(splat(weights[np.uint64(tap)]), load(volume, places[np.uint64(tap)] + z), a)
+        store(column, z + LANES, a)
+
+
+@inlined
+def _add_to(volume: Array, at: int, weight: Array, values: Array) -> None:
+    store(volume, at, multiply_add(weight, values, load(volume, at)))
+
+
+@inlined
+def _scatter(volume: Array, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
+    """The transpose of `_gather`, added to the volume."""
+    blocked = depth & -(4 * LANES)
+    for z in range(0, blocked, 4 * LANES):
+        a, b = load(column, z + LANES), load(column, z + 2 * LANES)
+        c, d = load(column, z + 3 * LANES), load(column, z + 4 * LANES)
+        for tap in range(taps):
+            weight, at = splat(weights[np.uint64(tap)]), places[np.uint64(tap)] + z
+            _add_to(volume, at, weight, a)
+            _add_to(volume, at + LANES, weight, b)
+            _add_to(volume, at + 2 * LANES, weight, c)
+            _add_to(volume, at + 3 * LANES, weight, d)
+    for z in range(blocked, depth, LANES):
+        a = load(column, z + LANES)
+        for tap in range(taps):
+            _add_to(volume, places[np.uint64(tap)] + z, splat(weights[np.uint64(tap)]), a)
+
+
+@inlined
+def _whole_spacings(spacing: float) -> float:
+    """The multiple of `spacing` nearest to one voxel: tents this wide sum to a constant."""
+    return spacing * max(1, math.floor(1 / spacing + 0.5))
+
+
+@serial
+def _sweep(
+    mode: int,
+    volume: Array,
+    shape: Shape,
+    lines: Array,
+    height: int,
+    fans: Floats,
+    group: int,
+    axis: int,
+    thread: int,
+    threads: int,
+    column: Array,
+    places: Array,
+    weights: Array,
+) -> None:
+    """One thread's share of the fans that step along `axis`.
+
+    Threads divide the fans going forward and the groups of planes going back, so none writes where another does.
+    """
+    slices, depth = shape[0], padded(shape[0])
+    planes, breadth = (shape[2], shape[1]) if axis else (shape[1], shape[2])
+    y_stride = (shape[2] + 2) * depth
+    plane_stride, across_stride = (depth, y_stride) if axis else (y_stride, depth)
+    group_turn, group_turns = (0, 1) if mode == FORWARD else (thread, threads)
+    fan_turn, fan_turns = (thread, threads) if mode == FORWARD else (0, 1)
+
+    for first in range(group_turn * group, planes, group_turns * group):
+        end = min(first + group, planes)
+        middle = first + (group - 1) / 2
+        for block in range(fan_turn * _FANS_PER_TURN, len(fans), fan_turns * _FANS_PER_TURN):
+            for n in range(block, min(block + _FANS_PER_TURN, len(fans))):
+                fan = np.uint64(n)
+                if fans[fan, AXIS] != axis:
+                    continue
+                step = fans[fan, STEP] + middle * fans[fan, SPREAD]
+                if step <= 0:
+                    continue
+                slope, taps = fans[fan, SLOPE], np.uint64(0)
+                across = fans[fan, ACROSS] + first * slope
+                corner = (first + 1) * plane_stride + across_stride
+                tall = 1.0
+                if mode == SMEAR:
+                    tall = _whole_spacings(step)
+                    wide = _whole_spacings(step * fans[fan, ASPECT])
+                    for _ in range(first, end):
+                        for i in range(max(0, math.ceil(across - wide)), min(breadth, math.ceil(across + wide))):
+                            places[taps] = corner + i * across_stride
+                            weights[taps] = (1 - abs(across - i) / wide) / (wide * tall)
+                            taps += np.uint64(1)
+                        across += slope
+                        corner += plane_stride
+                else:
+                    for _ in range(first, end):
+                        if -1 < across < breadth:
+                            i = math.floor(across)
+                            second = taps + np.uint64(1)
+                            places[taps] = corner + i * across_stride
+                            places[second] = corner + (i + 1) * across_stride
+                            weights[taps], weights[second] = 1 - (across - i), across - i
+                            taps += np.uint64(2)
+                        across += slope
+                        corner += plane_stride
+                if not taps:
+                    continue
+                top = fans[fan, TOP] + middle * fans[fan, FALL]
+                line = LANES + n * (padded(height) + LANES)
+                if mode == FORWARD:
+                    _gather(volume, places, weights, np.int64(taps), column, depth)
+                    _resample(column, LANES, slices, lines, line, height, top, step, 1.0)
+                else:
+                    for z in range(0, depth, LANES):
+                        store(column, z + LANES, splat(0.0))
+                    _resample(lines, line, height, column, LANES, slices, -top / step, 1 / step, tall / step)
+                    _scatter(volume, places, weights, np.int64(taps), column, depth)
+
+
+@parallel
+def trace(
+    mode: int,
+    volume: Array,
+    shape: Shape,
+    lines: Array,
+    height: int,
+    fans: Floats,
+    group: int,
+    axis: int,
+    columns: Array,
+    places: Array,
+    weights: Array,
+) -> None:
+    """Add the volume to the lines or the lines to the volume. The last three hold a scratch row for each thread."""
+    threads = len(columns)
+    for thread in prange(threads):
+        scratch = columns[thread], places[thread], weights[thread]
+        _sweep(mode, volume, shape, lines, height, fans, group, axis, np.int64(thread), threads, *scratch)

@@ -1,0 +1,148 @@
+"""Our kernels know upright detectors whose pixels are about a voxel wide. This adapts the others to them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..geometry import Floats, Grid, ViewVectors
+
+_BICUBIC, _ZERO_PADDING = 2, 0  # ATen's codes
+
+
+class Kernels(Protocol):
+    """What a back end provides. Tensors are float32, contiguous and on `device`."""
+
+    device: torch.device
+
+    def forward(self, volume: Tensor) -> Tensor: ...
+
+    def back(self, images: Tensor, smear: bool = False) -> Tensor:
+        """The transpose. With `smear`, it interpolates between rays, which leaves no ripple in an FDK."""
+
+
+Factory = Callable[[ViewVectors, Grid], Kernels]
+
+
+def for_any_detector(make: Factory, vectors: ViewVectors, grid: Grid) -> Kernels:
+    rays = rays_per_pixel(vectors, grid)
+    if rays != (1, 1):
+        return Averaged(make, vectors, grid, rays)
+    return make(vectors, grid) if is_upright(vectors) else Warped(make, vectors, grid)
+
+
+def rays_per_pixel(vectors: ViewVectors, grid: Grid) -> tuple[int, int]:
+    """Enough, down and across, that no voxel slips between them. A single row stays a flat fan."""
+    down, across = (max(1, math.ceil(size - 0.5 - 1e-6)) for size in vectors.footprint(grid))
+    return (down if vectors.detector_shape[0] > 1 else 1), across
+
+
+def is_upright(vectors: ViewVectors) -> bool:
+    lean = max(np.abs(vectors.row[:, 1:]).max(), np.abs(vectors.column[:, 0]).max())
+    return bool(lean < -1e-9 * vectors.row[:, 0].max())
+
+
+class Averaged:
+    """Each pixel is the mean of several rays."""
+
+    def __init__(self, make: Factory, vectors: ViewVectors, grid: Grid, rays: tuple[int, int]) -> None:
+        (height, width), self._rays, self._shape = vectors.detector_shape, rays, vectors.shape
+        self._rows, self._columns = rows, columns = vectors.shadow(grid)
+        shift = (rows.start + rows.stop - height) * vectors.row + (columns.start + columns.stop - width) * vectors.column
+        shape = (rows.stop - rows.start, columns.stop - columns.start)
+        shaded = replace(vectors, centre=vectors.centre + shift / 2, detector_shape=shape)
+        fine = replace(
+            shaded,
+            row=vectors.row / rays[0],
+            column=vectors.column / rays[1],
+            detector_shape=(shape[0] * rays[0], shape[1] * rays[1]),
+        )
+        self._fine = make(fine, grid) if is_upright(fine) else Warped(make, fine, grid)
+        self._smearing = lambda: make(vectors, grid)
+        self.device = self._fine.device
+
+    def forward(self, volume: Tensor) -> Tensor:
+        images = volume.new_zeros(self._shape)
+        images[:, self._rows, self._columns] = functional.avg_pool2d(self._fine.forward(volume), self._rays)
+        return images
+
+    def back(self, images: Tensor, smear: bool = False) -> Tensor:
+        if smear:
+            return self._smearing().back(images, smear)
+        shaded = images[:, self._rows, None, self._columns, None] / math.prod(self._rays)
+        views, rows, _, columns, _ = shaded.shape
+        fine = shaded.expand(views, rows, self._rays[0], columns, self._rays[1])
+        return self._fine.back(fine.reshape(views, rows * self._rays[0], -1).contiguous())
+
+
+class Warped:
+    """A rolled or tilted detector sees the image of an upright one through a homography."""
+
+    def __init__(self, make: Factory, vectors: ViewVectors, grid: Grid) -> None:
+        self._shape, (self._rows, self._columns) = vectors.shape, vectors.shadow(grid)
+        virtual = _upright_cover(vectors, grid)
+        self._upright, self._virtual_shape = make(virtual, grid), virtual.shape
+        self.device = self._upright.device
+        self._samples = sample_points(vectors, virtual)[:, self._rows, self._columns].contiguous().to(self.device)
+
+    def forward(self, volume: Tensor) -> Tensor:
+        images = volume.new_zeros(self._shape)
+        images[:, self._rows, self._columns] = warp(self._upright.forward(volume), self._samples)
+        return images
+
+    def back(self, images: Tensor, smear: bool = False) -> Tensor:
+        if smear:
+            raise ValueError("smearing needs an upright detector")
+        batches = len(self._samples)
+        shaded = images[:, self._rows, self._columns].unflatten(0, (batches, -1))
+        like = images.new_empty(self._virtual_shape).unflatten(0, (batches, -1))
+        virtual, _ = torch.ops.aten.grid_sampler_2d_backward(
+            shaded, like, self._samples, _BICUBIC, _ZERO_PADDING, False, (True, False)
+        )
+        return self._upright.back(virtual.flatten(0, 1).contiguous())
+
+
+def warp(images: Tensor, samples: Tensor, padding: str = "zeros") -> Tensor:
+    batched = images.unflatten(0, (len(samples), -1))
+    return functional.grid_sample(batched, samples, "bicubic", padding, align_corners=False).flatten(0, 1)
+
+
+def sample_points(target: ViewVectors, source: ViewVectors) -> Tensor:
+    """Where the pixels of `target` lie on the detector of `source`: for each view, or once if all agree."""
+    homographies = _homographies(target, source)
+    if np.allclose(homographies, homographies[0], rtol=1e-9, atol=1e-7):
+        homographies = homographies[:1]
+    rows, columns = np.indices(target.detector_shape)
+    points = np.stack([rows, columns, np.ones_like(rows)], axis=-1) @ homographies.transpose(0, 2, 1)[:, None]
+    centred = (2 * points[..., :2] / points[..., 2:] + 1) / source.detector_shape - 1
+    return torch.from_numpy(centred[..., ::-1].astype(np.float32))
+
+
+def _homographies(target: ViewVectors, source: ViewVectors) -> Floats:
+    in_space = np.stack([target.row, target.column, target.first_pixel], axis=-1)
+    matrices = source.matrices()
+    homographies = matrices[..., :3] @ in_space
+    homographies[..., 2] += matrices[..., 3]
+    return homographies
+
+
+def _upright_cover(vectors: ViewVectors, grid: Grid) -> ViewVectors:
+    """An upright detector that holds the part of the shadow that `vectors` sees, with room to interpolate."""
+    pitch = min(np.linalg.norm(vectors.row[0]), np.linalg.norm(vectors.column[0]))
+    sideways = np.cross(np.cross(vectors.row, vectors.column), (1, 0, 0))
+    column = pitch * sideways / np.linalg.norm(sideways, axis=1, keepdims=True)
+    row = np.broadcast_to((-pitch, 0, 0), column.shape)
+    probe = replace(vectors, row=row, column=column, detector_shape=(1, 1))
+
+    rows, columns = vectors.detector_shape
+    corners = _homographies(vectors, probe) @ [[0, 0, rows - 1, rows - 1], [0, columns - 1, 0, columns - 1], [1] * 4]
+    seen, shadow = corners[:, :2] / corners[:, 2:], np.stack(probe.project(grid.corners())[:2], axis=1)
+    low = np.floor(np.maximum(seen.min(axis=(0, 2)), shadow.min(axis=(0, 2)))) - 2
+    high = np.maximum(np.ceil(np.minimum(seen.max(axis=(0, 2)), shadow.max(axis=(0, 2)))) + 2, low)
+    middle, (height, width) = (low + high) / 2, (high - low + 1).astype(int).tolist()
+    return replace(probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width))

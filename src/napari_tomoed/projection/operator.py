@@ -1,0 +1,77 @@
+"""The projector as users hold it: `A(x)` and `A.T(y)`."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import checks
+from ..geometry import Geometry, Grid
+from . import backends
+
+
+class Projector:
+    """Line integrals through a volume. NumPy arrays or torch tensors go in, and the same kind comes out.
+
+    Tensors keep their device, and autograd differentiates through both directions. `kernels` is the same pair
+    for solvers, without checks or conversions.
+    """
+
+    def __init__(self, geometry: Geometry, grid: Grid, backend: str = "auto") -> None:
+        checks.instance("geometry", geometry, Geometry)
+        checks.instance("grid", grid, Grid)
+        self.geometry, self.grid, self.backend = geometry, grid, backends.choose(backend)
+        self.domain_shape, self.range_shape = grid.shape, geometry.shape
+        job = f"projecting a {grid.shape} volume to {geometry.shape} images"
+        backends.require_memory(self.backend, 2 * grid.size + math.prod(geometry.shape), job)
+        vectors = geometry.vectors()
+        vectors.shadow(grid)  # refuses a volume that holds the source or misses the beam
+        self.kernels = backends.make_kernels(self.backend, vectors, grid)
+        self.device = self.kernels.device
+
+    def __call__(self, volume: Any) -> Any:
+        return self._apply(volume, transposed=False)
+
+    def T(self, projections: Any) -> Any:
+        return self._apply(projections, transposed=True)
+
+    def _apply(self, values: Any, transposed: bool) -> Any:
+        name, shape = ("projections", self.range_shape) if transposed else ("volume", self.domain_shape)
+        tensor = values if isinstance(values, Tensor) else as_tensor(values)
+        if tensor.shape != shape:
+            raise ValueError(f"{name} must have shape {shape}, got shape {tuple(tensor.shape)}")
+        if not tensor.is_cuda and not tensor.detach().sum(dtype=torch.float32).isfinite():  # a GPU would have to wait
+            raise ValueError(f"{name} has NaN or infinite values")
+        result = _Projection.apply(tensor.to(self.device, torch.float32), self, transposed).to(tensor.device)
+        return result if isinstance(values, Tensor) else result.numpy()
+
+    def __repr__(self) -> str:
+        return f"Projector({self.domain_shape} → {self.range_shape} on {backends.describe(self.backend)})"
+
+
+class _Projection(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor, projector: Projector, transposed: bool) -> Tensor:
+        context.projector, context.transposed = projector, transposed
+        return (projector.kernels.back if transposed else projector.kernels.forward)(values.detach().contiguous())
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return _Projection.apply(gradient, context.projector, not context.transposed), None, None
+
+
+def as_tensor(array: Any, device: torch.device | None = None) -> Tensor:
+    """A float32 tensor that may share the array's memory, and so must only be read."""
+    array = np.ascontiguousarray(array, dtype=np.float32)
+    if min(array.strides) < 0:  # NumPy calls a reversed axis of length one contiguous
+        array = array.copy()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about read-only arrays
+        return torch.from_numpy(array).to(device)
+
+
+def projector(geometry: Geometry, grid: Grid, backend: backends.Backend = "auto") -> Projector:
+    """The linear map A from a volume on `grid` to its projections under `geometry`."""
+    return Projector(geometry, grid, backend)

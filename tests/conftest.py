@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import napari_tomoed as ted
+from napari_tomoed.projection import backends
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def runnable(*names):
+    reasons = {name: backends.obstacle(name) for name in names}
+    return [pytest.param(n, marks=pytest.mark.skipif(bool(why), reason=f"{n}: {why}")) for n, why in reasons.items()]
+
+
+@pytest.fixture(params=runnable("cpu", "cuda", "astra", "tomosipo"))
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=runnable(*backends.EXACT))
+def exact_backend(request):
+    return request.param
+
+
+@pytest.fixture(params=runnable("cuda", "astra", "tomosipo"))
+def gpu_backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (folder := os.environ.get("TOMOED_TEST_DATA")):
+        pytest.skip("set TOMOED_TEST_DATA to the folder of real scans")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def cone():
+    """Makes a small cone beam; `views` spreads angles over 360°."""
+
+    def make(views=12, **changes):
+        usual = {"source_origin": 150, "source_detector": 300, "detector_shape": (24, 64), "pixel_size": 1.8}
+        return ted.ConeBeam(**usual | {"angles": np.arange(views) * 360 / views} | changes)
+
+    return make

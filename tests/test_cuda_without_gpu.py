@@ -1,0 +1,51 @@
+"""The Triton kernels where there is no GPU: run by the interpreter, and compiled for an H100."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from truth import error
+
+import napari_tomoed as ted
+from napari_tomoed.projection.cpu import CpuKernels
+
+triton = pytest.importorskip("triton")
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="the kernels run on the GPU itself")
+
+
+def compare_with_cpu():
+    from napari_tomoed.projection.cuda import CudaKernels
+
+    geometry = ted.ConeBeam(source_origin=20, source_detector=40, detector_shape=(9, 11), pixel_size=1.7, angles=[44, 170])
+    grid = ted.Grid((5, 6, 7), (1, 1.2, 0.9))
+    cpu, cuda = CpuKernels(geometry.vectors(), grid), CudaKernels(geometry.vectors(), grid)
+    torch.manual_seed(0)
+    x, y = torch.randn(grid.shape), torch.randn(geometry.shape)
+    assert error(cuda.forward(x), cpu.forward(x)) < 1e-5
+    assert error(cuda.back(y), cpu.back(y)) < 1e-5
+    assert error(cuda.back(y, smear=True), cpu.back(y, smear=True)) < 1e-5
+
+
+def test_interpreted_kernels_agree_with_the_cpu():
+    run = subprocess.run([sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True)
+    assert run.returncode == 0, run.stderr.decode()
+
+
+@pytest.mark.parametrize("name", ["sum_planes", "sums_to_images", "images_to_lines", "lines_to_sums", "spread_sums"])
+def test_kernels_compile_for_sm_90(name):
+    from triton.backends.compiler import GPUTarget
+
+    from napari_tomoed.projection import cuda_kernels
+
+    kernel = getattr(cuda_kernels, name)
+    constants = {"GROUP": 4, "FANS": 4, "Z": 64, "ROWS": 32, "TAPS": 3, "SMEAR": True, "ADD": True, "SIDE": 2}
+    kinds = {int: "i32", float: "fp32", triton.language.constexpr: "constexpr", triton.language.tensor: "*fp32"}
+    signature = {argument: kinds[kernel.fn.__annotations__[argument]] for argument in kernel.arg_names}
+    source = triton.compiler.ASTSource(kernel, signature, {k: v for k, v in constants.items() if k in signature})
+    assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]
+
+
+if __name__ == "__main__":
+    compare_with_cpu()
