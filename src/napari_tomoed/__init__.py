@@ -10,6 +10,10 @@ _HOMES = {
     "geometry": ["ConeBeam", "ParallelBeam", "Grid"],
     "data": ["Scan", "Volume"],
     "projection": ["projector"],
+    "simulation": ["simulate", "GaussianNoise", "PoissonNoise", "cooling_device", "shepp_logan"],
+    "reconstruction": ["reconstruct", "sweep_alpha", "spectrum", "quality", "alpha_from_widths"],
+    "design": ["design_angles"],
+    "io": ["read", "read_geometry"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = list(_HOME_OF)

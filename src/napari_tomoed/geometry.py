@@ -62,6 +62,11 @@ class Grid:
         signs = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
         return self.offset + signs * (self.extent + self.voxel_size)
 
+    def matches(self, other: "Grid") -> bool:
+        """The same voxels, to within rounding."""
+        slack = 1e-3 * min(self.voxel_size)
+        return self.shape == other.shape and np.allclose(self.corners(), other.corners(), rtol=1e-6, atol=slack)
+
     def binned(self, factors: ArrayLike) -> "Grid":
         """Voxels merged in blocks; an incomplete last block extends the grid."""
         shape, voxel_size = -(-np.array(self.shape) // factors), np.multiply(self.voxel_size, factors)

@@ -12,6 +12,7 @@ class Option:
     label: str
     help: str
     advanced: bool = False  # folded away in forms
+    methods: tuple[str, ...] = ()  # the values of `method` for which it matters; all, if empty
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from ..geometry import Grid, ViewVectors
-from .detector import rays_per_pixel
+from .detector import obliquity, rays_per_pixel
 
 _LOCK = threading.Lock()  # ASTRA keeps the geometry in the device's constant memory
 _MAX_VOXEL_SAMPLES = 4  # a side; the cost grows with the cube
@@ -44,15 +44,6 @@ def to_tomosipo(vectors: ViewVectors, grid: Grid) -> tuple[Any, Any]:
     return tomosipo.from_astra(volume), tomosipo.from_astra(projections)
 
 
-def obliquity(vectors: ViewVectors) -> Tensor:
-    """1 / cos of the angle between each ray of the first view and the detector's normal."""
-    rows, columns = np.indices(vectors.detector_shape)[..., None]
-    pixels = vectors.first_pixel[0] + rows * vectors.row[0] + columns * vectors.column[0]
-    rays = np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
-    normal = np.cross(vectors.row[0], vectors.column[0])
-    return torch.tensor(np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)).float()
-
-
 class _AstraBased(ABC):
     def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
         import astra
@@ -63,6 +54,8 @@ class _AstraBased(ABC):
         self._volume_shape, (views, rows, columns) = grid.shape, vectors.shape
         self._astra_shape = (rows, views, columns)
         self._obliquity = obliquity(vectors)[:, None].to(self.device)  # ASTRA's back projection leaves it out
+        # It also takes rows to fill each voxel's height, which the one row of a fan beam does not.
+        self._fan_height = vectors.footprint(grid)[0] if rows == 1 else 1.0
         voxel_samples = min(_MAX_VOXEL_SAMPLES, max(1, math.floor(1 / min(vectors.footprint(grid)) + 0.5)))
         with _LOCK:
             self._projector = self._create(vectors, grid, voxel_samples, min(rays_per_pixel(vectors, grid)))
@@ -80,7 +73,8 @@ class _AstraBased(ABC):
         return images.transpose(0, 1).contiguous()
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
-        weighted = torch.mul(images.transpose(0, 1), self._obliquity, out=images.new_empty(self._astra_shape))
+        weights = self._obliquity if smear else self._obliquity * self._fan_height
+        weighted = torch.mul(images.transpose(0, 1), weights, out=images.new_empty(self._astra_shape))
         volume = images.new_empty(self._volume_shape)
         self._run(volume, weighted, forward=False)
         return volume

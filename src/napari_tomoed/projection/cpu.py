@@ -80,7 +80,7 @@ class CpuKernels:
         plan, threads = self.plan, numba.get_num_threads()
         taps = MAX_GROUP * (max(plan.grid.shape[1:]) + 16)
         columns = _zeros(threads, plan.grid.shape[0] // 16 * 16 + 64)
-        scratch = columns, np.empty((threads, taps), np.int64), np.empty((threads, taps), np.float32)
+        scratch = columns, np.empty((threads, taps), np.int32), np.empty((threads, taps), np.float32)
         flat = fans.reshape(-1, FIELDS)
         for axis in (0, 1):
             kernels.trace(mode, packed, plan.grid.shape, lines, plan.height, flat, plan.group, axis, *scratch)

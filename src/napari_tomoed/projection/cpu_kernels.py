@@ -12,7 +12,22 @@ from numba import prange
 from ..data import Array
 from ..geometry import Floats
 from .plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
-from .simd import LANES, add, lane_numbers, load, multiply, multiply_add, root, splat, store, tent, transpose_tile
+from .simd import (
+    LANES,
+    add,
+    clamp,
+    floor,
+    lane_numbers,
+    load,
+    multiply,
+    multiply_add,
+    root,
+    splat,
+    store,
+    tent,
+    transpose_tile,
+    whole_product,
+)
 from .threads import inlined, parallel, serial
 
 FORWARD, BACK, SMEAR = range(3)
@@ -88,13 +103,13 @@ def _resample(
 
 
 @inlined
-def _gather(volume: Array, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
+def _gather(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
     """column = Σ weight · (the volume's column at its place)"""
     blocked = depth & -(4 * LANES)
     for z in range(0, blocked, 4 * LANES):
         a = b = c = d = splat(0.0)
         for tap in range(taps):
-            weight, at = splat(weights[np.uint64(tap)]), places[np.uint64(tap)] + z
+            weight, at = splat(weights[np.uint64(tap)]), base + z + places[np.uint64(tap)]
             a = multiply_add(weight, load(volume, at), a)
             b = multiply_add(weight, load(volume, at + LANES), b)
             c = multiply_add(weight, load(volume, at + 2 * LANES), c)
@@ -104,10 +119,11 @@ def _gather(volume: Array, places: Array, weights: Array, taps: int, column: Arr
         store(column, z + 3 * LANES, c)
         store(column, z + 4 * LANES, d)
     for z in range(blocked, depth, LANES):
-        a = splat(0.0)
-        for tap in range(taps):
-            a = multiply_add(splat(weights[np.uint64(tap)]), load(volume, places[np.uint64(tap)] + z), a)
-        store(column, z + LANES, a)
+        a = b = splat(0.0)  # two sums hide each other's latency; taps come in pairs
+        for tap in range(0, taps, 2):
+            a = multiply_add(splat(weights[np.uint64(tap)]), load(volume, base + z + places[np.uint64(tap)]), a)
+            b = multiply_add(splat(weights[np.uint64(tap + 1)]), load(volume, base + z + places[np.uint64(tap + 1)]), b)
+        store(column, z + LANES, add(a, b))
 
 
 @inlined
@@ -116,14 +132,14 @@ def _add_to(volume: Array, at: int, weight: Array, values: Array) -> None:
 
 
 @inlined
-def _scatter(volume: Array, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
+def _scatter(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
     """The transpose of `_gather`, added to the volume."""
     blocked = depth & -(4 * LANES)
     for z in range(0, blocked, 4 * LANES):
         a, b = load(column, z + LANES), load(column, z + 2 * LANES)
         c, d = load(column, z + 3 * LANES), load(column, z + 4 * LANES)
         for tap in range(taps):
-            weight, at = splat(weights[np.uint64(tap)]), places[np.uint64(tap)] + z
+            weight, at = splat(weights[np.uint64(tap)]), base + z + places[np.uint64(tap)]
             _add_to(volume, at, weight, a)
             _add_to(volume, at + LANES, weight, b)
             _add_to(volume, at + 2 * LANES, weight, c)
@@ -131,13 +147,48 @@ def _scatter(volume: Array, places: Array, weights: Array, taps: int, column: Ar
     for z in range(blocked, depth, LANES):
         a = load(column, z + LANES)
         for tap in range(taps):
-            _add_to(volume, places[np.uint64(tap)] + z, splat(weights[np.uint64(tap)]), a)
+            _add_to(volume, base + z + places[np.uint64(tap)], splat(weights[np.uint64(tap)]), a)
 
 
 @inlined
 def _whole_spacings(spacing: float) -> float:
     """The multiple of `spacing` nearest to one voxel: tents this wide sum to a constant."""
     return spacing * max(1, math.floor(1 / spacing + 0.5))
+
+
+@inlined
+def _joseph_taps(
+    across: float, slope: float, planes: int, low: int, high: int, cells: tuple[int, int, int], places: Array, weights: Array
+) -> int:
+    """Two columns in each of `planes`, eight planes at a time. A fan beyond `low` or `high` meets the border there.
+
+    `cells` holds the columns from one plane to the next, from one index across to the next, and a column's length.
+    """
+    for side in (0, 1):
+        for plane in range(0, planes, LANES):
+            numbers = add(lane_numbers(), splat(plane))
+            position = multiply_add(numbers, splat(slope), splat(across))
+            i = add(floor(position), splat(side))
+            store(weights, side * planes + plane, tent(multiply_add(i, splat(-1.0), position)))
+            cell = multiply_add(clamp(i, splat(low), splat(high)), splat(cells[1]), multiply(numbers, splat(cells[0])))
+            store(places, side * planes + plane, whole_product(cell, splat(cells[2])))
+    return 2 * planes
+
+
+@inlined
+def _smearing_taps(
+    across: float, slope: float, planes: int, low: int, high: int, cells: tuple[int, int, int], places: Array, weights: Array,
+    wide: float, tall: float,
+) -> int:
+    """As `_joseph_taps`, for a tent that reaches `wide` voxels to either side."""
+    taps, height = 0, 1 / (wide * tall)
+    for plane in range(planes):
+        position = across + plane * slope
+        for i in range(max(low + 1, math.ceil(position - wide)), min(high, math.ceil(position + wide))):
+            places[np.uint64(taps)] = (plane * cells[0] + i * cells[1]) * cells[2]
+            weights[np.uint64(taps)] = (1 - abs(position - i) / wide) * height
+            taps += 1
+    return taps
 
 
 @serial
@@ -162,59 +213,44 @@ def _sweep(
     """
     slices, depth = shape[0], padded(shape[0])
     planes, breadth = (shape[2], shape[1]) if axis else (shape[1], shape[2])
-    y_stride = (shape[2] + 2) * depth
-    plane_stride, across_stride = (depth, y_stride) if axis else (y_stride, depth)
+    cells = (1, shape[2] + 2, depth) if axis else (shape[2] + 2, 1, depth)
     group_turn, group_turns = (0, 1) if mode == FORWARD else (thread, threads)
     fan_turn, fan_turns = (thread, threads) if mode == FORWARD else (0, 1)
 
     for first in range(group_turn * group, planes, group_turns * group):
-        end = min(first + group, planes)
+        count = min(group, planes - first)
         middle = first + (group - 1) / 2
         for block in range(fan_turn * _FANS_PER_TURN, len(fans), fan_turns * _FANS_PER_TURN):
             for n in range(block, min(block + _FANS_PER_TURN, len(fans))):
                 fan = np.uint64(n)
                 if fans[fan, AXIS] != axis:
                     continue
-                step = fans[fan, STEP] + middle * fans[fan, SPREAD]
+                step, slope = fans[fan, STEP] + middle * fans[fan, SPREAD], fans[fan, SLOPE]
                 if step <= 0:
                     continue
-                slope, taps = fans[fan, SLOPE], np.uint64(0)
-                across = fans[fan, ACROSS] + first * slope
-                corner = (first + 1) * plane_stride + across_stride
-                tall = 1.0
+                wide = tall = 1.0
                 if mode == SMEAR:
-                    tall = _whole_spacings(step)
-                    wide = _whole_spacings(step * fans[fan, ASPECT])
-                    for _ in range(first, end):
-                        for i in range(max(0, math.ceil(across - wide)), min(breadth, math.ceil(across + wide))):
-                            places[taps] = corner + i * across_stride
-                            weights[taps] = (1 - abs(across - i) / wide) / (wide * tall)
-                            taps += np.uint64(1)
-                        across += slope
-                        corner += plane_stride
-                else:
-                    for _ in range(first, end):
-                        if -1 < across < breadth:
-                            i = math.floor(across)
-                            second = taps + np.uint64(1)
-                            places[taps] = corner + i * across_stride
-                            places[second] = corner + (i + 1) * across_stride
-                            weights[taps], weights[second] = 1 - (across - i), across - i
-                            taps += np.uint64(2)
-                        across += slope
-                        corner += plane_stride
-                if not taps:
+                    wide, tall = _whole_spacings(step * fans[fan, ASPECT]), _whole_spacings(step)
+                enters = fans[fan, ACROSS] + first * slope
+                leaves = enters + (count - 1) * slope
+                if max(enters, leaves) <= -wide or min(enters, leaves) >= breadth - 1 + wide:
                     continue
+                i = math.floor(enters)  # taps count from here, which keeps float32 exact enough
+                base = ((first + 1) * cells[0] + (i + 1) * cells[1]) * depth
+                if mode == SMEAR:
+                    taps = _smearing_taps(enters - i, slope, count, -1 - i, breadth - i, cells, places, weights, wide, tall)
+                else:
+                    taps = _joseph_taps(enters - i, slope, count, -1 - i, breadth - i, cells, places, weights)
                 top = fans[fan, TOP] + middle * fans[fan, FALL]
                 line = LANES + n * (padded(height) + LANES)
                 if mode == FORWARD:
-                    _gather(volume, places, weights, np.int64(taps), column, depth)
+                    _gather(volume, base, places, weights, taps, column, depth)
                     _resample(column, LANES, slices, lines, line, height, top, step, 1.0)
                 else:
                     for z in range(0, depth, LANES):
                         store(column, z + LANES, splat(0.0))
                     _resample(lines, line, height, column, LANES, slices, -top / step, 1 / step, tall / step)
-                    _scatter(volume, places, weights, np.int64(taps), column, depth)
+                    _scatter(volume, base, places, weights, taps, column, depth)
 
 
 @parallel

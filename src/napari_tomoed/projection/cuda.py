@@ -13,7 +13,6 @@ from . import cuda_kernels as kernels
 from .plan import ASPECT, make_plan
 
 _SUMS_SHARE = 1 / 16  # of the device's memory, at most, lies between the two stages
-TUNE = dict(a=(4, 256, 1), b=(4, 128, 4), c=(4, 128, 4), d=(2, 256, 1))
 
 
 def _blocks(length: int, block: int) -> int:
@@ -26,7 +25,10 @@ def _block(length: int, most: int) -> int:
 
 
 class CudaKernels:
-    """Without a GPU the tensors stay on the host, where Triton's interpreter can run the kernels."""
+    """Programs are single warps on long z-columns, which spreads the index arithmetic over many voxels.
+
+    Without a GPU the tensors stay on the host, where Triton's interpreter can run the kernels.
+    """
 
     def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
         on_gpu = torch.cuda.is_available()
@@ -53,17 +55,16 @@ class CudaKernels:
         packed = volume.new_empty((ny, nx, depth))  # the padding reaches only sums that nothing reads
         packed[..., : self._nz] = volume.permute(1, 2, 0)
         images = volume.new_zeros(plan.range_shape)
-        (fa, za, wa), (fb, zb, wb) = TUNE["a"], TUNE["b"]
-        z, rows = _block(depth, za), _block(plan.height, zb)
-        fa, fb = fa * za // z, fb * zb // rows
+        z, rows = _block(depth, 256), _block(plan.height, 256)
+        summed, imaged = max(4, 512 // z), 256 // rows  # fans to a program
         with self._on_device():
             for views, fans, count, sums in self._chunks():
-                kernels.sum_planes[_blocks(count, fa), _blocks(depth, z), self._groups](
-                    packed, sums, fans, count, ny, nx, depth, plan.group, fa, z, num_warps=wa
+                kernels.sum_planes[_blocks(count, summed), _blocks(depth, z), self._groups](
+                    packed, sums, fans, count, ny, nx, depth, plan.group, summed, z, num_warps=1
                 )
-                kernels.sums_to_images[_blocks(count, fb), _blocks(plan.height, rows)](
+                kernels.sums_to_images[_blocks(count, imaged), _blocks(plan.height, rows)](
                     sums, images[views, plan.rows, plan.columns], fans, count, ny, nx, self._nz, depth, self._groups,
-                    *self._detector(), plan.group, fb, rows, num_warps=wb,
+                    *self._detector(), plan.group, imaged, rows, num_warps=1,
                 )  # fmt: skip
         return images
 
@@ -72,22 +73,21 @@ class CudaKernels:
         packed = images.new_empty((ny, nx, depth))
         row_taps = min(plan.height, math.ceil(2 * self._rows_per_voxel) + 2 * smear)
         fan_taps = min(self._width, math.ceil(2 * self._fans_per_voxel) + 2 * smear)
-        (fc, zc, wc), (side, zd, wd) = TUNE["c"], TUNE["d"]
-        z, zd = _block(depth, zc), _block(depth, zd)
-        fc = fc * zc // z
+        z, tall = _block(depth, 256), _block(depth, 512)
+        summed, side = 256 // z, 1 if tall >= 256 else 2 if tall >= 64 else 4
         with self._on_device():
             for views, fans, count, sums in self._chunks():
                 lines = images.new_empty((count, plan.height))
                 kernels.images_to_lines[_blocks(count, 32), _blocks(plan.height, 32)](
                     images[views, plan.rows, plan.columns], lines, fans, count, *self._detector(), 32, 32
                 )
-                kernels.lines_to_sums[_blocks(count, fc), _blocks(depth, z), _blocks(self._groups, 16)](
+                kernels.lines_to_sums[_blocks(count, summed), _blocks(depth, z), _blocks(self._groups, 16)](
                     lines, sums, fans, count, ny, nx, self._nz, depth, self._groups, plan.height,
-                    plan.group, row_taps, smear, fc, z, num_warps=wc,
+                    plan.group, row_taps, smear, summed, z, num_warps=1,
                 )  # fmt: skip
-                kernels.spread_sums[_blocks(nx, side), _blocks(ny, side), _blocks(depth, zd)](
+                kernels.spread_sums[_blocks(nx, side), _blocks(ny, side), _blocks(depth, tall)](
                     sums, packed, fans, self._locate[views], len(fans), self._width, ny, nx, depth,
-                    plan.group, fan_taps, smear, views.start > 0, side, zd, num_warps=wd,
+                    plan.group, fan_taps, smear, views.start > 0, side, tall, num_warps=1,
                 )  # fmt: skip
         return packed[..., : self._nz].permute(2, 0, 1).contiguous()
 

@@ -47,6 +47,15 @@ def is_upright(vectors: ViewVectors) -> bool:
     return bool(lean < -1e-9 * vectors.row[:, 0].max())
 
 
+def obliquity(vectors: ViewVectors) -> Tensor:
+    """1 / cos of the angle between each ray of the first view and the detector's normal."""
+    rows, columns = np.indices(vectors.detector_shape)[..., None]
+    pixels = vectors.first_pixel[0] + rows * vectors.row[0] + columns * vectors.column[0]
+    rays = np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
+    normal = np.cross(vectors.row[0], vectors.column[0])
+    return torch.tensor(np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)).float()
+
+
 class Averaged:
     """Each pixel is the mean of several rays."""
 

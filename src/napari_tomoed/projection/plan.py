@@ -23,7 +23,7 @@ from ..geometry import Grid, ViewVectors
 AXIS, ACROSS, SLOPE, TOP, FALL, STEP, SPREAD, ASPECT, RUN = range(9)
 FIELDS = 9
 
-MAX_GROUP = 8
+MAX_GROUP = 16
 MAX_DRIFT = 0.8  # voxels that sharing a resampling may move a sample in z, at the volume's worst corner
 
 
@@ -73,5 +73,6 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
     locate[:, 0] -= columns.start * locate[:, 1]
 
     steepest = max(np.abs(fall).max(), np.abs(fall + (rows.stop - rows.start - 1) * spread).max())
-    group = min(MAX_GROUP, 1 + math.floor(2 * MAX_DRIFT / max(steepest, 1e-9)))
+    allowed = 1 + math.floor(2 * MAX_DRIFT / max(steepest, 1e-9))
+    group = MAX_GROUP if allowed >= 2 * MAX_GROUP else min(allowed, MAX_GROUP // 2)  # the largest only where it is free
     return Plan(np.ascontiguousarray(fans), locate, rows, columns, group, grid, vectors.shape)

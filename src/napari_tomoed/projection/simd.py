@@ -95,12 +95,38 @@ def root(_: Any, a: Any) -> Any:
 
 
 @intrinsic
+def floor(_: Any, a: Any) -> Any:
+    return _operation(vector(vector), lambda builder, a: _call(builder, "floor", a))
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@intrinsic
+def clamp(_: Any, a: Any, low: Any, high: Any) -> Any:
+    def build(builder: Any, a: Any, low: Any, high: Any) -> Any:
+        return _larger(builder, builder.select(builder.fcmp_ordered("<", a, high), a, high), low)
+
+    return _operation(vector(vector, vector, vector), build)
+
+
+@intrinsic
+def whole_product(_: Any, a: Any, b: Any) -> Any:
+    """Of two vectors of whole numbers, as the bits of int32, to be stored in an int32 array."""
+
+    def build(builder: Any, a: Any, b: Any) -> Any:
+        return builder.bitcast(builder.mul(builder.fptosi(a, _INDICES), builder.fptosi(b, _INDICES)), _VECTOR)
+
+    return _operation(vector(vector, vector), build)
+
+
+@intrinsic
 def tent(_: Any, distance: Any) -> Any:
     """max(0, 1 − |distance|)"""
 
     def build(builder: Any, distance: Any) -> Any:
-        height = builder.fsub(_VECTOR([1.0] * LANES), _call(builder, "fabs", distance))
-        return builder.select(builder.fcmp_ordered(">", height, _VECTOR(None)), height, _VECTOR(None))
+        return _larger(builder, builder.fsub(_VECTOR([1.0] * LANES), _call(builder, "fabs", distance)), _VECTOR(None))
 
     return _operation(vector(vector), build)
 

@@ -1,0 +1,98 @@
+"""The error that a set of views gives: quickly on a binned problem, and in earnest with α tuned."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..progress import Progress, Steps, within
+from ..reconstruction.alpha import Trials, least_score, predicted_alpha
+from ..reconstruction.driver import Stopping
+from .allowed import equidistant
+from .cluster import spread
+from .lower_level import Example, Fit, Pair, Parameters, Recipe
+from .simplex import CappedSimplex, Indices
+
+_SMALL = 2**15  # voxels; below this, accuracy costs nothing worth saving
+QUIET = 0.005  # of the scan's rms: the least noise that α is scaled to
+
+
+def emphasis_of(indices: Indices, example: Example) -> np.ndarray:
+    return np.isin(np.arange(len(example.pair.scan.data)), indices).astype(float)
+
+
+class Judge:
+    """Ranks designs by the error after a fixed number of iterations from zero.
+
+    A warm start would be cheaper, but it remembers the views that were taken away, and so flatters every swap.
+    """
+
+    def __init__(self, examples: list[Example], views: int, smoothing: float | None = None) -> None:
+        self.examples, self._smoothing = examples, smoothing
+        self.alpha = 0.5 * float(np.mean([example.natural_alpha(views, QUIET) for example in examples]))
+        self.iterations = 100 if examples[0].truth.numel() <= _SMALL else 40
+        self.losses: dict[tuple[int, ...], float] = {}
+        self._best: dict[tuple[int, ...], Fit] = {}  # of the best design, which is asked for again
+
+    def fit(self, indices: Indices) -> Fit:
+        if (key := tuple(indices)) in self._best:
+            return self._best[key]
+        parameters = Parameters(emphasis_of(indices, self.examples[0]), self.alpha, self._smoothing)
+        fit = Fit(self.examples, parameters).advance(self.iterations)
+        self.losses[key] = loss if math.isfinite(loss := fit.loss()) else math.inf
+        if self.losses[key] == min(self.losses.values()):
+            self._best = {key: fit}
+        return fit
+
+    def ranked(self, designs: list[Indices], stage: str) -> Steps[list[Indices]]:
+        for number, design in enumerate(designs):
+            if tuple(design) not in self.losses:
+                yield Progress(stage, number / len(designs))
+                self.fit(design)
+        return sorted(designs, key=lambda design: self.losses[tuple(design)])
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """Some views, the α that suits them, and the mean squared error that they give."""
+
+    name: str
+    indices: Indices
+    alpha: float
+    mse: float
+
+
+def best_equidistant(pairs: list[Pair], recipe: Recipe, allowed: CappedSimplex) -> Steps[dict[str, Indices]]:
+    """The best start over 360° and over 180°, by name, the better first."""
+    judge, best = Judge([Example(pair, recipe) for pair in pairs], allowed.views), {}
+    for number, arc in enumerate((360, 180)):
+        ranking = judge.ranked(equidistant(pairs[0].scan.geometry.angles, allowed, arc), "Trying equidistant views")
+        best[f"equidistant over {arc}°"] = (yield from within(ranking, number / 2, (number + 1) / 2))[0]
+    return dict(sorted(best.items(), key=lambda entry: judge.losses[tuple(entry[1])]))
+
+
+def tuned(name: str, indices: Indices, pairs: list[Pair], recipe: Recipe, client: object, hopeless: float = math.inf) -> Steps[Tuned]:
+    """One α for all the pairs, at full resolution. Where the default α gives an error above `hopeless`, it stands:
+    such errors come from the views, and α hardly changes them."""
+    short = [Pair(pair.truth, pair.scan.select(indices), pair.region) for pair in pairs]
+    span = 1 if len(pairs) == 1 else 0.7
+    results = yield from spread(_tune, [(name, pair, recipe, None, hopeless) for pair in short], client, 0, span)
+    alphas, errors = np.transpose(results)
+    alpha = math.exp(np.average(np.log(alphas), weights=errors + 1e-300))
+    if len(pairs) > 1:
+        results = yield from spread(_tune, [(name, pair, recipe, alpha, 0) for pair in short], client, span, 1)
+        errors = np.transpose(results)[1]
+    return Tuned(name, indices, alpha, float(errors.mean()))
+
+
+def _tune(name: str, pair: Pair, recipe: Recipe, alpha: float | None, hopeless: float) -> Steps[tuple[float, float]]:
+    """The best α for one pair and the error there; or the first α tried, if its error is above `hopeless`."""
+    example, views = Example(pair, recipe), len(pair.scan.data)
+    problem = example.problem(Parameters(np.ones(views), 1.0))
+    pace = (3 if recipe.regularizer != "tv" else 1) * (3 if example.truth.numel() <= _SMALL else 1)
+    first, later = Stopping(pace * (80 if alpha else 50), 0.01), Stopping(pace * 20, 0.01)
+    trials = Trials(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), first, later)
+    alpha = alpha or (2 if hopeless < math.inf else 4) * predicted_alpha(example.setting, problem.regularizer, views)
+    if (error := (yield from trials.at(alpha))) > hopeless:
+        return alpha, error
+    return (yield from least_score(trials, alpha, 2.0, 5 * pace)), min(trials.scores.values())

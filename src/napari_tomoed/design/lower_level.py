@@ -1,0 +1,112 @@
+"""Reconstructions of the training parts from weighted views, and their error."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data import Scan, Volume
+from ..geometry import Floats
+from ..projection import Projector, as_tensor
+from ..reconstruction.alpha import noise_matched_alpha
+from ..reconstruction.driver import solver_for
+from ..reconstruction.fidelity import FIDELITIES
+from ..reconstruction.gradient_methods import Nesterov
+from ..reconstruction.problem import Problem
+from ..reconstruction.regularizers import SmoothedTV
+from ..reconstruction.setting import Function, Setting
+from ..reconstruction.solver import Solver
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """A part, and its scan from every candidate angle. `region` weighs each voxel's error."""
+
+    truth: Volume
+    scan: Scan
+    region: Volume | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How scans will be reconstructed."""
+
+    regularizer: str | Function
+    bounds: tuple[float, float]
+    fidelity: str
+    backend: str
+    smoothing: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """What the upper level moves. A view's data term is multiplied by its entry of `emphasis`."""
+
+    emphasis: Floats
+    alpha: float
+    smoothing: float | None = None
+    l2: float = 0.0
+
+
+class Example:
+    """A training pair on the device."""
+
+    def __init__(self, pair: Pair, recipe: Recipe) -> None:
+        self.pair, self.recipe = pair, recipe
+        self.setting = Setting(pair.scan, pair.truth.grid, recipe.backend, recipe.fidelity)
+        self.truth = as_tensor(pair.truth.data, self.setting.A.device)
+        region = self.truth.new_ones(()) if pair.region is None else as_tensor(pair.region.data, self.truth.device)
+        self.region = region / region.expand_as(self.truth).sum()
+        self._regularizer: Any = self.setting.regularizer(recipe.regularizer, recipe.smoothing)
+
+    def problem(self, parameters: Parameters) -> Problem:
+        """Views without weight are left out."""
+        setting, used = self.setting, np.flatnonzero(parameters.emphasis)
+        smooths = parameters.smoothing and isinstance(self._regularizer, SmoothedTV)
+        smoothing = {"smoothing": parameters.smoothing} if smooths else {}
+        return Problem(
+            Projector(setting.A.geometry.select(used), setting.grid, setting.backend),
+            FIDELITIES[self.recipe.fidelity](setting.fidelity.measured[torch.from_numpy(used)]),
+            replace(self._regularizer, **smoothing),
+            parameters.alpha,
+            setting.attenuation,
+            self.recipe.bounds,
+            parameters.l2,
+            tuple(parameters.emphasis[used].tolist()),
+        )
+
+    def natural_alpha(self, views: int, least_noise: float) -> float:
+        """The scale of α for so many views, taking the noise to be at least this share of the scan's rms."""
+        return noise_matched_alpha(self.setting, self._regularizer, views, least_noise)
+
+    def loss(self, x: Tensor) -> Tensor:
+        """The mean squared error over the region."""
+        return (x - self.truth).square_().mul_(self.region).sum()
+
+
+def _pace(solver: Solver) -> int:
+    """Nesterov's method needs several iterations for what the others do in one."""
+    return 3 if isinstance(solver, Nesterov) else 1
+
+
+class Fit:
+    """The examples' reconstructions at some parameters. They improve with each `advance`."""
+
+    def __init__(self, examples: list[Example], parameters: Parameters, warm: "Fit | None" = None) -> None:
+        self.examples, self.parameters = examples, parameters
+        self._latest: dict[Example, Solver] = dict(warm._latest) if warm else {}  # outlives a mini-batch
+        for example in examples:
+            problem = example.problem(parameters)
+            self._latest[example] = solver_for(problem)(problem, self._latest.get(example))
+        self.solvers = [self._latest[example] for example in examples]
+
+    def advance(self, iterations: int) -> "Fit":
+        for solver in self.solvers:
+            solver.advance(iterations * _pace(solver))
+        return self
+
+    def loss(self) -> float:
+        pairs = zip(self.examples, self.solvers, strict=True)
+        return float(sum(example.loss(solver.x) for example, solver in pairs)) / len(self.solvers)

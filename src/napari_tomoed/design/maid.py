@@ -1,0 +1,187 @@
+"""The method of Fathi, Skorikov and van Leeuwen: projected gradient descent on the view weights w and the logarithms
+of the regularization parameters, with the accuracies adapted by MAID (Salehi, Mukherjee, Roberts and Ehrhardt).
+
+The lower level weighs view i by wᵢ² and has an ℓ2 term that makes it μ-strongly convex. The loss is ½‖x̂ − x_true‖².
+ε bounds the distance to x̂, and δ the residual of the conjugate gradients. Both are in the paper's units,
+where voxels have side 1 and the part's largest value is 1.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..geometry import Floats
+from ..progress import Progress, Steps
+from ..reconstruction.primal_dual import PrimalDual
+from ..reconstruction.solver import Solver, inner
+from .hypergradient import Adjoint, adjoints, mean_hypergradient
+from .lower_level import Example, Fit, Parameters
+from .search import Found, Task
+
+_GAMMA, _TV_SMOOTHING = math.exp(-3), math.exp(-6)
+_DELTA_PER_EPSILON = math.exp(-3)
+_CG_SHIFT = 0.1  # of μ
+_SOLVER_CAP, _CHECK_EVERY = 60, 10  # the paper caps at 500, for solvers without our preconditioning
+_ITERATIONS = 6000  # of both solvers together, at effort 1
+_BACKTRACKS, _SUFFICIENT = 4, 1e-4
+_LONGEST = np.array([0.5, 1.0])  # that one step may move a weight, and a logarithm
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    weights: Floats
+    logs: Floats  # of α and of the smoothing
+
+
+@dataclass(frozen=True)
+class _Loss:
+    value: float
+    slope: float  # the norm of its gradient by x
+    error: float  # the bound on the distance to x̂ that was reached
+
+    def bounds(self, epsilon: float) -> tuple[float, float]:
+        """On the true loss. A solver that met its cap before reaching ε is trusted to ε."""
+        error = min(self.error, epsilon)
+        return self.value - error * self.slope, self.value + error * self.slope + error**2 / 2
+
+    def below(self, other: "_Loss", margin: float, epsilon: float) -> bool:
+        return self.bounds(epsilon)[1] <= other.bounds(epsilon)[0] - margin
+
+
+def search(task: Task) -> Steps[Found]:
+    return (yield from _Maid(task).run())
+
+
+def distance_bound(solver: Solver, convexity: float) -> float:
+    """√(2 · duality gap / μ), which for a smooth problem without bounds is ‖gradient‖ / μ."""
+    if isinstance(solver, PrimalDual):
+        return math.sqrt(2 * solver.duality_gap() / convexity)
+    gradient = solver.problem.gradient(solver.x)
+    move = (solver.x - gradient / convexity).clamp(*solver.problem.bounds) - solver.x
+    return math.sqrt(max(0.0, -2 * float(inner(move, gradient + convexity / 2 * move)) / convexity))
+
+
+class _Maid:
+    def __init__(self, task: Task) -> None:
+        self.task, self.allowed, self.rng = task, task.allowed, task.rng()
+        self.examples = task.examples()[1]
+        self.unit = max(float(example.truth.abs().max()) for example in self.examples)
+        self.area = min(self.examples[0].setting.grid.voxel_size) ** 2
+        self.epsilon, self.spent, self.budget = task.accuracy, 0, task.effort * _ITERATIONS
+        self.starts: dict[Example, Tensor] = {}
+        self.mixed: dict[Example, tuple[Tensor, Tensor, float]] = {}
+        self.batch = task.draw(self.examples, self.rng)
+        self.signs = self.rng.choice([-1.0, 1.0], len(self.allowed.low))
+
+    def run(self) -> Steps[Found]:
+        weights = self.allowed.project(self.rng.random(len(self.signs)) * bool(self.task.start) * self.allowed.centre())
+        alpha = self.examples[0].natural_alpha(self.allowed.views, 0.005)
+        smoothing = self.unit * (_TV_SMOOTHING if self.task.recipe.regularizer == "tv" else 0.02)
+        point = _Point(weights, np.log([0.1 * alpha, self.task.recipe.smoothing or smoothing]))
+        self.found = Found(weights, self.allowed.largest(weights))
+        fit, steps = self.fit(point, None), np.zeros(2)
+        while self.spent < self.budget and self.epsilon > 1e-6:
+            loss, gradient = yield from self.descent_direction(fit, point)
+            self.record(point, fit)
+            sizes = np.array([np.ptp(gradient.weights[self.allowed.high > 0]), np.abs(gradient.logs).max()]) + 1e-300
+            steps = np.minimum(np.where(steps > 0, steps, np.inf), _LONGEST / sizes)
+            moved = False
+            for block in (0, 1):  # w and the parameters have their own steps
+                for attempt in range(_BACKTRACKS):
+                    trial, promised = self.stepped(point, gradient, block, steps[block])
+                    if promised < 1e-5 * loss.value or self.spent >= self.budget:
+                        break
+                    trial_fit = self.fit(trial, fit)
+                    trial_loss = yield from self.solve(trial_fit)
+                    least = _SUFFICIENT * promised
+                    # Better, but not provably: the accuracy is at fault, not the step.
+                    while trial_loss.value + 2 * least < loss.value and not trial_loss.below(loss, least, self.epsilon):
+                        self.epsilon /= 2
+                        loss, trial_loss = (yield from self.solve(fit)), (yield from self.solve(trial_fit))
+                    if trial_loss.below(loss, least, self.epsilon):
+                        point, fit, loss, moved = trial, trial_fit, trial_loss, True
+                        steps[block] *= 10 / 9 if attempt else 2
+                        break
+                    steps[block] /= 2
+            self.epsilon *= 1.05 if moved else 0.5
+            if len(self.batch) < len(self.examples):
+                self.batch = self.task.draw(self.examples, self.rng)
+                fit = self.fit(point, fit)
+        self.record(point, fit)
+        return self.found
+
+    def record(self, point: _Point, fit: Fit) -> None:
+        loss, found, learnt = fit.loss(), self.found, self.task.recipe.regularizer == "smoothed-tv"
+        history = (*found.losses, loss), (*found.work, self.spent)
+        smoothing = fit.parameters.smoothing if learnt else None
+        self.found = Found(point.weights, self.allowed.largest(point.weights), loss, *history, smoothing)
+
+    def fit(self, point: _Point, warm: Fit | None) -> Fit:
+        l2 = 0.0 if self.task.recipe.regularizer == "tikhonov" else _GAMMA * self.area
+        emphasis = np.where(point.weights > 1e-4, point.weights**2, 0)
+        return Fit(self.batch, Parameters(emphasis, *np.exp(point.logs).tolist(), l2), warm)
+
+    def stepped(self, point: _Point, gradient: _Point, block: int, step: float) -> tuple[_Point, float]:
+        """The projected step, and the decrease that its length promises."""
+        if block:
+            return replace(point, logs=point.logs - step * gradient.logs), step * float(gradient.logs @ gradient.logs)
+        weights = self.allowed.project(point.weights - step * gradient.weights)
+        return replace(point, weights=weights), float(np.square(weights - point.weights).sum()) / step
+
+    def scale(self, example: Example) -> float:
+        """From an example's mean squared error to the paper's loss."""
+        return 0.5 / float(example.region.max()) / self.unit**2
+
+    def iterate(self, solver: Solver | Adjoint) -> Steps[None]:
+        yield Progress(f"MAID, ε = {self.epsilon:.3g}", min(1, self.spent / self.budget), self.found)
+        solver.advance(_CHECK_EVERY)
+        self.spent += _CHECK_EVERY // len(self.batch) or 1
+
+    def solve(self, fit: Fit) -> Steps[_Loss]:
+        convexity, losses, errors = fit.parameters.l2 or fit.parameters.alpha, [], []
+        for example, solver in zip(fit.examples, fit.solvers, strict=True):
+            while (error := distance_bound(solver, convexity) / self.unit) > self.epsilon and solver.iterations < _SOLVER_CAP:
+                yield from self.iterate(solver)
+            losses.append(self.scale(example) * float(example.loss(solver.x)))
+            errors.append(error)
+        return _Loss(float(np.mean(losses)), float(np.sqrt(2 * np.array(losses)).mean()), max(errors))
+
+    def descent_direction(self, fit: Fit, point: _Point) -> Steps[tuple[_Loss, _Point]]:
+        """Halve both accuracies until the hypergradient's error bound lies below its norm."""
+        convexity = fit.parameters.l2 or fit.parameters.alpha
+        while True:
+            loss = yield from self.solve(fit)
+            solved, bounds = adjoints(fit, self.starts, _CG_SHIFT * convexity), []
+            for example, solver, adjoint in zip(fit.examples, fit.solvers, solved, strict=True):
+                to_paper = self.scale(example) * self.unit
+                while to_paper * float(adjoint.residual.norm()) > self.epsilon * _DELTA_PER_EPSILON:
+                    if adjoint.iterations >= _SOLVER_CAP or self.spent >= self.budget:
+                        break
+                    yield from self.iterate(adjoint)
+                bounds.append(self.error_bound(example, solver, adjoint, point, min(loss.error, self.epsilon), convexity))
+            found, scale = mean_hypergradient(solved), np.mean([self.scale(example) for example in fit.examples])
+            gradient = _Point(2 * point.weights * scale * found.emphasis, scale * np.array([found.log_alpha, found.log_smoothing]))
+            norm = math.hypot(np.linalg.norm(gradient.weights), np.linalg.norm(gradient.logs))
+            capped = any(one.iterations >= _SOLVER_CAP for one in (*fit.solvers, *solved))
+            if np.mean(bounds) < norm or capped or self.spent >= self.budget or self.epsilon < 1e-6:
+                return loss, gradient
+            self.epsilon /= 2
+
+    def error_bound(self, example: Example, solver: Solver, adjoint: Adjoint, point: _Point, epsilon: float, convexity: float) -> float:
+        """(‖B‖ (ε + δ) + L ε (‖∇loss‖ + ε)) ‖H⁻¹‖, with B the derivative by w of the lower level's gradient and L its
+        Lipschitz constant. Random signs probe B; ‖H⁻¹‖ is estimated from q, and is at most 1/μ."""
+        problem, x = solver.problem, solver.x
+        probe = (2 * point.weights * self.signs)[point.weights > 1e-4]
+        residual = problem.fidelity.gradient(problem.forward(x)) * torch.from_numpy(probe).to(x)[:, None, None]
+        mixed = problem.back(residual) / math.sqrt(len(probe))
+        before, mixed_before, lipschitz = self.mixed.get(example, (x, mixed, 0.0))
+        if moved := float((x - before).norm()):
+            lipschitz = float((mixed - mixed_before).norm()) / moved
+        self.mixed[example] = x.clone(), mixed, lipschitz
+        to_paper = self.scale(example) * self.unit
+        slope, delta = to_paper * float(adjoint.target), to_paper * float(adjoint.residual.norm())
+        inverse = min(1 / convexity, float(adjoint.q.norm() / adjoint.target) or math.inf) if slope else 0
+        return inverse * (float(mixed.norm()) / self.unit * (epsilon + delta) + lipschitz * epsilon * (slope + epsilon))

@@ -1,0 +1,123 @@
+"""The one loop that runs a solver, records its history, and decides when to stop."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..geometry import Floats
+from ..progress import Progress, Steps
+from .fidelity import Poisson
+from .gradient_methods import CGLS, Nesterov
+from .primal_dual import PrimalDual
+from .problem import UNBOUNDED, Problem
+from .regularizers import TV, Tikhonov
+from .solver import Solver
+
+_CHECK_EVERY = 10  # iterations; only a check waits for the device
+_CAUTIONS = (1.0, 3.0, 10.0)  # a solver that diverges starts again with steps this much shorter
+
+
+class DivergenceError(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """A solver has converged when, at its present pace, as many iterations again would move x by less than
+    `tolerance` times its norm. That has no unit, and means the same for every solver.
+
+    With neither value given, the solver's own apply. `iterations` alone runs exactly that many.
+    """
+
+    iterations: int | None = None
+    tolerance: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """One entry for each recorded iteration."""
+
+    iteration: Floats
+    objective: Floats
+    misfit: Floats  # the data term
+    prior: Floats  # J, without α
+    mse: Floats  # against the reference; NaN without one
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    solver: Solver
+    history: History
+    stopped: str  # "converged" or "iteration limit"
+
+
+def solver_for(problem: Problem) -> type[Solver]:
+    if isinstance(problem.regularizer, TV):
+        return PrimalDual
+    quadratic = isinstance(problem.regularizer, Tikhonov) and not isinstance(problem.fidelity, Poisson)
+    return CGLS if quadratic and problem.bounds == UNBOUNDED else Nesterov
+
+
+def solve(
+    problem: Problem,
+    stopping: Stopping,
+    stage: str,
+    warm: Solver | None = None,
+    reference: Tensor | None = None,
+    kind: type[Solver] | None = None,
+) -> Steps[Solution]:
+    for caution in _CAUTIONS:
+        solver = (kind or solver_for(problem))(problem, warm, caution)
+        if solution := (yield from _iterate(solver, stopping, stage, reference)):
+            return solution
+    raise DivergenceError(
+        f"the solver diverged on backend {problem.A.backend!r}, even with shorter steps: "
+        "use a larger alpha, or a back end with an exact transpose ('cpu' or 'cuda')"
+    )
+
+
+def _iterate(solver: Solver, stopping: Stopping, stage: str, reference: Tensor | None) -> Steps[Solution | None]:
+    """None if the solver diverges."""
+    problem, limit = solver.problem, stopping.iterations or solver.most_iterations
+    tolerance = stopping.tolerance or (0 if stopping.iterations else solver.tolerance)
+    records, counts, objectives = [], [], []
+
+    def record() -> None:
+        error = solver.x.new_full((), math.nan) if reference is None else (solver.x - reference).square_().mean()
+        records.append(torch.cat([problem.terms(solver.x, solver.projected()), error[None]]))
+        counts.append(solver.iterations)
+
+    record()
+    earlier, fraction, pace = solver.x.clone(), 0.0, math.inf
+    while solver.iterations < limit and not pace < tolerance:
+        yield Progress(stage, max(fraction, solver.iterations / limit))
+        solver.advance()
+        checking = solver.iterations % _CHECK_EVERY == 0 or solver.iterations == limit
+        if checking or isinstance(solver, CGLS):
+            record()
+        if not checking:
+            continue
+        objectives.append(float(records[-1][0]))
+        if _diverging(objectives, float(problem.empty_objective)):
+            return None
+        moved = float(earlier.sub_(solver.x).norm() / solver.x.norm().clamp(min=1e-30))
+        earlier.copy_(solver.x)
+        if solver.iterations % _CHECK_EVERY == 0:
+            pace = moved * max(solver.iterations, 5 * _CHECK_EVERY) / _CHECK_EVERY
+        fraction = max(fraction, min(1.0, math.sqrt(tolerance / max(pace, 1e-30))))
+    history = History(np.array(counts), *torch.stack(records).T.double().cpu().numpy())
+    return Solution(solver, history, "converged" if pace < tolerance else "iteration limit")
+
+
+def _diverging(objectives: list[float], empty: float) -> bool:
+    """Primal-dual and accelerated methods rise now and then, but not far and not for long."""
+    last = objectives[-6:]
+    if not math.isfinite(last[-1]) or last[-1] > 100 * empty:
+        return True
+    settled = min(objectives) + 1e-6 * empty  # below this, rounding decides
+    return len(last) == 6 and min(last[1:]) > 1.5 * settled and last[-1] > last[0] or (
+        len(last) > 1 and last[-1] > max(2 * empty, last[-2])
+    )

@@ -1,0 +1,60 @@
+"""What a scan says about its own noise and its part's attenuation."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ..data import Array, Scan
+
+_SAMPLE = 2**20  # pixels that an estimate looks at, roughly
+_LEVELS = 6
+_MAD_TO_DEVIATION = 1.4826
+
+
+def _some_views(scan: Scan) -> Array:
+    """Spread over the angles, whatever their order."""
+    order = np.argsort(scan.geometry.angles % 360, kind="stable")
+    return scan.data[order[:: min(-(-scan.data.size // _SAMPLE), max(1, len(order) // 2))]]
+
+
+def _smoothed(views: Array) -> Array:
+    return ndimage.uniform_filter(views, (1, 3, 3))
+
+
+class NoiseProfile:
+    """The noise's deviation at several levels of the line integral, since counted photons get noisier with thickness.
+
+    High-order differences remove the image, and their median ignores its edges.
+    """
+
+    def __init__(self, scan: Scan) -> None:
+        views = _some_views(scan)
+        rows, columns = views.shape[1:]
+        down = 2 if rows >= 8 else 0
+        across = min(2 if down else 4, columns - 1)
+        detail = np.abs(np.diff(np.diff(views, down, axis=1), across, axis=2))
+        gain = np.prod([np.linalg.norm(np.diff(np.eye(2 * order + 1)[order], order)) for order in (down, across)])
+        level = _smoothed(views)[:, down // 2 :, across // 2 :][:, : detail.shape[1], : detail.shape[2]]
+        top = max(float(np.quantile(level, 0.999)), 1e-30)
+        band = np.clip(level * (_LEVELS / top), 0, _LEVELS - 1).astype(np.int8)
+        members = [inside for index in range(_LEVELS) if (inside := band == index).any()]
+        self.levels = np.array([level[inside].mean() for inside in members], float)
+        self.counts = np.array([np.count_nonzero(inside) for inside in members])
+        self.deviations = np.array([_MAD_TO_DEVIATION * np.median(detail[inside]) / gain for inside in members], float)
+
+    def through_part(self, weights: NDArray[np.float64] | float = 1.0) -> float:
+        """The rms of weights · noise over rays, each counted by how much of the part it crosses."""
+        share = self.counts * np.maximum(np.abs(self.levels), 1e-30)
+        return float(np.sqrt(np.average((weights * self.deviations) ** 2, weights=share)))
+
+    def mean_square(self, weights: NDArray[np.float64] | float = 1.0) -> float:
+        """The mean of weights · noise² over all rays."""
+        return float(np.average(weights * self.deviations**2, weights=self.counts))
+
+
+def typical_attenuation(scan: Scan) -> float:
+    """The longest line integral over the part's width: within a small factor of its material's attenuation."""
+    profiles = np.abs(_smoothed(_some_views(scan))).max(axis=1)
+    longest = float(np.quantile(profiles, 0.995)) or float(profiles.max())
+    columns = max(1, np.count_nonzero(profiles > 0.2 * longest, axis=1).max())
+    return longest / (columns * scan.geometry.pixel_size[1] / scan.geometry.magnification) or 1.0

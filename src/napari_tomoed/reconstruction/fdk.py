@@ -1,0 +1,107 @@
+"""Filtered back projection: the method of Feldkamp, Davis and Kress, and its parallel-beam limit."""
+
+import math
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy import fft
+from torch import Tensor
+from torch.nn import functional
+
+from ..data import Scan, Volume
+from ..geometry import ConeBeam, Floats, Geometry, Grid
+from ..progress import Progress, Steps
+from ..projection import Projector, as_tensor, backends
+from ..projection.detector import obliquity, sample_points, warp
+from .coupling import ray_density
+from .redundancy import ray_weights
+
+FilterName = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann"]
+WINDOWS = {  # of the frequency in cycles per pixel
+    "ramp": np.ones_like,
+    "shepp-logan": np.sinc,
+    "cosine": lambda frequency: np.cos(np.pi * frequency),
+    "hamming": lambda frequency: 0.54 + 0.46 * np.cos(2 * np.pi * frequency),
+    "hann": lambda frequency: 0.5 + 0.5 * np.cos(2 * np.pi * frequency),
+}
+_FILTERED_AT_ONCE = 2**19  # values, few enough to stay in the cache
+_SMEARED_AT_ONCE = 2**24
+
+
+def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
+    stage = f"FDK on {backends.describe(backend)}"
+    upright = _unrolled(scan.geometry)
+    rows, _ = upright.vectors().shadow(grid)
+    rim = math.ceil(1 / upright.vectors().footprint(grid)[0])  # rows that a voxel at the edge interpolates from
+    rows = slice(max(0, rows.start - rim), min(upright.detector_shape[0], rows.stop + rim))
+    seen = upright.cropped(rows, slice(None))
+    height, width = seen.detector_shape
+
+    # The filter's output is needed beyond the detector: in the grid's corners, and opposite a displaced detector.
+    fan, weights = _fan_angles(seen)
+    margin = width // 2 + min(width, int(abs(fan.max() + fan.min()) / max(np.ptp(fan), 1e-12) * width))
+    widened = seen.changed(detector_shape=(height + 2 * rim, width + 2 * margin))
+    _, kept = widened.vectors().shadow(grid)
+    smeared = widened.cropped(slice(None), kept)
+    length = fft.next_fast_len(width + 2 * margin + width // 2, real=True)
+
+    device = Projector(smeared.select([0]), grid, backend).device
+    pitch = seen.pixel_size[1] / seen.magnification
+    response = as_tensor(_ramp(length) * WINDOWS[window](fft.rfftfreq(length)) / (pitch * ray_density(seen, grid)), device)
+    shares = as_tensor(ray_weights(seen.angles, fan, not isinstance(seen, ConeBeam)) * weights, device)[:, None]
+    cosines, undo_obliquity = (1 / obliquity(part.vectors()).to(device) for part in (seen, smeared))
+    fade = as_tensor(np.cos(np.pi / 2 * np.minimum(np.arange(1, margin + 1) / max(width / 2, 1), 1)) ** 2, device)
+    samples = sample_points(seen.vectors(), scan.geometry.vectors()).to(device) if scan.geometry.detector_roll else None
+
+    def filtered(views: slice) -> Tensor:
+        if samples is None:
+            images = as_tensor(scan.data[views, rows], device)
+        else:
+            images = warp(as_tensor(scan.data[views], device), samples, "border")
+        images = images * cosines * shares[views]
+        # Fading each edge out keeps a part wider than the detector from getting a bright rim.
+        padded = torch.cat([images[..., :1] * fade.flip(0), images, images[..., -1:] * fade], dim=2)
+        images = torch.fft.irfft(torch.fft.rfft(padded, length).mul_(response), length)[..., kept]
+        return functional.pad(images, (0, 0, rim, rim), "replicate").mul_(undo_obliquity)
+
+    total, count = torch.zeros(grid.shape, device=device), len(scan.data)
+    at_once = max(1, max(_SMEARED_AT_ONCE, grid.size) // math.prod(smeared.detector_shape))
+    few = at_once if device.type == "cuda" else max(1, _FILTERED_AT_ONCE // (height * length))
+    for first in range(0, count, at_once):
+        yield Progress(stage, first / count)
+        end = min(first + at_once, count)
+        images = torch.cat([filtered(slice(view, min(view + few, end))) for view in range(first, end, few)])
+        total += Projector(smeared.select(slice(first, end)), grid, backend).kernels.back(images, smear=True)
+    return Volume.on(grid, total)
+
+
+def _unrolled(geometry: Geometry) -> Geometry:
+    """An upright detector in the place of a rolled one."""
+    roll = math.radians(geometry.detector_roll)
+    offset = complex(*geometry.detector_offset) * complex(math.cos(roll), math.sin(roll))
+    order = -1 if abs(math.sin(roll)) > abs(math.cos(roll)) else 1
+    return geometry.changed(
+        detector_roll=0.0,
+        detector_offset=(offset.real, offset.imag),
+        detector_shape=geometry.detector_shape[::order],
+        pixel_size=geometry.pixel_size[::order],
+    )
+
+
+def _fan_angles(geometry: Geometry) -> tuple[Floats, Floats]:
+    """Each column's angle from the ray through the axis, and its weight for an axis off the central ray."""
+    width = geometry.detector_shape[1]
+    right = (np.arange(width) - (width - 1) / 2) * geometry.pixel_size[1] + geometry.detector_offset[1]
+    if not isinstance(geometry, ConeBeam):
+        return right - geometry.axis_offset, np.ones(width)
+    slope, axis_slope = right / geometry.source_detector, geometry.axis_offset / geometry.source_origin
+    return np.arctan(slope) - math.atan(axis_slope), 1 + slope * axis_slope
+
+
+def _ramp(length: int) -> Floats:
+    """The spectrum of the band-limited ramp's samples, which unlike |f| leaves no offset."""
+    distance = np.minimum(np.arange(length), length - np.arange(length))
+    kernel = np.where(distance % 2, -1 / (np.pi * np.maximum(distance, 1)) ** 2, 0)
+    kernel[0] = 0.25
+    return fft.rfft(kernel).real

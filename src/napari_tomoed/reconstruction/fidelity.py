@@ -1,0 +1,74 @@
+"""Data terms: how far projections z = Ax lie from the measured line integrals b, ray by ray."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """½ (z − b)²"""
+
+    measured: Tensor
+
+    @cached_property
+    def weights(self) -> Tensor:
+        """The curvature at z = b."""
+        return self.measured.new_ones(())
+
+    @property
+    def steepest(self) -> Tensor:
+        """The largest curvature that solvers will meet."""
+        return self.weights
+
+    def value(self, z: Tensor) -> Tensor:
+        return (z - self.measured).square_().mul_(self.weights / 2)
+
+    def gradient(self, z: Tensor) -> Tensor:
+        return (z - self.measured).mul_(self.weights)
+
+    def curvature(self, z: Tensor) -> Tensor:
+        return self.weights
+
+    def prox(self, point: Tensor, step: Tensor, guess: Tensor) -> Tensor:
+        """The z that minimises step · value(z) + ½ (z − point)². It may overwrite `point`."""
+        pull = step * self.weights
+        return point.lerp_(self.measured, pull / (1 + pull))
+
+
+class Weighted(Gaussian):
+    """½ exp(−b) (z − b)², the quadratic approximation of `Poisson`."""
+
+    @cached_property
+    def weights(self) -> Tensor:
+        return (-self.measured).exp_()
+
+
+class Poisson(Weighted):
+    """exp(−b) z + exp(−z), less its minimum: the negative log-likelihood of counts, per incident photon."""
+
+    @property
+    def steepest(self) -> Tensor:
+        return self.weights.clamp(min=1)
+
+    def value(self, z: Tensor) -> Tensor:
+        excess = z - self.measured
+        return torch.expm1(-excess).add_(excess).mul_(self.weights)
+
+    def gradient(self, z: Tensor) -> Tensor:
+        return self.weights - self.curvature(z)
+
+    def curvature(self, z: Tensor) -> Tensor:
+        return (-z).exp_()
+
+    def prox(self, point: Tensor, step: Tensor, guess: Tensor) -> Tensor:
+        z = guess
+        for _ in range(2):  # Newton's method, which is exact once the solver's guess has settled
+            curvature = self.curvature(z).mul_(step)
+            z = z - ((z - point + step * self.weights - curvature) / (1 + curvature)).clamp_(max=1)
+        return z
+
+
+FIDELITIES = {"gaussian": Gaussian, "weighted": Weighted, "poisson": Poisson}

@@ -1,0 +1,96 @@
+"""Solvers for smooth problems."""
+
+import torch
+from torch import Tensor
+
+from .problem import Problem
+from .solver import Solver, inner, quotient
+
+
+class CGLS(Solver):
+    """Conjugate gradients on the normal equations, for a quadratic data term with an ℓ2 penalty and no bounds."""
+
+    most_iterations = 500
+
+    def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
+        super().__init__(problem, warm)
+        self._penalty, self._curvature = problem.alpha + problem.l2, problem.weights * problem.fidelity.weights
+        self._residual = problem.fidelity.measured - problem.forward(self.x)
+        self._direction = self._descent()
+        self._descent_size = inner(self._direction, self._direction)
+        self._rounding = 1e-14 * self._descent_size
+
+    def _descent(self) -> Tensor:
+        return self.problem.back(self._curvature * self._residual).sub_(self.x, alpha=self._penalty)
+
+    def step(self) -> None:
+        direction, image = self._direction, self.problem.forward(self._direction)
+        curvature = inner(image, self._curvature * image) + self._penalty * inner(direction, direction)
+        # An exact line search: the objective falls even where the back projection is not the transpose.
+        slope = inner(self._curvature * self._residual, image) - self._penalty * inner(self.x, direction)
+        length = quotient(slope, curvature) * (self._descent_size > self._rounding)
+        self.x.addcmul_(direction, length)
+        self._residual.addcmul_(image, -length)
+        descent = self._descent()
+        size = inner(descent, descent)
+        direction.mul_(quotient(size, self._descent_size)).add_(descent)
+        self._descent_size.copy_(size)
+
+    def projected(self) -> Tensor:
+        return self.problem.fidelity.measured - self._residual
+
+
+class SIRT(Solver):
+    """Gradient steps scaled by the sums of A's rows and columns, each followed by the projection onto the bounds."""
+
+    most_iterations = 200
+
+    def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
+        super().__init__(problem, warm)
+        chords = problem.forward(torch.ones_like(self.x))
+        self._ray_steps = _inverse(chords)
+        self._voxel_steps = _inverse(problem.back(torch.ones_like(chords))) / caution
+
+    def step(self) -> None:
+        residual = self.problem.fidelity.measured - self.problem.forward(self.x)
+        self.x.addcmul_(self._voxel_steps, self.problem.back(residual.mul_(self._ray_steps))).clamp_(*self.problem.bounds)
+
+
+def _inverse(sums: Tensor) -> Tensor:
+    return torch.where(sums > 1e-3 * sums.max(), 1 / sums, 0)
+
+
+class Nesterov(Solver):
+    """Accelerated projected gradient descent (Nesterov 1983), restarted when momentum turns uphill.
+
+    Each voxel's step comes from a diagonal bound on the Hessian. Where successive gradients show the bound to be
+    too low, as for a prior of unknown Lipschitz constant, all steps shrink to match.
+    """
+
+    tolerance = 0.005
+    most_iterations = 3000
+
+    def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
+        super().__init__(problem, warm)
+        chords = problem.forward(torch.ones_like(self.x))
+        bound = problem.back(chords * problem.weights * problem.fidelity.steepest)
+        self._bound = bound.clamp_(min=1e-2 * bound.max()).add_(problem.alpha * problem.regularizer.lipschitz + problem.l2)
+        self._excess, self._age = self.x.new_tensor(caution), self.x.new_zeros(())
+        self._ahead, self._moved, self._gradient = self.x.clone(), torch.zeros_like(self.x), torch.zeros_like(self.x)
+        self._noise_floor = (1e-5 * problem.attenuation) ** 2 * self._bound.sum()
+
+    def step(self) -> None:
+        gradient = self.problem.gradient(self._ahead)
+        distance = inner(self._moved, self._bound * self._moved)
+        curvature = quotient(-inner(self._gradient.sub_(gradient), self._moved), distance) * (distance > self._noise_floor)
+        overshot = curvature > self._excess
+        self._excess.copy_(torch.where(overshot, 1.5 * curvature, self._excess))
+        self._gradient.copy_(gradient)
+        new = gradient.div_(self._bound).mul_(-1 / self._excess).add_(self._ahead).clamp_(*self.problem.bounds)
+        change = new - self.x
+        uphill = inner((self._ahead - new).mul_(self._bound), change) > 0
+        self._age.add_(1).mul_(~(uphill | overshot))
+        self.x.copy_(new)
+        new.addcmul_(change, self._age / (self._age + 3))
+        torch.sub(new, self._ahead, out=self._moved)
+        self._ahead.copy_(new)

@@ -1,0 +1,74 @@
+"""Total variation by the method of Chambolle and Pock (2011), over-relaxed, with a ramp filter as the data's metric."""
+
+import numpy as np
+import torch
+from scipy import fft
+
+from . import fused
+from .coupling import view_coupling, view_norm
+from .differences import add_adjoint, axis_scales, differences, dot, norm_squared
+from .problem import Problem
+from .solver import Solver, inner
+
+_RELAXATION = 1.8
+# The shares of the step condition ‖Σ^½ K τ^½‖ ≤ 1 that the two duals take. They may add to more than 1,
+# because interpolation makes A small at the high frequencies where ∇ is large.
+_DATA_SHARE, _SLOPES_SHARE = 0.75, 0.55
+
+
+class PrimalDual(Solver):
+    """The constraint z = Ax splits the data term off, so that any data term with a prox can use the ramp metric.
+
+    A warm start may come from other views, weights or α; the views that both have keep their dual.
+    """
+
+    def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
+        super().__init__(problem, warm)
+        geometry, grid, x = problem.A.geometry, problem.A.grid, self.x
+        self._relaxed, self._ahead, self._scales = x.clone(), torch.empty_like(x), axis_scales(grid)
+        self._z = problem.forward(x) if warm else problem.fidelity.measured.clone()
+        self._data_dual = torch.zeros_like(self._z)
+        if isinstance(warm, PrimalDual):
+            self._slopes_dual = warm._slopes_dual * (problem.alpha / warm.problem.alpha)
+            before = {angle: view for view, angle in enumerate(warm.problem.A.geometry.angles)}
+            for view, angle in enumerate(geometry.angles):
+                if angle in before:
+                    self._data_dual[view] = warm._data_dual[before[angle]]
+        else:
+            self._slopes_dual = x.new_zeros((3, *x.shape))
+
+        weights = np.array(problem.view_weights or np.ones(len(geometry.angles)))[:, None]
+        norm = view_norm(geometry, grid)
+        # The fewer the views, the more of the volume only TV decides, and the longer the best primal step.
+        sparsity = np.clip(0.006 * max(grid.shape[1:]) * weights.max() / weights.sum(), 0.01, 0.06)
+        step = min(sparsity * problem.attenuation / problem.alpha, 1000 / norm)
+        self._length = fft.next_fast_len(geometry.detector_shape[1], real=True)
+        coupling = norm * view_coupling(geometry, grid, weights[:, 0], self._length)
+        self._z_step = 1 / problem.fidelity.weights.mean()
+        metric = weights / (step * caution * coupling / _DATA_SHARE + float(self._z_step))
+        self._metric = torch.from_numpy(metric[:, None]).to(x)
+        self._z_steps = self._z_step / problem.weights
+        dual_step = _SLOPES_SHARE / (step * caution * norm_squared(self._scales))
+        self._settings = x.new_tensor([step, 1 / (1 + step * problem.l2), *problem.bounds, dual_step, problem.alpha])
+        self._relaxation = 1 + (_RELAXATION - 1) / caution
+
+    def step(self) -> None:
+        problem, y = self.problem, self._data_dual
+        shared = self._ahead, self._slopes_dual, self._settings, self._scales, self._relaxation
+        fused.primal_step(problem.back(y), self.x, self._relaxed, *shared)
+        fused.dual_step(*shared)
+        z = problem.fidelity.prox(torch.addcmul(self._z, self._z_steps, y), self._z_step, self._z)
+        gap = problem.forward(self._ahead).add_(self._z).sub_(z, alpha=2)
+        self._z.lerp_(z, self._relaxation)
+        filtered = torch.fft.irfft(torch.fft.rfft(gap, self._length).mul_(self._metric), self._length)
+        y.add_(filtered[..., : y.shape[2]], alpha=self._relaxation)
+
+    def duality_gap(self) -> float:
+        """For the Gaussian data term with l2 > 0: a sum of three Fenchel-Young gaps, so nothing cancels."""
+        problem, x, y = self.problem, self.x, self._data_dual
+        p = self._slopes_dual / (dot(self._slopes_dual, self._slopes_dual).sqrt() / problem.alpha).clamp(min=1)
+        slopes, pull = differences(x, self._scales), -add_adjoint(problem.back(y), p, self._scales)
+        best = (pull / problem.l2).clamp(*problem.bounds)
+        data = (problem.weights * (problem.fidelity.gradient(problem.forward(x)) - y / problem.weights).square()).sum() / 2
+        variation = (problem.alpha * dot(slopes, slopes).sqrt() - dot(p, slopes)).sum()
+        return max(0.0, float(data + variation + inner(x - best, problem.l2 * (x + best) / 2 - pull)))

@@ -1,0 +1,126 @@
+"""Priors J(x). Each is an immutable value; a problem multiplies it by α."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from . import fused
+from .differences import Scales, add_adjoint, differences, dot, norm_squared
+
+Linear = Callable[[Tensor], Tensor]
+
+
+class Regularizer(Protocol):
+    @property
+    def degree(self) -> float:
+        """J(c·x) ≈ c^degree · J(x), which gives α its unit."""
+
+    @property
+    def lipschitz(self) -> float:
+        """Of the gradient; zero where it is unknown, and solvers then measure it."""
+
+    def value(self, x: Tensor) -> Tensor: ...
+
+    def gradient(self, x: Tensor) -> Tensor: ...
+
+    def hessian(self, x: Tensor) -> tuple[Linear, Tensor]:
+        """Its product with a vector, and roughly its diagonal."""
+
+
+@dataclass(frozen=True)
+class Tikhonov:
+    """½ ‖x‖²"""
+
+    degree = 2.0
+    lipschitz = 1.0
+
+    def value(self, x: Tensor) -> Tensor:
+        return x.square().sum() / 2
+
+    def gradient(self, x: Tensor) -> Tensor:
+        return x.clone()
+
+    def hessian(self, x: Tensor) -> tuple[Linear, Tensor]:
+        return torch.clone, x.new_ones(())
+
+
+@dataclass(frozen=True)
+class SmoothedTV:
+    """Σ √(‖∇x‖² + η²), less its value for a flat volume."""
+
+    scales: Scales
+    smoothing: float  # η, in the units of x; a smaller one gives sharper edges and slower solves
+    degree = 1.0
+
+    @property
+    def lipschitz(self) -> float:
+        return norm_squared(self.scales) / self.smoothing
+
+    def value(self, x: Tensor) -> Tensor:
+        return fused.variation(x, self.scales, self.smoothing)
+
+    def gradient(self, x: Tensor) -> Tensor:
+        return add_adjoint(torch.zeros_like(x), self._normals(x)[0], self.scales)
+
+    def hessian(self, x: Tensor) -> tuple[Linear, Tensor]:
+        normals, stiffness = self._normals(x)
+        diagonal = torch.zeros_like(x)
+        for axis, scale in enumerate(self.scales):
+            inner = x.shape[axis] - 1
+            along = ((1 - normals[axis].square()) * stiffness).narrow(axis, 0, inner)
+            for side in (0, 1):
+                diagonal.narrow(axis, side, inner).add_(along, alpha=scale**2)
+        return lambda v: fused.bend(v, normals, stiffness, self.scales), diagonal
+
+    def smoothing_derivative(self, x: Tensor) -> Tensor:
+        """Of the gradient, with respect to log η."""
+        normals, stiffness = self._normals(x)
+        return add_adjoint(torch.zeros_like(x), normals * -(self.smoothing * stiffness).square(), self.scales)
+
+    def _normals(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        slopes = differences(x, self.scales)
+        stiffness = dot(slopes, slopes).add_(self.smoothing**2).rsqrt_()
+        return slopes.mul_(stiffness), stiffness
+
+
+class TV(SmoothedTV):
+    """Σ ‖∇x‖. It has no derivatives, so those that implicit differentiation needs are the smoothed ones."""
+
+    def value(self, x: Tensor) -> Tensor:
+        return fused.variation(x, self.scales, 0.0)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A user's smooth function from a (z, y, x) tensor to a scalar, differentiated by autograd."""
+
+    function: Callable[[Tensor], Tensor]
+    degree: float
+    lipschitz = 0.0
+
+    @classmethod
+    def probed(cls, function: Callable[[Tensor], Tensor], typical: Tensor) -> "Prior":
+        """Check the function on a volume like the solution, and measure its degree there."""
+        x = typical.clone().requires_grad_()
+        with torch.enable_grad():
+            value = function(x)
+        if not isinstance(value, Tensor) or value.numel() != 1 or not value.requires_grad:
+            raise ValueError("the regularizer must compute one number from its tensor, with torch operations")
+        prior = cls(function, 2.0)
+        once, twice = (prior.gradient(factor * typical).norm() for factor in (1, 2))
+        if not (twice / once).isfinite() or not prior.gradient(0 * typical).isfinite().all():
+            raise ValueError("the regularizer's gradient is zero or not finite: smooth it, as in sqrt(s**2 + 1e-8)")
+        return cls(function, 1 + float((twice / once).log2()))
+
+    def value(self, x: Tensor) -> Tensor:
+        return self.function(x).detach().sum()
+
+    def gradient(self, x: Tensor) -> Tensor:
+        return torch.func.grad(lambda x: self.function(x).sum())(x).detach()
+
+    def hessian(self, x: Tensor) -> tuple[Linear, Tensor]:
+        product = torch.func.vjp(torch.func.grad(lambda x: self.function(x).sum()), x)[1]
+        return lambda v: product(v)[0].detach(), x.new_zeros(())

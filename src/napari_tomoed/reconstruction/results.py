@@ -1,0 +1,54 @@
+"""What reconstruction returns."""
+
+from dataclasses import dataclass
+
+from ..data import Array, Volume
+from ..geometry import Floats, Grid
+from .driver import History
+from .metrics import Quality
+from .spectral import Spectrum
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reconstruction:
+    volume: Volume
+    method: str
+    backend: str
+    stopped: str  # "converged", "iteration limit", or "direct" for a method that does not iterate
+    alpha: float | None = None
+    history: History | None = None
+    rank: int | None = None
+    spectrum: Spectrum | None = None
+    quality: Quality | None = None  # against the reference, if there was one
+
+    @property
+    def iterations(self) -> int:
+        return int(self.history.iteration[-1]) if self.history else 0
+
+    def __repr__(self) -> str:
+        facts = [
+            f"{self.method} on {self.backend}",
+            self.alpha and f"α = {self.alpha:.3g}",
+            self.rank and f"rank {self.rank}",
+            self.history and f"{self.stopped} after {self.iterations} iterations",
+            self.quality,
+        ]
+        return f"Reconstruction({', '.join(str(fact) for fact in facts if fact)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """One reconstruction for each α, in rising order."""
+
+    method: str
+    alphas: Floats
+    volumes: Array  # (α, z, y, x)
+    grid: Grid
+    misfits: Floats
+    priors: Floats
+    mse: Floats  # NaN without a reference
+    corner: float  # the α at the L-curve's corner
+
+    def __repr__(self) -> str:
+        span = f"{len(self.alphas)} values of α from {self.alphas[0]:.3g} to {self.alphas[-1]:.3g}"
+        return f"Sweep({self.method}, {span}, corner at {self.corner:.3g})"

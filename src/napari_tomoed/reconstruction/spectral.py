@@ -1,0 +1,122 @@
+"""The singular value decomposition of A: whole for small problems, its leading part for large ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data import Volume
+from ..geometry import Floats, Grid
+from ..progress import Progress, Steps
+from ..projection import Projector, backends
+
+LEADING_RANK = 50  # components found for a large problem, unless told otherwise
+_DENSE_SIDE, _DENSE_ENTRIES = 3000, 2**25
+_BLOCK = 6  # starting vectors; a symmetric scan repeats singular values, and one vector would find each only once
+_NEGLIGIBLE = 1e-6  # of the largest singular value: the projector works in float32
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A = Σ σᵢ uᵢ vᵢᵀ, largest first, with the scan's coefficients uᵢᵀb."""
+
+    singular_values: Floats
+    coefficients: Floats
+    noise: float  # the estimated deviation of a coefficient
+    how: str  # "exact", or for the Krylov method "converged" or "iteration limit"
+    _combine: Callable[[Floats], Tensor]  # Σ cᵢ vᵢ
+    _grid: Grid
+
+    def truncation_factors(self, rank: int) -> Floats:
+        return (np.arange(len(self.singular_values)) < rank).astype(float)
+
+    def tikhonov_factors(self, alpha: float) -> Floats:
+        return self.singular_values**2 / (self.singular_values**2 + alpha)
+
+    def solution(self, factors: Floats) -> Volume:
+        """Σ factorᵢ · uᵢᵀb / σᵢ · vᵢ"""
+        return Volume.on(self._grid, self._combine(factors * self.coefficients / self.singular_values))
+
+    def picard_rank(self) -> int:
+        """The rank of least estimated error: a component pays while its signal exceeds its noise."""
+        gains = (self.coefficients**2 - 3 * self.noise**2) / np.maximum(self.singular_values, 1e-2 * self.singular_values[0])
+        return int(np.argmax(np.cumsum(gains))) + 1
+
+    def __repr__(self) -> str:
+        values = self.singular_values
+        return f"Spectrum({len(values)} singular values from {values[0]:.3g} to {values[-1]:.3g}, {self.how})"
+
+
+def decompose(A: Projector, measured: Tensor, noise: float, rank: int | None) -> Steps[Spectrum]:
+    """Works on the side of A with fewer entries, as B: that is A itself, or for fewer rays than voxels Aᵀ."""
+    voxels, rays = A.grid.size, measured.numel()
+    size, other = sorted((voxels, rays))
+    if rank and rank > size:
+        raise ValueError(f"rank must be at most {size} for {voxels} voxels and {rays} rays through them, got {rank}")
+
+    def forward(x: Tensor) -> Tensor:
+        return A.kernels.forward(x.reshape(A.domain_shape)).ravel()
+
+    def back(y: Tensor) -> Tensor:
+        return A.kernels.back(y.reshape(A.range_shape)).ravel()
+
+    B, transposed = (forward, back) if voxels <= rays else (back, forward)
+    if size <= _DENSE_SIDE and size * other <= _DENSE_ENTRIES:
+        values, vectors, how = yield from _dense(B, size, measured)
+    else:
+        values, vectors, how = yield from _krylov(lambda v: transposed(B(v)), size, rank or LEADING_RANK, A, measured)
+    kept = values > _NEGLIGIBLE * values[0]
+    values, vectors = values[kept], vectors[torch.from_numpy(kept)]
+
+    def combine(amounts: Floats) -> Tensor:
+        mixed = (torch.from_numpy(amounts if voxels <= rays else amounts / values).to(vectors) @ vectors).float()
+        return (mixed if voxels <= rays else back(mixed)).reshape(A.domain_shape)
+
+    products = (vectors @ (back(measured) if voxels <= rays else measured.ravel()).to(vectors)).double().cpu().numpy()
+    return Spectrum(values, products / values if voxels <= rays else products, noise, how, combine, A.grid)
+
+
+def _dense(B: Callable[[Tensor], Tensor], size: int, like: Tensor) -> Steps[tuple[Floats, Tensor, str]]:
+    columns = []
+    for index, unit in enumerate(torch.eye(size, device=like.device)):
+        yield Progress("Building the matrix", 0.7 * index / size)
+        columns.append(B(unit))
+    matrix = torch.stack(columns).double()
+    squares, vectors = torch.linalg.eigh(matrix @ matrix.T)  # in float64, as accurate as the float32 matrix is
+    return squares.flip(0).clamp(min=0).sqrt().cpu().numpy(), vectors.T.flip(0), "exact"
+
+
+def _krylov(
+    gram: Callable[[Tensor], Tensor], size: int, rank: int, A: Projector, like: Tensor
+) -> Steps[tuple[Floats, Tensor, str]]:
+    """Block Lanczos on BᵀB with full reorthogonalisation, restarted from its best vectors when the basis is full."""
+    room = min(size, 2 * rank + 12 * _BLOCK)
+    backends.require_memory(A.backend, 2 * room * size, f"a truncated SVD of rank {rank}")
+    basis, reduced = like.new_zeros((room + _BLOCK, size)), np.zeros((room + _BLOCK, room))
+    start = torch.randn(size, _BLOCK, generator=torch.Generator().manual_seed(0))
+    basis[:_BLOCK] = torch.linalg.qr(start)[0].T
+    done, restarts = 0, 12
+    for restart in range(restarts):
+        for index in range(done, room):
+            yield Progress("Finding singular vectors", 1 - 0.6 ** (restart + (index - done) / (room - done)))
+            new, known = gram(basis[index]), basis[: index + _BLOCK]
+            for _ in range(2):
+                overlaps = known @ new
+                new -= overlaps @ known
+                reduced[: len(known), index] += overlaps.cpu().numpy()
+            reduced[len(known), index] = length = float(new.norm())
+            basis[len(known)] = new / length if length and len(known) < size else 0
+        squares, mixing = (part[..., ::-1].copy() for part in np.linalg.eigh(reduced[:room], "L"))
+        residuals = reduced[room:] @ mixing
+        converged = (np.linalg.norm(residuals[:, :rank], axis=0) < 1e-4 * squares[:rank] + 1e-6 * squares[0]).all()
+        done = rank if converged else (rank + room) // 2
+        basis[:done] = torch.from_numpy(mixing[:, :done].T).to(basis) @ basis[:room]
+        if converged:
+            break
+        basis[done : done + _BLOCK] = basis[room:].clone()
+        reduced[:] = 0
+        reduced[:done, :done], reduced[done : done + _BLOCK, :done] = np.diag(squares[:done]), residuals[:, :done]
+    values = np.sqrt(np.maximum(squares[:rank], 0))
+    return values, basis[:rank].clone(), "converged" if converged else "iteration limit"

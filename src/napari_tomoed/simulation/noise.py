@@ -1,0 +1,61 @@
+"""Noise models. Each corrupts line integrals, from a seeded generator."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from .. import checks
+from ..data import Array
+from ..options import Option
+
+_STARVED_SHARE = 0.05  # of the rays through the part may expect less than one photon
+
+
+@dataclass(frozen=True)
+class GaussianNoise:
+    """White noise of deviation σ, where snr_db = 20 log10(rms of the whole noise-free scan / σ)."""
+
+    snr_db: Annotated[float, Option("SNR (dB)", "20 log10 of the scan's rms over the noise's deviation")] = 20.0
+
+    def __post_init__(self) -> None:
+        if abs(checks.number("snr_db", self.snr_db)) > 300:
+            raise ValueError(f"snr_db must lie between -300 and 300, got {self.snr_db}")
+
+    def apply(self, clean: Array, rng: np.random.Generator) -> Array:
+        power = sum(np.square(view).sum(dtype=float) for view in clean) / clean.size
+        noisy = rng.standard_normal(clean.shape, np.float32)
+        noisy *= np.sqrt(power) * 10 ** (-self.snr_db / 20)
+        noisy += clean
+        return noisy
+
+
+@dataclass(frozen=True)
+class PoissonNoise:
+    """Counted photons: b = −log(count / photons). A pixel that counts none is given half of one."""
+
+    photons: Annotated[float, Option("Photons per pixel", "The mean count where nothing is in the beam")] = 1e4
+
+    def __post_init__(self) -> None:
+        if checks.number("photons", self.photons, positive=True) > 1e15:
+            raise ValueError(f"photons is limited to 1e15, got {self.photons:g}")
+
+    def apply(self, clean: Array, rng: np.random.Generator) -> Array:
+        longest = float(clean.max())
+        starved, shaded = np.count_nonzero(clean > np.log(self.photons)), np.count_nonzero(clean > 0)
+        if starved > _STARVED_SHARE * shaded:
+            raise ValueError(
+                f"the part is photon-starved: line integrals reach {longest:.3g}, so {starved / max(shaded, 1):.0%} of "
+                f"the rays through it expect less than one of {self.photons:g} photons. Values are attenuation in "
+                f"1/mm: multiply them by about {3 / max(longest, 3):.2g}, or use more photons"
+            )
+        if clean.min() < -5:
+            raise ValueError("Poisson noise needs attenuation in 1/mm, and this part's is strongly negative")
+        noisy = np.empty_like(clean)
+        for index, view in enumerate(clean):
+            counts = rng.poisson(self.photons * np.exp(-view, dtype=float))
+            noisy[index] = -np.log(np.maximum(counts, 0.5) / self.photons)
+        return noisy
+
+
+Noise = GaussianNoise | PoissonNoise | None
