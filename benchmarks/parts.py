@@ -67,7 +67,10 @@ def head():
     return np.pad(ted.shepp_logan(192, 1).data[67:125], ((0, 0), (16, 16), (16, 16)))
 
 
-PARTS = {part.__name__.replace("_", " "): part for part in (heat_sink, cooler, lattice, laminate, bracket, foam, bone, head)}
+PARTS = {
+    part.__name__.replace("_", " "): part
+    for part in (heat_sink, cooler, lattice, laminate, bracket, foam, bone, head)
+}
 
 
 def load(name, attenuation=1.0):

@@ -14,7 +14,10 @@ settings.load_profile("quick")
 
 def runnable(*names):
     reasons = {name: backends.obstacle(name) for name in names}
-    return [pytest.param(n, marks=pytest.mark.skipif(bool(why), reason=f"{n}: {why}")) for n, why in reasons.items()]
+    return [
+        pytest.param(n, marks=pytest.mark.skipif(bool(why), reason=f"{n}: {why}"))
+        for n, why in reasons.items()
+    ]
 
 
 @pytest.fixture(params=runnable("cpu", "cuda", "astra", "tomosipo"))
@@ -48,3 +51,11 @@ def cone():
         return ted.ConeBeam(**usual | {"angles": np.arange(views) * 360 / views} | changes)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def finned():
+    """A small part with one dominant direction, of 0.05 /mm."""
+    z, y, x = ted.Grid((8, 40, 40)).coordinates()
+    fins, spine = (x % 5 < 2) & (abs(y) < 14), abs(y + 10) < 3
+    return ted.Volume(0.05 * ((fins | spine) & (abs(x) < 14) & (abs(z) < 3)))

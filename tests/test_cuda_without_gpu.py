@@ -18,7 +18,9 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="the kernels r
 def compare_with_cpu():
     from napari_tomoed.projection.cuda import CudaKernels
 
-    geometry = ted.ConeBeam(source_origin=20, source_detector=40, detector_shape=(9, 11), pixel_size=1.7, angles=[44, 170])
+    geometry = ted.ConeBeam(
+        source_origin=20, source_detector=40, detector_shape=(9, 11), pixel_size=1.7, angles=[44, 170]
+    )
     grid = ted.Grid((5, 6, 7), (1, 1.2, 0.9))
     cpu, cuda = CpuKernels(geometry.vectors(), grid), CudaKernels(geometry.vectors(), grid)
     torch.manual_seed(0)
@@ -29,11 +31,15 @@ def compare_with_cpu():
 
 
 def test_interpreted_kernels_agree_with_the_cpu():
-    run = subprocess.run([sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True)
+    run = subprocess.run(
+        [sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True
+    )
     assert run.returncode == 0, run.stderr.decode()
 
 
-@pytest.mark.parametrize("name", ["sum_planes", "sums_to_images", "images_to_lines", "lines_to_sums", "spread_sums"])
+@pytest.mark.parametrize(
+    "name", ["sum_planes", "sums_to_images", "images_to_lines", "lines_to_sums", "spread_sums"]
+)
 def test_kernels_compile_for_sm_90(name):
     from triton.backends.compiler import GPUTarget
 
@@ -41,9 +47,16 @@ def test_kernels_compile_for_sm_90(name):
 
     kernel = getattr(cuda_kernels, name)
     constants = {"GROUP": 4, "FANS": 4, "Z": 64, "ROWS": 32, "TAPS": 3, "SMEAR": True, "ADD": True, "SIDE": 2}
-    kinds = {int: "i32", float: "fp32", triton.language.constexpr: "constexpr", triton.language.tensor: "*fp32"}
+    kinds = {
+        int: "i32",
+        float: "fp32",
+        triton.language.constexpr: "constexpr",
+        triton.language.tensor: "*fp32",
+    }
     signature = {argument: kinds[kernel.fn.__annotations__[argument]] for argument in kernel.arg_names}
-    source = triton.compiler.ASTSource(kernel, signature, {k: v for k, v in constants.items() if k in signature})
+    source = triton.compiler.ASTSource(
+        kernel, signature, {k: v for k, v in constants.items() if k in signature}
+    )
     assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]
 
 

@@ -9,11 +9,18 @@ from typing import Any
 _HOMES = {
     "geometry": ["ConeBeam", "ParallelBeam", "Grid"],
     "data": ["Scan", "Volume"],
-    "projection": ["projector"],
-    "simulation": ["simulate", "GaussianNoise", "PoissonNoise", "cooling_device", "shepp_logan"],
-    "reconstruction": ["reconstruct", "sweep_alpha", "spectrum", "quality", "alpha_from_widths"],
-    "design": ["design_angles"],
-    "io": ["read", "read_geometry"],
+    "projection.operator": ["projector"],
+    "simulation.scanning": ["simulate"],
+    "simulation.noise": ["GaussianNoise", "PoissonNoise"],
+    "simulation.phantoms": ["cooling_device", "shepp_logan"],
+    "reconstruction.api": ["reconstruct", "sweep_alpha", "spectrum"],
+    "reconstruction.alpha": ["alpha_from_widths"],
+    "reconstruction.metrics": ["quality"],
+    "design.api": ["design_angles", "verdict", "views_needed"],
+    "io.reading": ["read", "read_geometry"],
+    "io.writing": ["write"],
+    "report.figures": ["plot"],
+    "plugin.layers": ["show"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = list(_HOME_OF)

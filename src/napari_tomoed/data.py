@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import checks
-from .geometry import Geometry, Grid
+from .geometry import Floats, Geometry, Grid
 
 Array = NDArray[np.float32]
 
@@ -22,6 +22,25 @@ class Volume:
     @classmethod
     def on(cls, grid: Grid, data: Any) -> "Volume":
         return cls(data, grid.voxel_size, grid.offset)
+
+    @classmethod
+    def of(cls, value: Any, name: str = "volume") -> "Volume":
+        """From a Volume, a result that holds one, a napari layer, or an array of 1 mm voxels."""
+        if isinstance(volume := getattr(value, "volume", value), Volume):
+            return volume
+        if is_scan(value):
+            raise ValueError(f"{name} must be a volume, and this is a scan")
+        if not _is_layer(value):
+            return cls(checks.finite_array(name, value, ("z", "y", "x")))
+        data = value.data[0] if getattr(value, "multiscale", False) else value.data
+        if not hasattr(data, "shape") or getattr(value, "rgb", False) or data.ndim > 3:
+            raise ValueError(
+                f"{name} must be a grey image or labels of two or three dimensions; layer {value.name!r} is not"
+            )
+        return cls.on(
+            layer_grid(value),
+            checks.finite_array(f"layer {value.name!r}", data[(None,) * (3 - data.ndim)], ("z", "y", "x")),
+        )
 
     def binned(self, factors: ArrayLike) -> "Volume":
         """Block means, with zeros beyond the far faces."""
@@ -49,6 +68,19 @@ class Scan:
         self.geometry = geometry
         self.grid = grid or geometry.default_grid()
 
+    @classmethod
+    def of(cls, value: Any) -> "Scan":
+        """From a Scan, or a napari layer that carries its geometry."""
+        if not is_scan(value):
+            raise ValueError(
+                f"scan must be a Scan or a layer with a geometry, got {getattr(value, 'name', type(value).__name__)!r}"
+            )
+        return (
+            value
+            if isinstance(value, Scan)
+            else cls(value.data, value.metadata["geometry"], value.metadata.get("grid"))
+        )
+
     def select(self, indices: Any) -> "Scan":
         """The scan with some of its views."""
         geometry = self.geometry.select(indices)
@@ -68,6 +100,44 @@ class Scan:
 
     def __repr__(self) -> str:
         return f"Scan({len(self.data)} views, {self.geometry})"
+
+
+def is_scan(value: Any) -> bool:
+    return isinstance(value, Scan) or (
+        _is_layer(value) and isinstance(value.metadata.get("geometry"), Geometry)
+    )
+
+
+def _is_layer(value: Any) -> bool:
+    return all(hasattr(value, name) for name in ("scale", "translate", "units", "metadata"))
+
+
+def layer_placement(layer: Any) -> tuple[Floats, Floats, Floats]:
+    """A layer's shape, voxel size and centre, as (z, y, x) in mm. Pixels count as mm, and an image is one slice."""
+    shape = np.array((layer.data[0] if getattr(layer, "multiscale", False) else layer.data).shape)[-3:]
+    to_mm = np.array(
+        [(1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0 for unit in layer.units[-3:]]
+    )
+    scale = np.array(layer.scale)[-3:] * to_mm
+    centre = np.array(layer.translate)[-3:] * to_mm + (shape - 1) / 2 * scale
+    missing = (3 - len(shape), 0)
+    return (
+        np.pad(shape, missing, constant_values=1),
+        np.pad(np.abs(scale), missing, "minimum"),
+        np.pad(centre, missing),
+    )
+
+
+def layer_origin(layer: Any) -> Floats:
+    """Where in napari's world the scanner's origin lies. A layer that does not say is centred on it."""
+    return np.array(layer.metadata["origin"]) if "origin" in layer.metadata else layer_placement(layer)[2]
+
+
+def layer_grid(layer: Any) -> Grid:
+    shape, voxel_size, centre = layer_placement(layer)
+    return Grid(
+        shape, voxel_size, np.round((centre - layer_origin(layer)) / voxel_size, 6) * voxel_size + 0.0
+    )
 
 
 def _block_means(data: Array, blocks: Any) -> Array:

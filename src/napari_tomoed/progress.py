@@ -14,6 +14,7 @@ class Progress:
     stage: str
     fraction: float  # of the whole job, from 0 to 1
     best: Any = None  # the best result so far, for jobs that have one to keep on Cancel
+    preview: Callable[[], Any] | None = None  # gives the volume so far; call it before the next step
 
 
 Steps = Generator[Progress, None, T]
@@ -30,14 +31,21 @@ def finish(steps: Steps[T], report: Callable[[Progress], object] | None = None) 
             report(progress)
 
 
-def within(steps: Steps[T], start: float, end: float, **changes: Any) -> Steps[T]:
-    """Run `steps` as the part of a longer job that lies between two fractions."""
+def relayed(steps: Steps[T], change: Callable[[Progress], Progress]) -> Steps[T]:
+    """`steps`, with each report of progress changed on its way out."""
     while True:
         try:
             progress = next(steps)
-        except StopIteration as stop:
-            return stop.value
-        yield replace(progress, fraction=start + (end - start) * progress.fraction, **changes)
+        except StopIteration as end:
+            return end.value
+        yield change(progress)
+
+
+def within(steps: Steps[T], start: float, end: float, **changes: Any) -> Steps[T]:
+    """`steps` as the part of a longer job that lies between two fractions."""
+    return relayed(
+        steps, lambda step: replace(step, fraction=start + (end - start) * step.fraction, **changes)
+    )
 
 
 class stepwise(Generic[P, T]):

@@ -1,110 +1,175 @@
-"""The function that users call to design a scan."""
+"""The functions that users call to design a scan. They import torch only when called."""
 
+import functools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from .. import checks
+import numpy as np
+
+from .. import checks, choices
+from ..choices import Backend, Seed
 from ..geometry import Geometry
 from ..options import Option
-from ..progress import Progress, Steps, stepwise, within
-from ..projection import Backend, backends
-from ..reconstruction import choices
-from ..reconstruction.alpha import predicted_alpha
-from ..reconstruction.setting import Function, Setting, tidy_bounds
-from ..simulation import Noise, Seed
-from . import fast, maid
+from ..progress import Steps, stepwise, within
+from ..reconstruction.request import Function, tidy_bounds
+from ..simulation.noise import Noise
 from .allowed import Span, allowed_weights
-from .cluster import spread
-from .coarsening import levels
-from .judging import best_equidistant, tuned
-from .lower_level import Recipe
-from .results import Design
-from .search import Found, Task
-from .training import Part, candidates, listed, training_pairs
+
+if TYPE_CHECKING:
+    from .results import Design
+    from .verdict import Verdict
+    from .view_count import ViewCurve
 
 MAX_CANDIDATES = 5000
-_SEARCHES = {"fast": fast.search, "maid": maid.search}
 
 
 @stepwise
 def design_angles(
-    parts: Part | Sequence[Part],
+    parts: Any,
     geometry: Geometry | None = None,
     views: Annotated[int, Option("Views to keep", "K, the number of angles in the short scan")] = 10,
     noise: Noise = None,
     *,
     seed: Seed = 0,
-    method: Annotated[Literal["fast", "maid"], Option("Method", "maid is the paper's method, and much slower", True)] = "fast",
-    regularizer: Annotated[choices.RegularizerName | Function, Option("Regularizer", "Of the reconstruction to design for", True)] = "tv",
+    method: Annotated[
+        Literal["fast", "maid"], Option("Method", "maid is the paper's method, and much slower", True)
+    ] = "fast",
+    regularizer: Annotated[
+        choices.RegularizerName | Function, Option("Regularizer", "Of the reconstruction to design for", True)
+    ] = "tv",
     bounds: choices.Bounds = "auto",
     fidelity: choices.Fidelity = "gaussian",
     region: Any = None,
     required: Annotated[Sequence[float], Option("Required angles (°)", "These are always used", True)] = (),
-    excluded: Annotated[Sequence[Span], Option("Excluded angles (°)", "Angles or ranges, such as 90, 170:190", True)] = (),
-    turn: Annotated[float, Option("Fixture turn (°)", "Train on copies turned by up to this much either way", True)] = 0.0,
-    shift: Annotated[float, Option("Fixture shift (mm)", "Train on copies shifted by up to this much", True)] = 0.0,
+    excluded: Annotated[
+        Sequence[Span], Option("Excluded angles (°)", "Angles or ranges, such as 90, 170:190", True)
+    ] = (),
+    turn: Annotated[
+        float, Option("Fixture turn (°)", "Train on copies turned by up to this much either way", True)
+    ] = 0.0,
+    shift: Annotated[
+        float, Option("Fixture shift (mm)", "Train on copies shifted by up to this much", True)
+    ] = 0.0,
     starts: Annotated[int, Option("Starts", "Independent searches, of which the best is kept", True)] = 1,
     batch: Annotated[int, Option("Batch", "Training parts in each step", True)] = 5,
     effort: Annotated[float, Option("Effort", "Scales the work that a search may do", True)] = 1.0,
-    accuracy: Annotated[float, Option("First accuracy ε", "Where MAID's adaptive accuracy starts", True, ("maid",))] = math.exp(6),
+    accuracy: Annotated[
+        float, Option("First accuracy ε", "Where MAID's adaptive accuracy starts", True, ("maid",))
+    ] = math.exp(6),
     client: Any = None,
     backend: Backend = "auto",
-) -> Steps[Design]:
+) -> Steps["Design"]:
     """The `views` angles of `geometry` from which `parts` are reconstructed best, and the α to use.
 
     A part is a Volume, which is scanned with `noise`; a measured full Scan, whose own reconstruction is taken as the
     truth; or a (Volume, Scan) pair. Only the error where `region` is non-zero counts. `regularizer` may be a smooth
     torch function. With a Dask `client`, starts and parts run on its cluster.
     """
+    from ..projection import backends
+    from .designing import design
+    from .lower_level import Recipe
+    from .search import Strategy
+    from .training import candidates, listed, training_pairs
+
     parts = listed(parts)
     geometry = candidates(parts, geometry)
     if len(geometry.angles) > MAX_CANDIDATES:
-        raise ValueError(f"geometry has {len(geometry.angles)} candidate angles, and the limit is {MAX_CANDIDATES}")
+        raise ValueError(
+            f"geometry has {len(geometry.angles)} candidate angles, and the limit is {MAX_CANDIDATES}"
+        )
     allowed = allowed_weights(geometry.angles, views, required, excluded)
-    search = _SEARCHES[checks.choice("method", method, _SEARCHES)]
+    strategy = Strategy(
+        checks.choice("method", method, ("fast", "maid")),
+        checks.whole("seed", seed, 0),
+        checks.whole("starts", starts),
+        checks.whole("batch", batch),
+        checks.number("effort", effort, positive=True),
+        checks.number("accuracy", accuracy, positive=True),
+    )
     if not callable(regularizer):
         checks.choice("regularizer", regularizer, get_args(choices.RegularizerName))
     if checks.choice("fidelity", fidelity, get_args(choices.FidelityName)) != "gaussian" and method == "maid":
         raise ValueError("method 'maid' needs fidelity 'gaussian'; method 'fast' takes any")
     recipe = Recipe(regularizer, tidy_bounds(bounds, regularizer), fidelity, backends.choose(backend))
-    seed, starts, batch = checks.whole("seed", seed, 0), checks.whole("starts", starts), checks.whole("batch", batch)
-    effort, accuracy = checks.number("effort", effort, positive=True), checks.number("accuracy", accuracy, positive=True)
     tolerances = checks.non_negative("turn", turn), checks.non_negative("shift", shift)
-
-    pairs = yield from within(training_pairs(parts, geometry, noise, region, *tolerances, seed, recipe.backend), 0, 0.04)
-    coarse, fine = map(list, zip(*(levels(pair, recipe.backend) for pair in pairs), strict=True))
-    evens = yield from within(best_equidistant(coarse[:batch], recipe, allowed), 0.04, 0.1)
-    name, even = next(iter(evens.items()))
-    setting = Setting(pairs[0].scan.select(even), pairs[0].truth.grid, recipe.backend, fidelity)
-    alpha = 2 * predicted_alpha(setting, setting.regularizer(regularizer), allowed.views)
-    unfinished = Design(geometry, setting.grid, even, allowed.indicator(even), alpha, recipe, method, seed)
-
-    def with_views(found: Found) -> Design:
-        learnt = replace(recipe, smoothing=found.smoothing)
-        return replace(unfinished, indices=found.indices, weights=found.weights, losses=found.losses, work=found.work, recipe=learnt)
-
-    levelled = (coarse, fine) if method == "fast" else (pairs, pairs)
-    tasks = [(Task(*levelled, recipe, allowed, even, seed, start, batch, effort, accuracy),) for start in range(starts)]
-    results = yield from _showing_best(spread(search, tasks, client, 0.1, 0.7), with_views)
-    design = with_views(min(results, key=lambda found: found.loss))
-
-    ours = yield from within(tuned("designed", design.indices, pairs, design.recipe, client), 0.7, 0.9, best=design)
-    design = replace(design, alpha=ours.alpha, mse=ours.mse)
-    theirs = yield from within(tuned(name, even, pairs, design.recipe, client, 2 * ours.mse), 0.9, 1, best=design)
-    design = replace(design, equidistant=theirs)
-    return design.as_equidistant() if method == "fast" and theirs.mse < ours.mse else design
+    pairs = yield from within(
+        training_pairs(parts, geometry, noise, region, *tolerances, seed, recipe.backend), 0, 0.04
+    )
+    return (yield from within(design(pairs, geometry, allowed, recipe, strategy, client), 0.04, 1))
 
 
-def _showing_best(steps: Steps[list[Found]], as_design: Any) -> Steps[list[Found]]:
-    """Pass progress on with the best design of any start so far."""
-    best = None
-    while True:
-        try:
-            progress: Progress = next(steps)
-        except StopIteration as stop:
-            return stop.value
-        if progress.best and (not best or progress.best.loss <= best.loss or progress.best.work):
-            best = progress.best
-        yield replace(progress, best=best and as_design(best))
+@stepwise
+def verdict(
+    design: "Design",
+    parts: Any,
+    noise: Noise = None,
+    *,
+    unseen: Any = (),
+    region: Any = None,
+    turn: float = 2.0,
+    shift: float = 1.0,
+    seed: int = 0,
+    client: Any = None,
+    backend: Backend = "auto",
+) -> Steps["Verdict"]:
+    """`design` beside equidistant, golden-angle and random views, each with α tuned again, on fresh noise.
+
+    `parts` are those it was trained on, and `unseen` others. The first part is also reconstructed turned by `turn`
+    degrees and shifted by `shift` mm, and with a pore that the design never saw.
+    """
+    from ..projection import backends
+    from .results import Design
+    from .training import candidates, listed, training_pairs
+    from .verdict import judge
+
+    checks.instance("design", design, Design)
+    trained, backend = listed(parts), backends.choose(backend)
+    everything = trained + ([] if isinstance(unseen, Sequence) and not unseen else listed(unseen, "unseen"))
+    fresh = design.seed + 1 + checks.whole("seed", seed, 0)
+    steps = training_pairs(
+        everything, candidates(everything, design.geometry), noise, region, 0, 0, fresh, backend
+    )
+    pairs = yield from within(steps, 0, 0.04)
+    misalignment = checks.number("turn", turn), checks.number("shift", shift)
+    steps_left = judge(
+        design, pairs[: len(trained)], pairs[len(trained) :], misalignment, fresh, client, backend
+    )
+    return (yield from within(steps_left, 0.04, 1))
+
+
+@stepwise
+def views_needed(
+    parts: Any,
+    geometry: Geometry | None = None,
+    views: Sequence[int] = (5, 10, 20, 40),
+    noise: Noise = None,
+    *,
+    target: float | None = None,
+    client: Any = None,
+    **options: Any,
+) -> Steps["ViewCurve"]:
+    """A design for each number of `views`. With a `target` MSE, bisection finds the fewest views that reach it.
+
+    `options` go to `design_angles`.
+    """
+    from .training import candidates, listed
+    from .view_count import view_curve
+
+    parts = listed(parts)
+    geometry = candidates(parts, geometry)
+    counts = sorted({checks.whole("views", count) for count in np.atleast_1d(views).tolist()})
+    if not counts:
+        raise ValueError("views must list at least one number of views")
+    for count in counts:
+        allowed = allowed_weights(
+            geometry.angles, count, options.get("required", ()), options.get("excluded", ())
+        )
+    target = None if target is None else checks.number("target", target, positive=True)
+    job = functools.partial(_design_steps, parts, geometry, noise=noise, **options)
+    return (yield from view_curve(job, counts, allowed, target, client))
+
+
+def _design_steps(*arguments: Any, **options: Any) -> Steps["Design"]:
+    """A plain function, which a cluster can find by name."""
+    return design_angles.steps(*arguments, **options)

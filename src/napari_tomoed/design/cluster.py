@@ -9,13 +9,17 @@ from ..progress import Progress, Steps, finish, within
 T = TypeVar("T")
 
 
-def spread(job: Callable[..., Steps[T]], arguments: Sequence[tuple], client: Any, start: float = 0, end: float = 1) -> Steps[list[T]]:
+def spread(
+    job: Callable[..., Steps[T]], arguments: Sequence[tuple], client: Any, start: float = 0, end: float = 1
+) -> Steps[list[T]]:
     """`job(*each)` for each of `arguments`, as the part of a longer job between two fractions."""
     share = (end - start) / max(1, len(arguments))
     if client is None:
         results = []
         for number, each in enumerate(arguments):
-            results.append((yield from within(job(*each), start + number * share, start + (number + 1) * share)))
+            results.append(
+                (yield from within(job(*each), start + number * share, start + (number + 1) * share))
+            )
         return results
     if not hasattr(client, "submit"):
         raise ValueError(f"client must be a dask.distributed.Client, got {type(client).__name__}")

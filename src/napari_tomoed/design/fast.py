@@ -39,19 +39,28 @@ class _Search:
         self.task, self.allowed, self.rng = task, task.allowed, task.rng()
         self.coarse, self.fine = task.examples()
         self.angles = task.fine[0].scan.geometry.angles
-        self.smoothing = _SMOOTHING * self.fine[0].setting.attenuation if task.recipe.regularizer == "tv" else None
+        self.smoothing = (
+            _SMOOTHING * self.fine[0].setting.attenuation if task.recipe.regularizer == "tv" else None
+        )
         self.starts: dict[Example, Tensor] = {}
-        self.found = Found(self.allowed.indicator(task.even), task.even)
+        self.found = Found(self.task.start, self.allowed.indicator(task.even), task.even)
 
     def run(self) -> Steps[Found]:
         allowed, views = self.allowed, self.allowed.views
         if views in (allowed.low.sum(), allowed.high.sum()):
             return self.found
-        quick, careful = (Judge(level[: self.task.batch], views, self.smoothing) for level in (self.coarse, self.fine))
+        quick, careful = (
+            Judge(level[: self.task.strategy.batch], views, self.smoothing)
+            for level in (self.coarse, self.fine)
+        )
         careful = quick if self.coarse == self.fine else careful
 
-        seed = allowed.largest(self.rng.random(len(self.angles)), max(1, views // 3)) if self.task.start else []
-        order = yield from within(self.grow(self.coarse, seed, int(min(1.5 * views + 3, allowed.high.sum())), 4), 0, 0.15)
+        seed = (
+            allowed.largest(self.rng.random(len(self.angles)), max(1, views // 3)) if self.task.start else []
+        )
+        order = yield from within(
+            self.grow(self.coarse, seed, int(min(1.5 * views + 3, allowed.high.sum())), 4), 0, 0.15
+        )
         grown = np.sort(order[:views])
         rivals = [grown, (yield from within(self.thin(order), 0.15, 0.4)), self.task.even]
         if views <= _FEW:
@@ -61,7 +70,9 @@ class _Search:
         self.keep(rivals[0], careful)
         if quick is not careful:
             explored = yield from within(self.swap(quick, rivals), 0.56, 0.78)
-            rivals = yield from within(careful.ranked([rivals[0], explored], "Comparing designs"), 0.78, 0.8, best=self.found)
+            rivals = yield from within(
+                careful.ranked([rivals[0], explored], "Comparing designs"), 0.78, 0.8, best=self.found
+            )
             self.keep(rivals[0], careful)
         best = yield from within(self.swap(careful, rivals, keep=True), 0.8, 1)
         self.keep(best, careful)
@@ -69,7 +80,9 @@ class _Search:
 
     def keep(self, indices: Indices, judge: Judge) -> None:
         if (loss := judge.losses[tuple(indices)]) < self.found.loss:
-            self.found = Found(self.allowed.indicator(indices), indices, loss, (*self.found.losses, loss))
+            self.found = Found(
+                self.task.start, self.allowed.indicator(indices), indices, loss, (*self.found.losses, loss)
+            )
 
     def slopes(self, fit: Fit, iterations: int) -> Floats:
         solved = adjoints(fit, self.starts)
@@ -78,13 +91,19 @@ class _Search:
         return np.nan_to_num(mean_hypergradient(solved).emphasis)
 
     def fit(self, level: list[Example], emphasis: Floats, strength: float, warm: Fit | None) -> Fit:
-        alpha = strength * float(np.mean([example.natural_alpha(round(emphasis.sum()), _STEADY) for example in level]))
+        alpha = strength * float(
+            np.mean([example.natural_alpha(round(emphasis.sum()), _STEADY) for example in level])
+        )
         return Fit(self.task.draw(level, self.rng), Parameters(emphasis, alpha, self.smoothing), warm)
 
-    def grow(self, level: list[Example], seed: Indices | list[int], count: int, strength: float) -> Steps[Indices]:
+    def grow(
+        self, level: list[Example], seed: Indices | list[int], count: int, strength: float
+    ) -> Steps[Indices]:
         """Views in the order they were added, the required ones first."""
         chosen = list(dict.fromkeys([*np.flatnonzero(self.allowed.low), *seed]))[:count]
-        scaffold = [] if chosen else [int(np.argmax(self.allowed.free))]  # something to take a first gradient at
+        scaffold = (
+            [] if chosen else [int(np.argmax(self.allowed.free))]
+        )  # something to take a first gradient at
         fit = None
         while len(chosen) < count:
             used = self.allowed.indicator(np.array(chosen + scaffold))
@@ -100,7 +119,7 @@ class _Search:
                 scaffold, fit = [], None
             if len(chosen) >= self.allowed.views and self.found.loss == np.inf and level is self.coarse:
                 indices = np.sort(chosen[: self.allowed.views])
-                self.found = Found(self.allowed.indicator(indices), indices)
+                self.found = Found(self.task.start, self.allowed.indicator(indices), indices)
             yield Progress("Adding the most telling views", len(chosen) / count, self.found)
         return np.array(chosen)
 
@@ -111,10 +130,14 @@ class _Search:
             emphasis = weights**power * self.allowed.views / (weights**power).sum()
             emphasis[emphasis < 0.02 * emphasis.max()] = 0
             fit = self.fit(self.fine, emphasis, 2, fit).advance(10 if fit else 20)
-            slopes = self.slopes(fit, 8) * np.maximum(weights, 0.05) ** (power - 1)  # the floor lets a view return
+            slopes = self.slopes(fit, 8) * np.maximum(weights, 0.05) ** (
+                power - 1
+            )  # the floor lets a view return
             slopes -= np.average(slopes, weights=weights)
             movable = np.where(slopes < 0, weights < self.allowed.high, weights > self.allowed.low)
-            weights = self.allowed.project(weights - 0.3 * slopes / (np.abs(slopes[movable]).max(initial=0) or 1))
+            weights = self.allowed.project(
+                weights - 0.3 * slopes / (np.abs(slopes[movable]).max(initial=0) or 1)
+            )
         return self.allowed.largest(weights)
 
     def swap(self, judge: Judge, seeds: list[Indices], keep: bool = False) -> Steps[Indices]:
@@ -122,7 +145,7 @@ class _Search:
         slices, *across = judge.examples[0].truth.shape
         work = judge.iterations * (max(8, slices) * int(np.prod(across)) * self.allowed.views + _CALL_WORK)
         rounds = 3 if self.coarse == self.fine else min(1, _FEW / self.allowed.views)
-        budget = round(self.task.effort * rounds * _SWAP_WORK / work)
+        budget = round(self.task.strategy.effort * rounds * _SWAP_WORK / work)
         best, spent = seeds[0], 0
         for design in seeds:
             proposals = self.swaps_of(design, judge.fit(design)) if spent < budget else iter(())

@@ -25,11 +25,12 @@ class Hypergradient:
     log_smoothing: float
 
 
-
 class Adjoint(Repeated):
     """Conjugate gradients for q, with the Hessian's diagonal as preconditioner. `shift` is added to that Hessian."""
 
-    def __init__(self, example: Example, problem: Problem, x: Tensor, start: Tensor | None = None, shift: float = 0) -> None:
+    def __init__(
+        self, example: Example, problem: Problem, x: Tensor, start: Tensor | None = None, shift: float = 0
+    ) -> None:
         super().__init__(problem)
         self._example, self._x, self._shift = example, x, problem.l2 + shift
         self._free = ((x > problem.bounds[0]) & (x < problem.bounds[1])).to(x)
@@ -51,7 +52,9 @@ class Adjoint(Repeated):
 
     def _hessian(self, v: Tensor) -> Tensor:
         problem = self.problem
-        product = problem.back(problem.forward(v).mul_(self._curvature)).add_(self._bend(v), alpha=problem.alpha)
+        product = problem.back(problem.forward(v).mul_(self._curvature)).add_(
+            self._bend(v), alpha=problem.alpha
+        )
         return product.add_(v, alpha=self._shift).mul_(self._free)
 
     def step(self) -> None:
@@ -71,13 +74,17 @@ class Adjoint(Repeated):
         by_alpha = inner(self.q, regularizer.gradient(self._x))
         learnt = type(regularizer) is SmoothedTV
         by_smoothing = inner(self.q, regularizer.smoothing_derivative(self._x)) if learnt else 0
-        return Hypergradient(-by_view.double().cpu().numpy(), -alpha * float(by_alpha), -alpha * float(by_smoothing))
+        return Hypergradient(
+            -by_view.double().cpu().numpy(), -alpha * float(by_alpha), -alpha * float(by_smoothing)
+        )
 
 
 def adjoints(fit: Fit, starts: dict[Example, Tensor], shift: float = 0) -> list[Adjoint]:
     """One for each example of `fit`. `starts` keeps each example's q for the next call."""
     pairs = zip(fit.examples, fit.solvers, strict=True)
-    found = [Adjoint(example, solver.problem, solver.x, starts.get(example), shift) for example, solver in pairs]
+    found = [
+        Adjoint(example, solver.problem, solver.x, starts.get(example), shift) for example, solver in pairs
+    ]
     starts.update(zip(fit.examples, (adjoint.q for adjoint in found), strict=True))
     return found
 

@@ -9,14 +9,15 @@ from torch import Tensor
 
 from ..data import Scan, Volume
 from ..geometry import Floats
-from ..projection import Projector, as_tensor
+from ..projection.operator import Projector, as_tensor
 from ..reconstruction.alpha import noise_matched_alpha
 from ..reconstruction.driver import solver_for
 from ..reconstruction.fidelity import FIDELITIES
 from ..reconstruction.gradient_methods import Nesterov
 from ..reconstruction.problem import Problem
 from ..reconstruction.regularizers import SmoothedTV
-from ..reconstruction.setting import Function, Setting
+from ..reconstruction.request import Function
+from ..reconstruction.setting import Setting
 from ..reconstruction.solver import Solver
 
 
@@ -39,6 +40,15 @@ class Recipe:
     backend: str
     smoothing: float | None = None
 
+    def arguments(self) -> dict[str, Any]:
+        """For `reconstruct`, on whatever back end it finds."""
+        return {
+            "method": self.regularizer,
+            "bounds": self.bounds,
+            "fidelity": self.fidelity,
+            "smoothing": self.smoothing,
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
@@ -57,7 +67,9 @@ class Example:
         self.pair, self.recipe = pair, recipe
         self.setting = Setting(pair.scan, pair.truth.grid, recipe.backend, recipe.fidelity)
         self.truth = as_tensor(pair.truth.data, self.setting.A.device)
-        region = self.truth.new_ones(()) if pair.region is None else as_tensor(pair.region.data, self.truth.device)
+        region = (
+            self.truth.new_ones(()) if pair.region is None else as_tensor(pair.region.data, self.truth.device)
+        )
         self.region = region / region.expand_as(self.truth).sum()
         self._regularizer: Any = self.setting.regularizer(recipe.regularizer, recipe.smoothing)
 

@@ -70,23 +70,28 @@ class _Maid:
         self.examples = task.examples()[1]
         self.unit = max(float(example.truth.abs().max()) for example in self.examples)
         self.area = min(self.examples[0].setting.grid.voxel_size) ** 2
-        self.epsilon, self.spent, self.budget = task.accuracy, 0, task.effort * _ITERATIONS
+        self.epsilon, self.spent, self.budget = task.strategy.accuracy, 0, task.strategy.effort * _ITERATIONS
         self.starts: dict[Example, Tensor] = {}
         self.mixed: dict[Example, tuple[Tensor, Tensor, float]] = {}
         self.batch = task.draw(self.examples, self.rng)
         self.signs = self.rng.choice([-1.0, 1.0], len(self.allowed.low))
 
     def run(self) -> Steps[Found]:
-        weights = self.allowed.project(self.rng.random(len(self.signs)) * bool(self.task.start) * self.allowed.centre())
+        weights = self.allowed.project(
+            self.rng.random(len(self.signs)) * bool(self.task.start) * self.allowed.centre()
+        )
         alpha = self.examples[0].natural_alpha(self.allowed.views, 0.005)
         smoothing = self.unit * (_TV_SMOOTHING if self.task.recipe.regularizer == "tv" else 0.02)
         point = _Point(weights, np.log([0.1 * alpha, self.task.recipe.smoothing or smoothing]))
-        self.found = Found(weights, self.allowed.largest(weights))
+        self.found = Found(self.task.start, weights, self.allowed.largest(weights))
         fit, steps = self.fit(point, None), np.zeros(2)
         while self.spent < self.budget and self.epsilon > 1e-6:
             loss, gradient = yield from self.descent_direction(fit, point)
             self.record(point, fit)
-            sizes = np.array([np.ptp(gradient.weights[self.allowed.high > 0]), np.abs(gradient.logs).max()]) + 1e-300
+            sizes = (
+                np.array([np.ptp(gradient.weights[self.allowed.high > 0]), np.abs(gradient.logs).max()])
+                + 1e-300
+            )
             steps = np.minimum(np.where(steps > 0, steps, np.inf), _LONGEST / sizes)
             moved = False
             for block in (0, 1):  # w and the parameters have their own steps
@@ -98,7 +103,9 @@ class _Maid:
                     trial_loss = yield from self.solve(trial_fit)
                     least = _SUFFICIENT * promised
                     # Better, but not provably: the accuracy is at fault, not the step.
-                    while trial_loss.value + 2 * least < loss.value and not trial_loss.below(loss, least, self.epsilon):
+                    while trial_loss.value + 2 * least < loss.value and not trial_loss.below(
+                        loss, least, self.epsilon
+                    ):
                         self.epsilon /= 2
                         loss, trial_loss = (yield from self.solve(fit)), (yield from self.solve(trial_fit))
                     if trial_loss.below(loss, least, self.epsilon):
@@ -117,7 +124,9 @@ class _Maid:
         loss, found, learnt = fit.loss(), self.found, self.task.recipe.regularizer == "smoothed-tv"
         history = (*found.losses, loss), (*found.work, self.spent)
         smoothing = fit.parameters.smoothing if learnt else None
-        self.found = Found(point.weights, self.allowed.largest(point.weights), loss, *history, smoothing)
+        self.found = Found(
+            self.task.start, point.weights, self.allowed.largest(point.weights), loss, *history, smoothing
+        )
 
     def fit(self, point: _Point, warm: Fit | None) -> Fit:
         l2 = 0.0 if self.task.recipe.regularizer == "tikhonov" else _GAMMA * self.area
@@ -127,7 +136,9 @@ class _Maid:
     def stepped(self, point: _Point, gradient: _Point, block: int, step: float) -> tuple[_Point, float]:
         """The projected step, and the decrease that its length promises."""
         if block:
-            return replace(point, logs=point.logs - step * gradient.logs), step * float(gradient.logs @ gradient.logs)
+            return replace(point, logs=point.logs - step * gradient.logs), step * float(
+                gradient.logs @ gradient.logs
+            )
         weights = self.allowed.project(point.weights - step * gradient.weights)
         return replace(point, weights=weights), float(np.square(weights - point.weights).sum()) / step
 
@@ -143,7 +154,9 @@ class _Maid:
     def solve(self, fit: Fit) -> Steps[_Loss]:
         convexity, losses, errors = fit.parameters.l2 or fit.parameters.alpha, [], []
         for example, solver in zip(fit.examples, fit.solvers, strict=True):
-            while (error := distance_bound(solver, convexity) / self.unit) > self.epsilon and solver.iterations < _SOLVER_CAP:
+            while (
+                error := distance_bound(solver, convexity) / self.unit
+            ) > self.epsilon and solver.iterations < _SOLVER_CAP:
                 yield from self.iterate(solver)
             losses.append(self.scale(example) * float(example.loss(solver.x)))
             errors.append(error)
@@ -161,21 +174,41 @@ class _Maid:
                     if adjoint.iterations >= _SOLVER_CAP or self.spent >= self.budget:
                         break
                     yield from self.iterate(adjoint)
-                bounds.append(self.error_bound(example, solver, adjoint, point, min(loss.error, self.epsilon), convexity))
-            found, scale = mean_hypergradient(solved), np.mean([self.scale(example) for example in fit.examples])
-            gradient = _Point(2 * point.weights * scale * found.emphasis, scale * np.array([found.log_alpha, found.log_smoothing]))
+                bounds.append(
+                    self.error_bound(
+                        example, solver, adjoint, point, min(loss.error, self.epsilon), convexity
+                    )
+                )
+            found, scale = (
+                mean_hypergradient(solved),
+                np.mean([self.scale(example) for example in fit.examples]),
+            )
+            gradient = _Point(
+                2 * point.weights * scale * found.emphasis,
+                scale * np.array([found.log_alpha, found.log_smoothing]),
+            )
             norm = math.hypot(np.linalg.norm(gradient.weights), np.linalg.norm(gradient.logs))
             capped = any(one.iterations >= _SOLVER_CAP for one in (*fit.solvers, *solved))
             if np.mean(bounds) < norm or capped or self.spent >= self.budget or self.epsilon < 1e-6:
                 return loss, gradient
             self.epsilon /= 2
 
-    def error_bound(self, example: Example, solver: Solver, adjoint: Adjoint, point: _Point, epsilon: float, convexity: float) -> float:
+    def error_bound(
+        self,
+        example: Example,
+        solver: Solver,
+        adjoint: Adjoint,
+        point: _Point,
+        epsilon: float,
+        convexity: float,
+    ) -> float:
         """(‖B‖ (ε + δ) + L ε (‖∇loss‖ + ε)) ‖H⁻¹‖, with B the derivative by w of the lower level's gradient and L its
         Lipschitz constant. Random signs probe B; ‖H⁻¹‖ is estimated from q, and is at most 1/μ."""
         problem, x = solver.problem, solver.x
         probe = (2 * point.weights * self.signs)[point.weights > 1e-4]
-        residual = problem.fidelity.gradient(problem.forward(x)) * torch.from_numpy(probe).to(x)[:, None, None]
+        residual = (
+            problem.fidelity.gradient(problem.forward(x)) * torch.from_numpy(probe).to(x)[:, None, None]
+        )
         mixed = problem.back(residual) / math.sqrt(len(probe))
         before, mixed_before, lipschitz = self.mixed.get(example, (x, mixed, 0.0))
         if moved := float((x - before).norm()):
@@ -184,4 +217,6 @@ class _Maid:
         to_paper = self.scale(example) * self.unit
         slope, delta = to_paper * float(adjoint.target), to_paper * float(adjoint.residual.norm())
         inverse = min(1 / convexity, float(adjoint.q.norm() / adjoint.target) or math.inf) if slope else 0
-        return inverse * (float(mixed.norm()) / self.unit * (epsilon + delta) + lipschitz * epsilon * (slope + epsilon))
+        return inverse * (
+            float(mixed.norm()) / self.unit * (epsilon + delta) + lipschitz * epsilon * (slope + epsilon)
+        )

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
 from ..data import Scan
 from ..geometry import Floats, Geometry, Grid
 from ..progress import Steps, finish
-from ..reconstruction import Reconstruction, reconstruct
+from ..reconstruction.api import reconstruct
+from ..reconstruction.results import Reconstruction
 from .allowed import apart
 from .judging import Tuned
 from .lower_level import Recipe
-from .simplex import Indices
+from .simplex import CappedSimplex, Indices
 
 _SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
 
@@ -29,16 +29,17 @@ class Design:
 
     geometry: Geometry
     grid: Grid
+    allowed: CappedSimplex
     indices: Indices
     weights: Floats
     alpha: float
     recipe: Recipe
     method: str
     seed: int
-    mse: float = math.nan
-    equidistant: Tuned | None = None
     losses: tuple[float, ...] = ()  # as the search went, on the problem it worked on
     work: tuple[int, ...] = ()  # for `maid`, the solver iterations up to each of `losses`
+    mse: float = math.nan
+    equidistant: Tuned | None = None
 
     @property
     def angles(self) -> Floats:
@@ -54,17 +55,18 @@ class Design:
         return finish(self.reconstruction_steps(scan, **changes))
 
     def reconstruction_steps(self, scan: Scan, **changes: Any) -> Steps[Reconstruction]:
-        checks.instance("scan", scan, Scan)
+        scan = Scan.of(scan)
         distances = apart(self.angles[:, None], scan.geometry.angles)
         if (missing := distances.min(axis=1) > _SAME_VIEW).any():
-            raise ValueError(f"scan has no view at the designed angles {self.angles[missing].round(3).tolist()}")
+            raise ValueError(
+                f"scan has no view at the designed angles {self.angles[missing].round(3).tolist()}"
+            )
         recipe, grid = self.recipe, changes.pop("grid", None) or self.grid
         # The data term grows with the rays through a voxel, and α with it.
         alpha = self.alpha * _rays_per_area(scan.geometry) / _rays_per_area(self.geometry)
-        if isinstance(recipe.regularizer, str) and recipe.regularizer == "custom" and "method" not in changes:
+        if recipe.regularizer == "custom" and "method" not in changes:
             raise ValueError("this design used a regularizer of your own: pass it again as method")
-        settings = {"method": recipe.regularizer, "alpha": alpha, "bounds": recipe.bounds, "fidelity": recipe.fidelity}
-        settings |= {"grid": grid, "smoothing": recipe.smoothing} | changes
+        settings = recipe.arguments() | {"grid": grid, "alpha": alpha} | changes
         return reconstruct.steps(scan.select(distances.argmin(axis=1)), **settings)
 
     def as_equidistant(self) -> "Design":
@@ -72,11 +74,15 @@ class Design:
         if not (even := self.equidistant):
             raise ValueError("this design was cancelled before its comparison with equidistant views")
         weights = np.isin(np.arange(len(self.weights)), even.indices).astype(float)
-        return replace(self, indices=even.indices, weights=weights, alpha=even.alpha, mse=even.mse, losses=(), work=())
+        return replace(
+            self, indices=even.indices, weights=weights, alpha=even.alpha, mse=even.mse, losses=(), work=()
+        )
 
     def __repr__(self) -> str:
         angles = ", ".join(f"{angle:g}" for angle in np.sort(self.angles))
-        text = f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°, α = {self.alpha:.3g}"
+        text = (
+            f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°, α = {self.alpha:.3g}"
+        )
         if not self.equidistant:
             return f"{text} (unfinished)"
         verdict = f"{self.gain:.2g} times lower than" if self.gain > 1.05 else "no gain over"

@@ -40,9 +40,15 @@ def _file_at(path: Path) -> Path:
     if not path.exists():
         raise ValueError(f"cannot read {path}: there is no such file")
     if path.is_dir():
-        files = [file for file in path.iterdir() if file.suffix.lower() in FORMATS and not file.name.startswith(".")]
+        files = [
+            file
+            for file in path.iterdir()
+            if file.suffix.lower() in FORMATS and not file.name.startswith(".")
+        ]
         if len(files) != 1:
-            raise ValueError(f"cannot read {path}: the folder should hold one volume or scan, and holds {len(files)}")
+            raise ValueError(
+                f"cannot read {path}: the folder should hold one volume or scan, and holds {len(files)}"
+            )
         return files[0]
     if path.suffix.lower() not in FORMATS:
         raise ValueError(f"cannot read {path}: the known suffixes are {', '.join(FORMATS)}")

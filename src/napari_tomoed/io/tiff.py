@@ -9,7 +9,16 @@ from .. import checks
 from ..data import Volume
 
 _MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6, "å": 1e-7, "inch": 25.4, "in": 25.4}
-_SPELLINGS = {"\\u00b5": "u", "µ": "u", "μ": "u", "micron": "um", "micro": "u", "milli": "m", "centi": "c", "nano": "n"}
+_SPELLINGS = {
+    "\\u00b5": "u",
+    "µ": "u",
+    "μ": "u",
+    "micron": "um",
+    "micro": "u",
+    "milli": "m",
+    "centi": "c",
+    "nano": "n",
+}
 
 
 def recognises(path: Path) -> bool:
@@ -30,7 +39,9 @@ def read(path: Path) -> Volume:
 
 def _is_paged(file: tifffile.TiffFile) -> bool:
     """Slices appended one by one, each of which calls itself a whole image."""
-    return len(file.series) > 1 and all(one.ndim == 2 and one.shape == file.series[0].shape for one in file.series)
+    return len(file.series) > 1 and all(
+        one.ndim == 2 and one.shape == file.series[0].shape for one in file.series
+    )
 
 
 def _shape(file: tifffile.TiffFile) -> tuple[int, ...]:
@@ -44,14 +55,20 @@ def _voxel_size(file: tifffile.TiffFile) -> list[float]:
         pixels = (image[0] if isinstance(image, list) else image)["Pixels"]
         if "PhysicalSizeX" in pixels:
             axes = [axis if f"PhysicalSize{axis}" in pixels else "X" for axis in "ZYX"]
-            return [pixels[f"PhysicalSize{a}"] * (_length(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1) for a in axes]
+            return [
+                pixels[f"PhysicalSize{a}"] * (_length(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1)
+                for a in axes
+            ]
     if not (imagej := file.imagej_metadata):
         return [1.0] * 3
     x, y = (1 / resolution for resolution in file.pages.first.resolution)
     sizes = [abs(imagej.get("spacing", 1.0)), y, x]
     if not (unit := _length(imagej.get("unit", ""))):
         return [size / min(sizes) for size in sizes]
-    return [size * (_length(imagej.get(f"{axis}unit", "")) or unit) for size, axis in zip(sizes, "zyx", strict=True)]
+    return [
+        size * (_length(imagej.get(f"{axis}unit", "")) or unit)
+        for size, axis in zip(sizes, "zyx", strict=True)
+    ]
 
 
 def _length(unit: str) -> float | None:

@@ -2,17 +2,15 @@
 
 import functools
 from importlib.util import find_spec
-from typing import Annotated, Literal, get_args
+from typing import get_args
 
 import torch
 
 from .. import checks
+from ..choices import BackendName
 from ..geometry import Grid, ViewVectors
-from ..options import Option
 from .detector import Kernels, for_any_detector
 
-BackendName = Literal["auto", "tomosipo", "cuda", "astra", "cpu"]  # after `auto`, in order of preference
-Backend = Annotated[BackendName, Option("Back end", "The kernels that project; auto prefers a GPU", True)]
 EXACT = ("cpu", "cuda")  # whose back projection is the transpose
 
 

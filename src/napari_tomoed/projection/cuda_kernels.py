@@ -27,12 +27,24 @@ def _whole_spacings(spacing: tl.tensor) -> tl.tensor:
 def _load_path(fan: tl.tensor, ny: int, nx: int) -> tuple:
     """Whether a fan steps along x, its path, and the volume's size along and across that path."""
     along_x = tl.load(fan + AXIS) > 0
-    return along_x, tl.load(fan + ACROSS), tl.load(fan + SLOPE), tl.where(along_x, nx, ny), tl.where(along_x, ny, nx)
+    return (
+        along_x,
+        tl.load(fan + ACROSS),
+        tl.load(fan + SLOPE),
+        tl.where(along_x, nx, ny),
+        tl.where(along_x, ny, nx),
+    )
 
 
 @triton.jit
 def _meets(
-    start: tl.tensor, slope: tl.tensor, planes: tl.tensor, breadth: tl.tensor, first: int, margin: float, GROUP: tl.constexpr
+    start: tl.tensor,
+    slope: tl.tensor,
+    planes: tl.tensor,
+    breadth: tl.tensor,
+    first: int,
+    margin: float,
+    GROUP: tl.constexpr,
 ) -> tl.tensor:
     """Whether a fan comes within `margin` of the volume in a group. Writers of sums take more than readers."""
     reach = margin + tl.abs(slope) * ((GROUP - 1) / 2)
@@ -118,8 +130,12 @@ def images_to_lines(
 ) -> None:  # fmt: skip
     number, exists, fan = _fan_block(fans, count, FANS)
     row = tl.program_id(1) * ROWS + tl.arange(0, ROWS)[None, :]
-    values = tl.load(images + number // width * view_stride + number % width + row * row_stride, exists & (row < height))
-    tl.store(lines + number * height + row, values * _path_length(fan, row, voxel_height), exists & (row < height))
+    values = tl.load(
+        images + number // width * view_stride + number % width + row * row_stride, exists & (row < height)
+    )
+    tl.store(
+        lines + number * height + row, values * _path_length(fan, row, voxel_height), exists & (row < height)
+    )
 
 
 @triton.jit(do_not_specialize=["count", "ny", "nx", "nz", "depth", "groups", "height"])
@@ -162,12 +178,22 @@ def spread_sums(
     xf, yf = x.to(tl.float32), y.to(tl.float32)
     total = tl.zeros((SIDE * SIDE, Z), tl.float32)
     for view in range(views):
-        uy, ux, u1 = tl.load(locate + 6 * view), tl.load(locate + 6 * view + 1), tl.load(locate + 6 * view + 2)
-        wy, wx, w1 = tl.load(locate + 6 * view + 3), tl.load(locate + 6 * view + 4), tl.load(locate + 6 * view + 5)
+        uy, ux, u1 = (
+            tl.load(locate + 6 * view),
+            tl.load(locate + 6 * view + 1),
+            tl.load(locate + 6 * view + 2),
+        )
+        wy, wx, w1 = (
+            tl.load(locate + 6 * view + 3),
+            tl.load(locate + 6 * view + 4),
+            tl.load(locate + 6 * view + 5),
+        )
         w = wy * yf + wx * xf + w1
         u = (uy * yf + ux * xf + u1) / w
         # No fan further from u than this passes within one voxel.
-        reach = tl.maximum(tl.abs(uy - u * wy), tl.abs(ux - u * wx)) / (w - tl.maximum(tl.abs(wy), tl.abs(wx)))
+        reach = tl.maximum(tl.abs(uy - u * wy), tl.abs(ux - u * wx)) / (
+            w - tl.maximum(tl.abs(wy), tl.abs(wx))
+        )
         if SMEAR:
             reach += 1
         lowest = tl.maximum(tl.ceil(u - reach).to(tl.int32), 0)

@@ -51,9 +51,13 @@ def obliquity(vectors: ViewVectors) -> Tensor:
     """1 / cos of the angle between each ray of the first view and the detector's normal."""
     rows, columns = np.indices(vectors.detector_shape)[..., None]
     pixels = vectors.first_pixel[0] + rows * vectors.row[0] + columns * vectors.column[0]
-    rays = np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
+    rays = (
+        np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
+    )
     normal = np.cross(vectors.row[0], vectors.column[0])
-    return torch.tensor(np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)).float()
+    return torch.tensor(
+        np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)
+    ).float()
 
 
 class Averaged:
@@ -62,7 +66,9 @@ class Averaged:
     def __init__(self, make: Factory, vectors: ViewVectors, grid: Grid, rays: tuple[int, int]) -> None:
         (height, width), self._rays, self._shape = vectors.detector_shape, rays, vectors.shape
         self._rows, self._columns = rows, columns = vectors.shadow(grid)
-        shift = (rows.start + rows.stop - height) * vectors.row + (columns.start + columns.stop - width) * vectors.column
+        shift = (rows.start + rows.stop - height) * vectors.row + (
+            columns.start + columns.stop - width
+        ) * vectors.column
         shape = (rows.stop - rows.start, columns.stop - columns.start)
         shaded = replace(vectors, centre=vectors.centre + shift / 2, detector_shape=shape)
         fine = replace(
@@ -97,7 +103,9 @@ class Warped:
         virtual = _upright_cover(vectors, grid)
         self._upright, self._virtual_shape = make(virtual, grid), virtual.shape
         self.device = self._upright.device
-        self._samples = sample_points(vectors, virtual)[:, self._rows, self._columns].contiguous().to(self.device)
+        self._samples = (
+            sample_points(vectors, virtual)[:, self._rows, self._columns].contiguous().to(self.device)
+        )
 
     def forward(self, volume: Tensor) -> Tensor:
         images = volume.new_zeros(self._shape)
@@ -149,9 +157,15 @@ def _upright_cover(vectors: ViewVectors, grid: Grid) -> ViewVectors:
     probe = replace(vectors, row=row, column=column, detector_shape=(1, 1))
 
     rows, columns = vectors.detector_shape
-    corners = _homographies(vectors, probe) @ [[0, 0, rows - 1, rows - 1], [0, columns - 1, 0, columns - 1], [1] * 4]
+    corners = _homographies(vectors, probe) @ [
+        [0, 0, rows - 1, rows - 1],
+        [0, columns - 1, 0, columns - 1],
+        [1] * 4,
+    ]
     seen, shadow = corners[:, :2] / corners[:, 2:], np.stack(probe.project(grid.corners())[:2], axis=1)
     low = np.floor(np.maximum(seen.min(axis=(0, 2)), shadow.min(axis=(0, 2)))) - 2
     high = np.maximum(np.ceil(np.minimum(seen.max(axis=(0, 2)), shadow.max(axis=(0, 2)))) + 2, low)
     middle, (height, width) = (low + high) / 2, (high - low + 1).astype(int).tolist()
-    return replace(probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width))
+    return replace(
+        probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width)
+    )

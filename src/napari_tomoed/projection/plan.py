@@ -64,7 +64,17 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
     aspect = np.abs(column_across - slope * column_along) / row_step
     run = np.hypot(dy * scale[1], dx * scale[2]) / np.abs(advance * scale[0])
     fans = np.stack(
-        [axis, across - slope * along, slope, z - fall * along, fall, row_step - spread * along, spread, aspect, run],
+        [
+            axis,
+            across - slope * along,
+            slope,
+            z - fall * along,
+            fall,
+            row_step - spread * along,
+            spread,
+            aspect,
+            run,
+        ],
         axis=-1,
     )
 
@@ -74,5 +84,7 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
 
     steepest = max(np.abs(fall).max(), np.abs(fall + (rows.stop - rows.start - 1) * spread).max())
     allowed = 1 + math.floor(2 * MAX_DRIFT / max(steepest, 1e-9))
-    group = MAX_GROUP if allowed >= 2 * MAX_GROUP else min(allowed, MAX_GROUP // 2)  # the largest only where it is free
+    group = (
+        MAX_GROUP if allowed >= 2 * MAX_GROUP else min(allowed, MAX_GROUP // 2)
+    )  # the largest only where it is free
     return Plan(np.ascontiguousarray(fans), locate, rows, columns, group, grid, vectors.shape)

@@ -126,7 +126,9 @@ def tent(_: Any, distance: Any) -> Any:
     """max(0, 1 − |distance|)"""
 
     def build(builder: Any, distance: Any) -> Any:
-        return _larger(builder, builder.fsub(_VECTOR([1.0] * LANES), _call(builder, "fabs", distance)), _VECTOR(None))
+        return _larger(
+            builder, builder.fsub(_VECTOR([1.0] * LANES), _call(builder, "fabs", distance)), _VECTOR(None)
+        )
 
     return _operation(vector(vector), build)
 
@@ -137,7 +139,9 @@ def transpose_tile(_: Any, source: Any, at: Any, stride: Any, target: Any, to: A
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         def line(kind: Any, array: Any, first: Any, step: Any, number: int) -> Any:
-            return _address(context, builder, kind, array, builder.add(first, builder.mul(step, step.type(number))))
+            return _address(
+                context, builder, kind, array, builder.add(first, builder.mul(step, step.type(number)))
+            )
 
         lines = [builder.load(line(source, *arguments[:3], i), align=4, typ=_VECTOR) for i in range(LANES)]
         for bit in (1, 2, 4):  # exchange this bit between the line's number and the lane's

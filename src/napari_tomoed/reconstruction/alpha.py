@@ -34,18 +34,24 @@ def alpha_from_widths(noise: float, prior: float, *, gibbs: bool = False) -> flo
 def _noise(setting: Setting, least: float) -> tuple[float, float]:
     """The noise in a ray through the part, at least this share of the scan's rms, and the data term's weight there."""
     noise = setting.noise.through_part()
-    weight = setting.noise.through_part(setting.level_weights) / noise if noise else setting.level_weights.mean()
+    weight = (
+        setting.noise.through_part(setting.level_weights) / noise if noise else setting.level_weights.mean()
+    )
     return max(noise, least * setting.rms) or 1e-12, float(weight)
 
 
-def noise_matched_alpha(setting: Setting, regularizer: Regularizer, views: int, least_noise: float = _NOISE_FLOOR) -> float:
+def noise_matched_alpha(
+    setting: Setting, regularizer: Regularizer, views: int, least_noise: float = _NOISE_FLOOR
+) -> float:
     """The α at which the prior pulls on a voxel as hard as the back-projected noise of so many views does."""
     noise, weight = _noise(setting, least_noise)
     pull = weight * noise * math.sqrt(views * setting.reach_squared)
     if isinstance(regularizer, SmoothedTV):
         return pull
     typical = setting.rough_volume()
-    return pull * float(setting.regularizer("tv").gradient(typical).norm() / regularizer.gradient(typical).norm())
+    return pull * float(
+        setting.regularizer("tv").gradient(typical).norm() / regularizer.gradient(typical).norm()
+    )
 
 
 def predicted_alpha(setting: Setting, regularizer: Regularizer, views: int) -> float:
@@ -66,7 +72,12 @@ class Trials:
     """Solves of one problem at several α, each started from the one before."""
 
     def __init__(
-        self, problem: Problem, stage: str, score: Callable[[Solver], float], first: Stopping = _SEARCH, later: Stopping = _SEARCH
+        self,
+        problem: Problem,
+        stage: str,
+        score: Callable[[Solver], float],
+        first: Stopping = _SEARCH,
+        later: Stopping = _SEARCH,
     ) -> None:
         self._problem, self._stage, self._score, self._stoppings = problem, stage, score, (first, later)
         self.last: Solver | None = None
@@ -75,7 +86,12 @@ class Trials:
     def at(self, alpha: float) -> Steps[float]:
         if alpha not in self.scores:
             done = 1 - 0.75 ** len(self.scores)
-            steps = solve(replace(self._problem, alpha=alpha), self._stoppings[bool(self.scores)], f"{self._stage}: α = {alpha:.3g}", self.last)
+            steps = solve(
+                replace(self._problem, alpha=alpha),
+                self._stoppings[bool(self.scores)],
+                f"{self._stage}: α = {alpha:.3g}",
+                self.last,
+            )
             self.last = (yield from within(steps, done, done + (1 - done) / 4)).solver
             self.scores[alpha] = self._score(self.last)
         return self.scores[alpha]
@@ -100,7 +116,9 @@ def least_score(trials: Trials, alpha: float, factor: float = 2.0, most: int = _
 
 def best_alpha(problem: Problem, reference: Tensor) -> Steps[tuple[float, Solver | None]]:
     """The α of least mean squared error against `reference`."""
-    trials = Trials(problem, "Searching for the best α", lambda solver: float((solver.x - reference).square_().mean()))
+    trials = Trials(
+        problem, "Searching for the best α", lambda solver: float((solver.x - reference).square_().mean())
+    )
     return (yield from least_score(trials, problem.alpha)), trials.last
 
 
@@ -137,5 +155,7 @@ def corner(alphas: Floats, misfits: Floats, priors: Floats) -> float:
     acceleration = np.gradient(velocity, t, axis=1)
     speed = np.hypot(*velocity)
     turning = velocity[0] * acceleration[1] - velocity[1] * acceleration[0]
-    curvature = turning / np.maximum(speed, 0.1 * speed.max() + 1e-30) ** 3  # where the curve stands still it has no corner
+    curvature = (
+        turning / np.maximum(speed, 0.1 * speed.max() + 1e-30) ** 3
+    )  # where the curve stands still it has no corner
     return float(alphas[1 + np.argmax(curvature[1:-1])])

@@ -10,7 +10,10 @@ Scales = tuple[float, ...]
 
 def axis_scales(grid: Grid) -> Scales:
     """The smallest voxel side over each axis's own; zero for an axis with nothing to differ."""
-    return tuple(min(grid.voxel_size) / side * (count > 1) for side, count in zip(grid.voxel_size, grid.shape, strict=True))
+    return tuple(
+        min(grid.voxel_size) / side * (count > 1)
+        for side, count in zip(grid.voxel_size, grid.shape, strict=True)
+    )
 
 
 def norm_squared(scales: Scales) -> float:

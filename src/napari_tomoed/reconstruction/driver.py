@@ -7,13 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..data import Volume
 from ..geometry import Floats
 from ..progress import Progress, Steps
 from .fidelity import Poisson
 from .gradient_methods import CGLS, Nesterov
 from .primal_dual import PrimalDual
-from .problem import UNBOUNDED, Problem
+from .problem import Problem
 from .regularizers import TV, Tikhonov
+from .request import UNBOUNDED
 from .solver import Solver
 
 _CHECK_EVERY = 10  # iterations; only a check waits for the device
@@ -79,21 +81,28 @@ def solve(
     )
 
 
-def _iterate(solver: Solver, stopping: Stopping, stage: str, reference: Tensor | None) -> Steps[Solution | None]:
+def _iterate(
+    solver: Solver, stopping: Stopping, stage: str, reference: Tensor | None
+) -> Steps[Solution | None]:
     """None if the solver diverges."""
     problem, limit = solver.problem, stopping.iterations or solver.most_iterations
     tolerance = stopping.tolerance or (0 if stopping.iterations else solver.tolerance)
     records, counts, objectives = [], [], []
 
     def record() -> None:
-        error = solver.x.new_full((), math.nan) if reference is None else (solver.x - reference).square_().mean()
+        error = (
+            solver.x.new_full((), math.nan) if reference is None else (solver.x - reference).square_().mean()
+        )
         records.append(torch.cat([problem.terms(solver.x, solver.projected()), error[None]]))
         counts.append(solver.iterations)
+
+    def preview() -> Volume:
+        return Volume.on(problem.A.grid, solver.x.nan_to_num(0, 0, 0))
 
     record()
     earlier, fraction, pace = solver.x.clone(), 0.0, math.inf
     while solver.iterations < limit and not pace < tolerance:
-        yield Progress(stage, max(fraction, solver.iterations / limit))
+        yield Progress(stage, max(fraction, solver.iterations / limit), preview=preview)
         solver.advance()
         checking = solver.iterations % _CHECK_EVERY == 0 or solver.iterations == limit
         if checking or isinstance(solver, CGLS):
@@ -118,6 +127,9 @@ def _diverging(objectives: list[float], empty: float) -> bool:
     if not math.isfinite(last[-1]) or last[-1] > 100 * empty:
         return True
     settled = min(objectives) + 1e-6 * empty  # below this, rounding decides
-    return len(last) == 6 and min(last[1:]) > 1.5 * settled and last[-1] > last[0] or (
-        len(last) > 1 and last[-1] > max(2 * empty, last[-2])
+    return (
+        len(last) == 6
+        and min(last[1:]) > 1.5 * settled
+        and last[-1] > last[0]
+        or (len(last) > 1 and last[-1] > max(2 * empty, last[-2]))
     )

@@ -1,7 +1,6 @@
 """Filtered back projection: the method of Feldkamp, Davis and Kress, and its parallel-beam limit."""
 
 import math
-from typing import Literal
 
 import numpy as np
 import torch
@@ -12,12 +11,12 @@ from torch.nn import functional
 from ..data import Scan, Volume
 from ..geometry import ConeBeam, Floats, Geometry, Grid
 from ..progress import Progress, Steps
-from ..projection import Projector, as_tensor, backends
+from ..projection import backends
 from ..projection.detector import obliquity, sample_points, warp
+from ..projection.operator import Projector, as_tensor
 from .coupling import ray_density
 from .redundancy import ray_weights
 
-FilterName = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann"]
 WINDOWS = {  # of the frequency in cycles per pixel
     "ramp": np.ones_like,
     "shepp-logan": np.sinc,
@@ -33,7 +32,9 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
     stage = f"FDK on {backends.describe(backend)}"
     upright = _unrolled(scan.geometry)
     rows, _ = upright.vectors().shadow(grid)
-    rim = math.ceil(1 / upright.vectors().footprint(grid)[0])  # rows that a voxel at the edge interpolates from
+    rim = math.ceil(
+        1 / upright.vectors().footprint(grid)[0]
+    )  # rows that a voxel at the edge interpolates from
     rows = slice(max(0, rows.start - rim), min(upright.detector_shape[0], rows.stop + rim))
     seen = upright.cropped(rows, slice(None))
     height, width = seen.detector_shape
@@ -48,11 +49,21 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
 
     device = Projector(smeared.select([0]), grid, backend).device
     pitch = seen.pixel_size[1] / seen.magnification
-    response = as_tensor(_ramp(length) * WINDOWS[window](fft.rfftfreq(length)) / (pitch * ray_density(seen, grid)), device)
-    shares = as_tensor(ray_weights(seen.angles, fan, not isinstance(seen, ConeBeam)) * weights, device)[:, None]
+    response = as_tensor(
+        _ramp(length) * WINDOWS[window](fft.rfftfreq(length)) / (pitch * ray_density(seen, grid)), device
+    )
+    shares = as_tensor(ray_weights(seen.angles, fan, not isinstance(seen, ConeBeam)) * weights, device)[
+        :, None
+    ]
     cosines, undo_obliquity = (1 / obliquity(part.vectors()).to(device) for part in (seen, smeared))
-    fade = as_tensor(np.cos(np.pi / 2 * np.minimum(np.arange(1, margin + 1) / max(width / 2, 1), 1)) ** 2, device)
-    samples = sample_points(seen.vectors(), scan.geometry.vectors()).to(device) if scan.geometry.detector_roll else None
+    fade = as_tensor(
+        np.cos(np.pi / 2 * np.minimum(np.arange(1, margin + 1) / max(width / 2, 1), 1)) ** 2, device
+    )
+    samples = (
+        sample_points(seen.vectors(), scan.geometry.vectors()).to(device)
+        if scan.geometry.detector_roll
+        else None
+    )
 
     def filtered(views: slice) -> Tensor:
         if samples is None:

@@ -23,7 +23,9 @@ def _with_cpu_twin(function: Callable[..., Any]) -> Callable[..., Any]:
         if first.is_cuda or first.dtype != torch.float32 or first.requires_grad:
             return function(first, *rest)
         with LOCK:
-            result = twin(*(value.numpy() if isinstance(value, Tensor) else value for value in (first, *rest)))
+            result = twin(
+                *(value.numpy() if isinstance(value, Tensor) else value for value in (first, *rest))
+            )
         return None if result is None else torch.as_tensor(result, dtype=torch.float32)
 
     return dispatch
@@ -45,7 +47,14 @@ def bend(v: Tensor, normals: Tensor, stiffness: Tensor, scales: Scales) -> Tenso
 
 @_with_cpu_twin
 def primal_step(
-    force: Tensor, x: Tensor, relaxed: Tensor, ahead: Tensor, dual: Tensor, settings: Tensor, scales: Scales, relaxation: float
+    force: Tensor,
+    x: Tensor,
+    relaxed: Tensor,
+    ahead: Tensor,
+    dual: Tensor,
+    settings: Tensor,
+    scales: Scales,
+    relaxation: float,
 ) -> None:
     """Step from `relaxed` against `force` + ∇ᵀdual to the feasible `x`, and extrapolate. `force` is used up."""
     step, shrink, low, high = settings[:4]

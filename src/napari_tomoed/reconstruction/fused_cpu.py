@@ -74,7 +74,9 @@ def variation(x: Array, scales: Scales, smoothing: float) -> float:
 
 
 @serial
-def _bend_rows(v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Array, task: int, slopes: Array) -> None:
+def _bend_rows(
+    v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Array, task: int, slopes: Array
+) -> None:
     z, y, across, share = slopes[0], slopes[1], slopes[2], slopes[3]
     for row in _rows(v, task):
         k, j = divmod(row, v.shape[1])
@@ -97,7 +99,9 @@ def _adjoint_rows(total: Array, slopes: Array, scales: Scales, task: int) -> Non
 
 
 @parallel
-def _bend(v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Array, out: Array, scratch: Array) -> None:
+def _bend(
+    v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Array, out: Array, scratch: Array
+) -> None:
     for task in prange(len(scratch)):
         _bend_rows(v, normals, stiffness, scales, bent, task, scratch[task])
     for task in prange(_tasks(v)):
@@ -111,7 +115,15 @@ def bend(v: Array, normals: Array, stiffness: Array, scales: Scales) -> Array:
 
 @serial
 def _primal_rows(
-    force: Array, x: Array, relaxed: Array, ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float, task: int
+    force: Array,
+    x: Array,
+    relaxed: Array,
+    ahead: Array,
+    dual: Array,
+    settings: Array,
+    scales: Scales,
+    relaxation: float,
+    task: int,
 ) -> None:
     step, shrink, low, high = settings[0], settings[1], settings[2], settings[3]
     for row in _rows(x, task):
@@ -122,20 +134,31 @@ def _primal_rows(
             start = old[i]
             end = min(max((start - step * push[i]) * shrink, low), high)
             past = start + single(relaxation) * (end - start)
-            past = past if abs(past) > single(1e-30) else single(0)  # air would decay into slow subnormal numbers
+            past = (
+                past if abs(past) > single(1e-30) else single(0)
+            )  # air would decay into slow subnormal numbers
             new[i], beyond[i], old[i] = end, end + (end - start), past
 
 
 @parallel
 def primal_step(
-    force: Array, x: Array, relaxed: Array, ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float
+    force: Array,
+    x: Array,
+    relaxed: Array,
+    ahead: Array,
+    dual: Array,
+    settings: Array,
+    scales: Scales,
+    relaxation: float,
 ) -> None:
     for task in prange(_tasks(x)):
         _primal_rows(force, x, relaxed, ahead, dual, settings, scales, relaxation, task)
 
 
 @serial
-def _dual_rows(ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float, task: int, slopes: Array) -> None:
+def _dual_rows(
+    ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float, task: int, slopes: Array
+) -> None:
     step, alpha, keep = settings[4], settings[5], single(1 - relaxation)
     z, y, across, shrink = slopes[0], slopes[1], slopes[2], slopes[3]
     for row in _rows(ahead, task):
@@ -146,7 +169,11 @@ def _dual_rows(ahead: Array, dual: Array, settings: Array, scales: Scales, relax
             for i in range(len(z)):
                 moved[i] = old[i] + step * moved[i]
         for i in range(len(z)):
-            shrink[i] = single(relaxation) * alpha / max(np.sqrt(z[i] * z[i] + y[i] * y[i] + across[i] * across[i]), alpha)
+            shrink[i] = (
+                single(relaxation)
+                * alpha
+                / max(np.sqrt(z[i] * z[i] + y[i] * y[i] + across[i] * across[i]), alpha)
+            )
         for axis in range(3):
             moved, old = slopes[axis], dual[axis, k, j]
             for i in range(len(z)):
@@ -154,7 +181,9 @@ def _dual_rows(ahead: Array, dual: Array, settings: Array, scales: Scales, relax
 
 
 @parallel
-def _dual_step(ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float, scratch: Array) -> None:
+def _dual_step(
+    ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float, scratch: Array
+) -> None:
     for task in prange(len(scratch)):
         _dual_rows(ahead, dual, settings, scales, relaxation, task, scratch[task])
 

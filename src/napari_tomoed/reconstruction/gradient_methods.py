@@ -14,7 +14,10 @@ class CGLS(Solver):
 
     def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
         super().__init__(problem, warm)
-        self._penalty, self._curvature = problem.alpha + problem.l2, problem.weights * problem.fidelity.weights
+        self._penalty, self._curvature = (
+            problem.alpha + problem.l2,
+            problem.weights * problem.fidelity.weights,
+        )
         self._residual = problem.fidelity.measured - problem.forward(self.x)
         self._direction = self._descent()
         self._descent_size = inner(self._direction, self._direction)
@@ -53,7 +56,9 @@ class SIRT(Solver):
 
     def step(self) -> None:
         residual = self.problem.fidelity.measured - self.problem.forward(self.x)
-        self.x.addcmul_(self._voxel_steps, self.problem.back(residual.mul_(self._ray_steps))).clamp_(*self.problem.bounds)
+        self.x.addcmul_(self._voxel_steps, self.problem.back(residual.mul_(self._ray_steps))).clamp_(
+            *self.problem.bounds
+        )
 
 
 def _inverse(sums: Tensor) -> Tensor:
@@ -74,19 +79,29 @@ class Nesterov(Solver):
         super().__init__(problem, warm)
         chords = problem.forward(torch.ones_like(self.x))
         bound = problem.back(chords * problem.weights * problem.fidelity.steepest)
-        self._bound = bound.clamp_(min=1e-2 * bound.max()).add_(problem.alpha * problem.regularizer.lipschitz + problem.l2)
+        self._bound = bound.clamp_(min=1e-2 * bound.max()).add_(
+            problem.alpha * problem.regularizer.lipschitz + problem.l2
+        )
         self._excess, self._age = self.x.new_tensor(caution), self.x.new_zeros(())
-        self._ahead, self._moved, self._gradient = self.x.clone(), torch.zeros_like(self.x), torch.zeros_like(self.x)
+        self._ahead, self._moved, self._gradient = (
+            self.x.clone(),
+            torch.zeros_like(self.x),
+            torch.zeros_like(self.x),
+        )
         self._noise_floor = (1e-5 * problem.attenuation) ** 2 * self._bound.sum()
 
     def step(self) -> None:
         gradient = self.problem.gradient(self._ahead)
         distance = inner(self._moved, self._bound * self._moved)
-        curvature = quotient(-inner(self._gradient.sub_(gradient), self._moved), distance) * (distance > self._noise_floor)
+        curvature = quotient(-inner(self._gradient.sub_(gradient), self._moved), distance) * (
+            distance > self._noise_floor
+        )
         overshot = curvature > self._excess
         self._excess.copy_(torch.where(overshot, 1.5 * curvature, self._excess))
         self._gradient.copy_(gradient)
-        new = gradient.div_(self._bound).mul_(-1 / self._excess).add_(self._ahead).clamp_(*self.problem.bounds)
+        new = (
+            gradient.div_(self._bound).mul_(-1 / self._excess).add_(self._ahead).clamp_(*self.problem.bounds)
+        )
         change = new - self.x
         uphill = inner((self._ahead - new).mul_(self._bound), change) > 0
         self._age.add_(1).mul_(~(uphill | overshot))

@@ -1,17 +1,15 @@
 """What every iterative method solves."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from ..projection import Projector
+from ..projection.operator import Projector
 from .fidelity import Gaussian
 from .regularizers import Regularizer
-
-UNBOUNDED = (-math.inf, math.inf)
+from .request import UNBOUNDED
 
 
 @dataclass(frozen=True, eq=False)

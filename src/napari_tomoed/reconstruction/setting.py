@@ -1,8 +1,6 @@
 """From a scan and the user's choices to a problem for the solvers."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,31 +9,18 @@ from torch import Tensor
 from .. import checks
 from ..data import Scan
 from ..geometry import Floats, Grid
-from ..projection import Projector, as_tensor, backends
+from ..projection import backends
+from ..projection.operator import Projector, as_tensor
 from .coupling import column_norm_squared
 from .differences import axis_scales
 from .estimates import NoiseProfile, typical_attenuation
 from .fidelity import FIDELITIES
-from .problem import UNBOUNDED, Problem
+from .problem import Problem
 from .regularizers import TV, Prior, Regularizer, SmoothedTV, Tikhonov
+from .request import Function
 
-Function = Callable[[Tensor], Tensor]
 _SMOOTHING = 0.02  # of the typical attenuation, where none is given
 _OPAQUE = 30  # a line integral beyond which no detector counts a photon
-
-
-def tidy_bounds(bounds: Any, method: str | Function) -> tuple[float, float]:
-    if isinstance(bounds, str) and bounds == "auto":
-        bounds = (0, None) if method in ("tv", "smoothed-tv") else None
-    if bounds is None:
-        return UNBOUNDED
-    try:
-        low, high = (widest if given is None else float(given) for given, widest in zip(bounds, UNBOUNDED, strict=True))
-    except (TypeError, ValueError):
-        raise ValueError(f"bounds must be (low, high) with None for an open end, None or 'auto'; got {bounds!r}") from None
-    if not low < high:
-        raise ValueError(f"bounds must have low below high, got {bounds!r}")
-    return low, high
 
 
 class Setting:
@@ -46,7 +31,9 @@ class Setting:
         self.grid, self.backend, self.counted = grid, backends.choose(backend), fidelity != "gaussian"
         rows, columns = scan.geometry.vectors().shadow(grid)
         rays = len(scan.data) * (rows.stop - rows.start) * (columns.stop - columns.start)
-        backends.require_memory(self.backend, 14 * grid.size + 8 * rays, f"reconstructing a {grid.shape} volume")
+        backends.require_memory(
+            self.backend, 14 * grid.size + 8 * rays, f"reconstructing a {grid.shape} volume"
+        )
         self.scan = scan.cropped(rows, columns)
         if self.counted and (longest := np.abs(self.scan.data).max()) > _OPAQUE:
             raise ValueError(
@@ -80,7 +67,9 @@ class Setting:
 
     def rough_volume(self) -> Tensor:
         """Random values of the part's size, on which priors can be compared."""
-        return self.attenuation * torch.rand(self.grid.shape, generator=torch.Generator().manual_seed(0)).to(self.A.device)
+        return self.attenuation * torch.rand(self.grid.shape, generator=torch.Generator().manual_seed(0)).to(
+            self.A.device
+        )
 
     def regularizer(self, method: str | Function, smoothing: float | None = None) -> Regularizer:
         if callable(method):
@@ -90,5 +79,9 @@ class Setting:
             return kind(axis_scales(self.grid), smoothing or _SMOOTHING * self.attenuation)
         return Tikhonov()
 
-    def problem(self, regularizer: Regularizer, alpha: float, bounds: tuple[float, float], l2: float = 0.0) -> Problem:
-        return Problem(self.A, self.fidelity, regularizer if alpha else Tikhonov(), alpha, self.attenuation, bounds, l2)
+    def problem(
+        self, regularizer: Regularizer, alpha: float, bounds: tuple[float, float], l2: float = 0.0
+    ) -> Problem:
+        return Problem(
+            self.A, self.fidelity, regularizer if alpha else Tikhonov(), alpha, self.attenuation, bounds, l2
+        )

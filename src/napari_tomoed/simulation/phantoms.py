@@ -34,9 +34,18 @@ def cooling_device(attenuation: float = ALUMINIUM) -> Volume:
         spine &= np.hypot(x - pipe, y) > 5
     straight = (abs((x + 6) % 12 - 6) < 2) & (abs(x) < 75) & (y > 0) & (y < 72) & (abs(z) < 24)
     along_root = abs(x) + (y + 10) * math.tan(math.radians(12))
-    splayed = (abs(along_root % 14 - 7) < 2) & (along_root > 0) & (along_root < 70) & (y < -9) & (y > -70) & (abs(z) < 20)
+    splayed = (
+        (abs(along_root % 14 - 7) < 2)
+        & (along_root > 0)
+        & (along_root < 70)
+        & (y < -9)
+        & (y > -70)
+        & (abs(z) < 20)
+    )
     lugs = (abs(abs(x) - 86) < 9) & (abs(y) < 14) & (abs(z + 18) < 8) & (np.hypot(abs(x) - 87, y) > 4)
-    return Volume((spine | straight | splayed | lugs) * checks.number("attenuation", attenuation, positive=True))
+    return Volume(
+        (spine | straight | splayed | lugs) * checks.number("attenuation", attenuation, positive=True)
+    )
 
 
 def shepp_logan(size: int = 128, attenuation: float = ALUMINIUM) -> Volume:

@@ -1,0 +1,78 @@
+"""A whole design: the rivals, the searches, and α for the result."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..geometry import Geometry
+from ..progress import Progress, Steps, relayed, within
+from ..reconstruction.alpha import predicted_alpha
+from ..reconstruction.setting import Setting
+from . import fast, maid
+from .cluster import spread
+from .coarsening import levels
+from .judging import best_equidistant, tuned
+from .lower_level import Pair, Recipe
+from .results import Design
+from .search import Found, Strategy, Task
+from .simplex import CappedSimplex
+
+
+def design(
+    pairs: list[Pair],
+    geometry: Geometry,
+    allowed: CappedSimplex,
+    recipe: Recipe,
+    strategy: Strategy,
+    client: object,
+) -> Steps[Design]:
+    coarse, fine = map(list, zip(*(levels(pair, recipe.backend) for pair in pairs), strict=True))
+    evens = yield from within(best_equidistant(coarse[: strategy.batch], recipe, allowed), 0, 0.07)
+    name, even = next(iter(evens.items()))
+    setting = Setting(pairs[0].scan.select(even), pairs[0].truth.grid, recipe.backend, recipe.fidelity)
+    grid, estimate = (
+        setting.grid,
+        2 * predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views),
+    )
+
+    def as_design(found: Found) -> Design:
+        learnt, how = replace(recipe, smoothing=found.smoothing), (strategy.method, strategy.seed)
+        return Design(
+            geometry,
+            grid,
+            allowed,
+            found.indices,
+            found.weights,
+            estimate,
+            learnt,
+            *how,
+            found.losses,
+            found.work,
+        )
+
+    search, problems = (
+        (fast.search, (coarse, fine)) if strategy.method == "fast" else (maid.search, (pairs, pairs))
+    )
+    tasks = [(Task(*problems, recipe, allowed, even, strategy, start),) for start in range(strategy.starts)]
+    results = yield from relayed(spread(search, tasks, client, 0.07, 0.7), _keeping_best(as_design))
+    best = as_design(min(results, key=lambda found: found.loss))
+
+    ours = yield from within(tuned("designed", best.indices, pairs, best.recipe, client), 0.7, 0.9, best=best)
+    best = replace(best, alpha=ours.alpha, mse=ours.mse)
+    if list(even) == list(best.indices):
+        return replace(best, equidistant=replace(ours, name=name))
+    theirs = yield from within(tuned(name, even, pairs, best.recipe, client, 2 * ours.mse), 0.9, 1, best=best)
+    best = replace(best, equidistant=theirs)
+    return best.as_equidistant() if strategy.method == "fast" and theirs.mse < ours.mse else best
+
+
+def _keeping_best(as_design: Callable[[Found], Design]) -> Callable[[Progress], Progress]:
+    """Progress shows the best design of any start so far."""
+    best: Found | None = None
+
+    def shown(progress: Progress) -> Progress:
+        nonlocal best
+        if (found := progress.best) and (not best or found.start == best.start or found.loss < best.loss):
+            best = found
+        return replace(progress, best=best and as_design(best))
+
+    return shown

@@ -1,0 +1,120 @@
+"""Implicit differentiation, against finite differences and unrolled autograd on the dense problem in float64."""
+
+import gc
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from truth import ball, dense, differences, error
+
+import napari_tomoed as ted
+from napari_tomoed.design.hypergradient import adjoints, mean_hypergradient
+from napari_tomoed.design.lower_level import Example, Fit, Pair, Parameters, Recipe
+from napari_tomoed.design.maid import distance_bound
+from napari_tomoed.design.simplex import CappedSimplex
+
+GRID = ted.Grid((2, 6, 6))
+EMPHASIS, ALPHA, L2 = np.array([1.0, 0.5, 0.0, 0.8, 0.3]), 0.2, 0.3
+
+
+def quartic(x):
+    return (x.square() + x**4).sum() / 2
+
+
+@pytest.fixture(scope="module")
+def pair(cone):
+    part = ted.Volume(ball(GRID, 2.4, (0, 0.5, -0.3)))
+    geometry = cone(detector_shape=(3, 10), angles=[5, 50, 85, 130, 200])
+    return Pair(part, ted.simulate(part, geometry, ted.GaussianNoise(20), backend="cpu"))
+
+
+def unrolled_loss(pair, regularizer, low, parameters):
+    """By accelerated projected gradient descent. `parameters` holds the emphasis, log α and log η."""
+    A = torch.tensor(dense(ted.projector(pair.scan.geometry, GRID, "cpu"), GRID.shape))
+    D, b = torch.tensor(differences(GRID).toarray()), torch.tensor(pair.scan.data).double().ravel()
+    weighted, (alpha, eta) = A.T * parameters[:5].repeat_interleave(30), parameters[5:].exp()
+    normal, pull = weighted @ A + L2 * torch.eye(72), weighted @ b
+    x = ahead = torch.zeros(72, dtype=torch.float64)
+    for _ in range(700):
+        slopes = (D @ ahead).reshape(3, -1)
+        smooth = D.T @ (slopes / (slopes.square().sum(0) + eta**2).sqrt()).ravel()
+        prior = {"tikhonov": ahead, quartic: ahead + 2 * ahead**3}.get(regularizer, smooth)
+        x, before = (ahead - (normal @ ahead - pull + alpha * prior) / 150).clamp(min=low), x
+        ahead = x + 0.9 * (x - before)
+    return (x - torch.tensor(pair.truth.data).ravel()).square().mean()
+
+
+def implicit(pair, regularizer, low, backend, emphasis=EMPHASIS, alpha=ALPHA, smoothing=0.1):
+    example = Example(pair, Recipe(regularizer, (low, np.inf), "gaussian", backend))
+    fit = Fit([example], Parameters(emphasis, alpha, smoothing, L2)).advance(600)
+    (adjoint,) = adjoints(fit, {})
+    adjoint.advance(300)
+    found = mean_hypergradient([adjoint])
+    return fit.loss(), np.r_[found.emphasis, found.log_alpha, found.log_smoothing]
+
+
+@pytest.mark.parametrize("low", [-np.inf, 0.0])
+@pytest.mark.parametrize("regularizer", ["tikhonov", "smoothed-tv", quartic])
+def test_smooth_hypergradients(pair, exact_backend, regularizer, low):
+    parameters = torch.tensor([*EMPHASIS, np.log(ALPHA), np.log(0.1)], requires_grad=True)
+    (unrolled,) = torch.autograd.grad(unrolled_loss(pair, regularizer, low, parameters), parameters)
+    gradient = implicit(pair, regularizer, low, exact_backend)[1]
+    assert error(gradient, unrolled) < 0.01
+    step = 1e-5 * torch.randn(7, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    ahead, behind = (unrolled_loss(pair, regularizer, low, parameters.detach() + sign * step) for sign in (1, -1))
+    assert gradient @ step.numpy() == pytest.approx(float(ahead - behind) / 2, rel=0.02)
+
+
+@pytest.mark.parametrize("low", [-np.inf, 0.0])
+def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend, low):
+    """Both references solve TV itself: ours for finite differences, and Chambolle-Pock for autograd."""
+    gradient = implicit(pair, "tv", low, exact_backend, smoothing=1e-4)[1]
+    finite = []
+    for move in 0.01 * np.eye(6)[[0, 1, 3, 4, 5]]:
+        ahead, behind = (
+            implicit(pair, "tv", low, exact_backend, EMPHASIS + sign * move[:5], ALPHA * np.exp(sign * move[5]))[0] for sign in (1, -1)
+        )
+        finite.append((ahead - behind) / 0.02)
+    assert error(gradient[[0, 1, 3, 4, 5]], finite) < 0.05
+
+    A = torch.tensor(dense(ted.projector(pair.scan.geometry, GRID, "cpu"), GRID.shape))
+    D, b = torch.tensor(differences(GRID).toarray()), torch.tensor(pair.scan.data).double().ravel()
+    parameters = torch.tensor([*EMPHASIS, np.log(ALPHA)], requires_grad=True)
+    weights, alpha = parameters[:5].repeat_interleave(30), parameters[5].exp()
+    x, p = torch.zeros(72, dtype=torch.float64), torch.zeros(3, 72, dtype=torch.float64)
+    for _ in range(3000):
+        x, before = (x - 0.02 * (A.T @ (weights * (A @ x - b)) + L2 * x + D.T @ p.ravel())).clamp(min=low), x
+        p = p + (D @ (2 * x - before)).reshape(3, -1)
+        p = p / ((p.square().sum(0) + 1e-30).sqrt() / alpha).clamp(min=1)
+    (unrolled,) = torch.autograd.grad((x - torch.tensor(pair.truth.data).ravel()).square().mean(), parameters)
+    assert error(gradient[:6], unrolled) < 0.05
+
+
+@pytest.mark.parametrize("regularizer", ["tv", "smoothed-tv"])
+def test_maids_accuracy_bounds_the_distance_to_the_minimiser(pair, regularizer):
+    example = Example(pair, Recipe(regularizer, (0, np.inf), "gaussian", "cpu"))
+    early, late = (Fit([example], Parameters(EMPHASIS, ALPHA, 0.1, L2)).advance(count).solvers[0] for count in (8, 1000))
+    distance = float((early.x - late.x).norm())
+    assert distance_bound(late, L2) < distance < distance_bound(early, L2)
+
+
+def test_memory_does_not_grow_with_iterations(pair):
+    def tensors_after(iterations):
+        fit = Fit([Example(pair, Recipe("tv", (0, np.inf), "gaussian", "cpu"))], Parameters(EMPHASIS, ALPHA)).advance(iterations)
+        adjoints(fit, {})[0].advance(iterations)
+        gc.collect()
+        return sum(type(item) is torch.Tensor for item in gc.get_objects()), fit.solvers[0].x.grad_fn
+
+    assert tensors_after(200) == (tensors_after(2)[0], None)
+
+
+@given(st.lists(st.floats(-3, 3), min_size=6, max_size=6), st.integers(1, 5), st.integers(0, 99))
+def test_the_projection_is_the_nearest_allowed_point(weights, views, seed):
+    allowed = CappedSimplex(views, np.array([1.0, 0, 0, 0, 0, 0]), np.array([1.0, 1, 1, 1, 1, 0]))
+    nearest = allowed.project(np.array(weights))
+    assert nearest.sum() == pytest.approx(views)
+    assert ((allowed.low <= nearest) & (nearest <= allowed.high)).all()
+    corner = allowed.indicator(allowed.largest(np.random.default_rng(seed).random(6)))
+    assert (weights - nearest) @ (corner - nearest) < 1e-9
