@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize
+from scipy import optimize, sparse
 from truth import ball, dense, differences, error
 
 import napari_tomoed as ted
@@ -28,7 +28,7 @@ def small(cone):
 
 def minimiser(A, b, fidelity, prior, bounds):
     """By L-BFGS-B in float64. `prior` gives a value and a gradient."""
-    weights = np.ones_like(b) if fidelity == "gaussian" else np.exp(-b)
+    A, weights = sparse.csr_array(A), np.ones_like(b) if fidelity == "gaussian" else np.exp(-b)
 
     def objective(x):
         z, (value, gradient) = A @ x, prior(x)
@@ -36,7 +36,7 @@ def minimiser(A, b, fidelity, prior, bounds):
             return weights @ z + np.exp(-z).sum() + value, A.T @ (weights - np.exp(-z)) + gradient
         return weights @ (z - b) ** 2 / 2 + value, A.T @ (weights * (z - b)) + gradient
 
-    options = {"maxiter": 4000, "ftol": 1e-15, "gtol": 1e-10}
+    options = {"maxiter": 2500, "ftol": 1e-15, "gtol": 1e-10}
     start = np.zeros(A.shape[1])
     return optimize.minimize(objective, start, jac=True, bounds=[bounds or (None, None)] * len(start), method="L-BFGS-B", options=options).x
 

@@ -31,7 +31,7 @@ def design(
     setting = Setting(pairs[0].scan.select(even), pairs[0].truth.grid, recipe.backend, recipe.fidelity)
     grid, estimate = (
         setting.grid,
-        2 * predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views),
+        predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views),
     )
 
     def as_design(found: Found) -> Design:

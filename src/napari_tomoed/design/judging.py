@@ -76,7 +76,7 @@ def best_equidistant(pairs: list[Pair], recipe: Recipe, allowed: CappedSimplex) 
 def tuned(
     name: str, indices: Indices, pairs: list[Pair], recipe: Recipe, client: object, hopeless: float = math.inf
 ) -> Steps[Tuned]:
-    """One α for all the pairs, at full resolution. Where the default α gives an error above `hopeless`, it stands:
+    """One α for all the pairs, at full resolution. Where the predicted α gives an error above `hopeless`, it stands:
     such errors come from the views, and α hardly changes them."""
     short = [Pair(pair.truth, pair.scan.select(indices), pair.region) for pair in pairs]
     span = 1 if len(pairs) == 1 else 0.7
@@ -104,7 +104,7 @@ def _tune(
     trials = Trials(
         problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), first, later
     )
-    alpha = alpha or (2 if hopeless < math.inf else 4) * predicted_alpha(
+    alpha = alpha or (1 if hopeless < math.inf else 2) * predicted_alpha(
         example.setting, problem.regularizer, views
     )
     if (error := (yield from trials.at(alpha))) > hopeless:

@@ -216,14 +216,17 @@ def _smearing_taps(
     weights: Array,
     wide: float,
     tall: float,
+    growth: float,
+    middle: float,
 ) -> int:
-    """As `_joseph_taps`, for a tent that reaches `wide` voxels to either side."""
-    taps, height = 0, 1 / (wide * tall)
+    """As `_joseph_taps`, for tents `wide` and `tall` in the `middle` plane, which grow by a share in each plane."""
+    taps = 0
     for plane in range(planes):
-        position = across + plane * slope
-        for i in range(max(low + 1, math.ceil(position - wide)), min(high, math.ceil(position + wide))):
+        position, scale = across + plane * slope, min(max(1 + growth * (plane - middle), 0.5), 2.0)
+        reach, height = wide * scale, 1 / (wide * tall * scale * scale)
+        for i in range(max(low + 1, math.ceil(position - reach)), min(high, math.ceil(position + reach))):
             places[np.uint64(taps)] = (plane * cells[0] + i * cells[1]) * cells[2]
-            weights[np.uint64(taps)] = (1 - abs(position - i) / wide) * height
+            weights[np.uint64(taps)] = (1 - abs(position - i) / reach) * height
             taps += 1
     return taps
 
@@ -265,18 +268,19 @@ def _sweep(
                 step, slope = fans[fan, STEP] + middle * fans[fan, SPREAD], fans[fan, SLOPE]
                 if step <= 0:
                     continue
-                wide = tall = 1.0
+                wide = tall = reach = 1.0
                 if mode == SMEAR:
                     wide, tall = _whole_spacings(step * fans[fan, ASPECT]), _whole_spacings(step)
+                    reach = 2 * wide
                 enters = fans[fan, ACROSS] + first * slope
                 leaves = enters + (count - 1) * slope
-                if max(enters, leaves) <= -wide or min(enters, leaves) >= breadth - 1 + wide:
+                if max(enters, leaves) <= -reach or min(enters, leaves) >= breadth - 1 + reach:
                     continue
                 i = math.floor(enters)  # taps count from here, which keeps float32 exact enough
                 base = ((first + 1) * cells[0] + (i + 1) * cells[1]) * depth
                 if mode == SMEAR:
                     taps = _smearing_taps(
-                        enters - i, slope, count, -1 - i, breadth - i, cells, places, weights, wide, tall
+                        enters - i, slope, count, -1 - i, breadth - i, cells, places, weights, wide, tall, fans[fan, SPREAD] / step, middle - first
                     )
                 else:
                     taps = _joseph_taps(enters - i, slope, count, -1 - i, breadth - i, cells, places, weights)

@@ -154,7 +154,7 @@ def lines_to_sums(
         tall, margin = 1.0, 1.2
         if SMEAR:
             tall = _whole_spacings(step)
-            margin = 0.2 + _whole_spacings(step * tl.load(fan + ASPECT))
+            margin = 0.2 + 2 * _whole_spacings(step * tl.load(fan + ASPECT))
         needed = exists & _meets(start, slope, planes, breadth, group * GROUP, margin, GROUP)
         lowest = tl.maximum(tl.floor((k - (tall + top)) * (1 / step)) + 1, 0.0)
         row = lowest.to(tl.int32)
@@ -203,11 +203,15 @@ def spread_sums(
             along_x = tl.load(fan + AXIS) > 0
             group = tl.where(along_x, x // GROUP, y // GROUP)
             across = tl.fma(tl.where(along_x, xf, yf), tl.load(fan + SLOPE), tl.load(fan + ACROSS))
-            wide = 1.0
-            if SMEAR:
-                _, step = _rows_in_group(fan, group * GROUP, GROUP)
-                wide = _whole_spacings(tl.maximum(step, 1e-6) * tl.load(fan + ASPECT))
-            weight = _tent((across - tl.where(along_x, yf, xf)) * (1 / wide)) * (1 / wide)
+            miss = across - tl.where(along_x, yf, xf)
+            if SMEAR:  # the tents grow with the distance from the source, within a group too
+                step = tl.maximum(_rows_in_group(fan, group * GROUP, GROUP)[1], 1e-6)
+                growth = tl.load(fan + SPREAD) / step * (tl.where(along_x, xf, yf) - group * GROUP - (GROUP - 1) / 2)
+                scale = tl.minimum(tl.maximum(1 + growth, 0.5), 2.0)
+                wide = _whole_spacings(step * tl.load(fan + ASPECT)) * scale
+                weight = _tent(miss / wide) / (wide * scale)
+            else:
+                weight = _tent(miss)
             needed = exists & (lowest + tap < width) & (weight > 0)
             place = (group * views * width + number).to(tl.int64) * depth
             total += weight * tl.load(sums + place + z, needed & (z < depth), 0.0)

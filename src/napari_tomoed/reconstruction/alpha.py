@@ -5,13 +5,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from .. import checks
 from ..geometry import Floats
 from ..progress import Progress, Steps, within
 from .coupling import view_norm
-from .driver import Stopping, solve
+from .driver import Stopping, solve, solver_for
+from .gradient_methods import Nesterov
 from .problem import Problem
 from .regularizers import Regularizer, SmoothedTV, Tikhonov
 from .setting import Setting
@@ -57,15 +59,16 @@ def noise_matched_alpha(
 def predicted_alpha(setting: Setting, regularizer: Regularizer, views: int) -> float:
     """From the scan's noise, its contrast and its number of views, with no solve.
 
-    Less than the noise-matched α is better when the contrast is high or views are few.
-    The constants are fitted to simulations.
+    Searches start here. Less than the noise-matched α is better when the contrast is high or views are few;
+    the constants are fitted to simulated scans of ten parts.
     """
     noise, weight = _noise(setting, _NOISE_FLOOR)
     contrast = setting.attenuation * math.sqrt(views * setting.reach_squared) / noise
     coverage = min(1.5, views / max(setting.grid.shape[1:]))
     if isinstance(regularizer, Tikhonov):
         return 2.1 * weight * view_norm(setting.A.geometry, setting.grid) * coverage / contrast**1.3
-    return 1.25 * noise_matched_alpha(setting, regularizer, views) * math.sqrt(coverage / contrast)
+    fineness = math.sqrt(max(setting.grid.shape[1:]) / 100)
+    return 0.8 * noise_matched_alpha(setting, regularizer, views) * fineness * (coverage / contrast) ** 0.35
 
 
 class Trials:
@@ -97,7 +100,7 @@ class Trials:
         return self.scores[alpha]
 
 
-def least_score(trials: Trials, alpha: float, factor: float = 2.0, most: int = _MOST_TRIALS) -> Steps[float]:
+def least_score(trials: Trials, alpha: float, factor: float = 2.0, most: int = _MOST_TRIALS, plateau: float = 0.005) -> Steps[float]:
     """Walk downhill from `alpha`, then take the bottom of a parabola through the last three trials."""
     here = yield from trials.at(alpha)
     if (yield from trials.at(alpha / factor)) < here:
@@ -108,7 +111,7 @@ def least_score(trials: Trials, alpha: float, factor: float = 2.0, most: int = _
         if ahead >= here:
             bend = ahead - 2 * here + behind
             return alpha * factor ** ((behind - ahead) / (2 * bend) if bend > 0 else 0)
-        if ahead > 0.995 * here and behind < 1.005 * here:  # a plateau, as without noise
+        if behind - ahead < 2 * plateau * here:  # as without noise
             return alpha * factor
         alpha, behind, here = alpha * factor, here, ahead
     return alpha
@@ -120,6 +123,30 @@ def best_alpha(problem: Problem, reference: Tensor) -> Steps[tuple[float, Solver
         problem, "Searching for the best α", lambda solver: float((solver.x - reference).square_().mean())
     )
     return (yield from least_score(trials, problem.alpha)), trials.last
+
+
+def validated_alpha(problem: Problem) -> Steps[tuple[float, Solver | None]]:
+    """Cross-validation: the α that best predicts a tenth of the detector rows from the other rows.
+
+    The prediction's error is ramp-filtered, which by Parseval's theorem makes it a measure of the volume's error.
+    A scan of few rows holds out single pixels instead.
+    """
+    measured, (_, rows, columns) = problem.fidelity.measured, problem.A.range_shape
+    rank = torch.from_numpy(np.argsort(np.argsort(problem.A.geometry.angles % 360, kind="stable")))[:, None, None]
+    place = torch.arange(rows)[:, None] if rows >= 4 else torch.arange(columns)
+    held = ((3 * rank + place) % 10 == 0).to(measured)
+    ramp = torch.fft.rfftfreq(columns).to(measured) + 0.25 / columns if rows >= 4 else 1.0
+
+    def error(solver: Solver) -> float:
+        spectrum = torch.fft.rfft(problem.forward(solver.x).sub_(measured).mul_(held))
+        return float(spectrum.abs().square_().mul_(ramp).sum(dtype=torch.float64))
+
+    partial = replace(problem, fidelity=replace(problem.fidelity, kept=1 - held))
+    pace = 3 if solver_for(problem) is Nesterov else 1
+    trials = Trials(partial, "Cross-validating α", error, Stopping(50 * pace, 0.01), Stopping(25 * pace, 0.01))
+    linear = problem.regularizer.degree < 1.5
+    alpha = yield from least_score(trials, problem.alpha, 2 if linear else 4, 8, plateau=0)
+    return alpha * (1 if linear else 2), trials.last  # a quadratic prior does best a little above the minimum
 
 
 def discrepancy_alpha(setting: Setting, problem: Problem) -> Steps[tuple[float, Solver | None]]:

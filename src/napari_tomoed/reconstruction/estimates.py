@@ -30,8 +30,7 @@ class NoiseProfile:
     def __init__(self, scan: Scan) -> None:
         views = _some_views(scan)
         rows, columns = views.shape[1:]
-        down = 2 if rows >= 8 else 0
-        across = min(2 if down else 4, columns - 1)
+        down, across = min(4, rows // 6 * 2), min(4, columns - 1)
         detail = np.abs(np.diff(np.diff(views, down, axis=1), across, axis=2))
         gain = np.prod(
             [np.linalg.norm(np.diff(np.eye(2 * order + 1)[order], order)) for order in (down, across)]

@@ -56,9 +56,6 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
         :, None
     ]
     cosines, undo_obliquity = (1 / obliquity(part.vectors()).to(device) for part in (seen, smeared))
-    fade = as_tensor(
-        np.cos(np.pi / 2 * np.minimum(np.arange(1, margin + 1) / max(width / 2, 1), 1)) ** 2, device
-    )
     samples = (
         sample_points(seen.vectors(), scan.geometry.vectors()).to(device)
         if scan.geometry.detector_roll
@@ -71,8 +68,8 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
         else:
             images = warp(as_tensor(scan.data[views], device), samples, "border")
         images = images * cosines * shares[views]
-        # Fading each edge out keeps a part wider than the detector from getting a bright rim.
-        padded = torch.cat([images[..., :1] * fade.flip(0), images, images[..., -1:] * fade], dim=2)
+        left, right = _beyond(images[..., :8], margin, width).flip(2), _beyond(images[..., -8:].flip(2), margin, width)
+        padded = torch.cat([left, images, right], dim=2)
         images = torch.fft.irfft(torch.fft.rfft(padded, length).mul_(response), length)[..., kept]
         return functional.pad(images, (0, 0, rim, rim), "replicate").mul_(undo_obliquity)
 
@@ -85,6 +82,18 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
         images = torch.cat([filtered(slice(view, min(view + few, end))) for view in range(first, end, few)])
         total += Projector(smeared.select(slice(first, end)), grid, backend).kernels.back(images, smear=True)
     return Volume.on(grid, total)
+
+
+def _beyond(edge: Tensor, count: int, width: int) -> Tensor:
+    """The pixels outwards from a detector's edge, given those inwards from it.
+
+    A part wider than the detector would get a bright rim, so its shadow is continued as that of a round body,
+    with the slope that it has at the edge.
+    """
+    last = edge[..., :1]
+    rise = (edge[..., -1:].square() - last.square()) / max(edge.shape[2] - 1, 1)
+    length = (last.square() / rise.clamp(min=1e-30)).clamp_(1, max(width / 2, 1))
+    return (1 - torch.arange(1, count + 1, device=edge.device) / length).clamp_(min=0).sqrt_().mul_(last)
 
 
 def _unrolled(geometry: Geometry) -> Geometry:

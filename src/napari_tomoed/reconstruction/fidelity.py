@@ -12,11 +12,12 @@ class Gaussian:
     """½ (z − b)²"""
 
     measured: Tensor
+    kept: Tensor | float = 1.0  # zero for rays that are held out
 
     @cached_property
     def weights(self) -> Tensor:
         """The curvature at z = b."""
-        return self.measured.new_ones(())
+        return self.measured.new_ones(()) * self.kept
 
     @property
     def steepest(self) -> Tensor:
@@ -43,7 +44,7 @@ class Weighted(Gaussian):
 
     @cached_property
     def weights(self) -> Tensor:
-        return (-self.measured).exp_()
+        return (-self.measured).exp_().mul_(self.kept)
 
 
 class Poisson(Weighted):
@@ -61,7 +62,7 @@ class Poisson(Weighted):
         return self.weights - self.curvature(z)
 
     def curvature(self, z: Tensor) -> Tensor:
-        return (-z).exp_()
+        return (-z).exp_().mul_(self.kept)
 
     def prox(self, point: Tensor, step: Tensor, guess: Tensor) -> Tensor:
         z = guess

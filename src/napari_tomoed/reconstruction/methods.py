@@ -12,12 +12,11 @@ from ..geometry import Floats, Grid
 from ..progress import Steps, within
 from ..projection import backends
 from ..projection.operator import as_tensor
-from .alpha import best_alpha, corner, discrepancy_alpha, predicted_alpha
+from .alpha import best_alpha, corner, discrepancy_alpha, predicted_alpha, validated_alpha
 from .driver import Stopping, solve
 from .fdk import WINDOWS, fdk
 from .gradient_methods import SIRT
 from .problem import Problem
-from .regularizers import Prior
 from .request import Request
 from .results import Reconstruction, Sweep
 from .setting import Setting
@@ -57,14 +56,14 @@ def iterated(request: Request, alpha: Any) -> Steps[Reconstruction]:
     setting, problem, truth = _prepare(request, alpha if regularized else 0)
     warm = None
     if regularized and isinstance(alpha, str):
-        chosen, warm = yield from within(_choose_alpha(setting, problem, alpha, truth), 0, 0.7)
+        chosen, warm = yield from within(_choose_alpha(setting, problem, alpha, truth), 0, 0.5)
         problem = replace(problem, alpha=chosen)
     stage, stopping = (
         f"{name} on {backends.describe(setting.backend)}",
         Stopping(request.iterations, request.tolerance),
     )
     steps = solve(problem, stopping, stage, warm, truth, SIRT if name == "sirt" else None)
-    solution = yield from within(steps, 0.7 if warm else 0, 1)
+    solution = yield from within(steps, 0.5 if warm else 0, 1)
     volume, weight = Volume.on(request.grid, solution.solver.x), problem.alpha if regularized else None
     return Reconstruction(volume, name, setting.backend, solution.stopped, weight, solution.history)
 
@@ -116,9 +115,9 @@ def _choose_alpha(
         alphas = problem.alpha * _SWEEP
         (misfits, priors, _), last = yield from _sweep(problem, alphas, Stopping(300, 0.05))
         return corner(alphas, misfits, priors), last
-    if rule == "discrepancy" or isinstance(problem.regularizer, Prior):
+    if rule == "discrepancy":
         return (yield from discrepancy_alpha(setting, problem))
-    return problem.alpha, None
+    return (yield from validated_alpha(problem))
 
 
 def _sweep(
