@@ -1,22 +1,54 @@
-"""Arrays that know where they are."""
+"""Arrays that know where they are, and how they were made."""
 
-import math
-from typing import Any
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import checks
+from . import checks, duck_layers
 from .geometry import Floats, Geometry, Grid
+from .lazy import Array, Lazy, block_means
 
-Array = NDArray[np.float32]
+__all__ = ["Array", "Mesh", "Scan", "Volume", "is_scan"]
+
+Correction = Callable[[Geometry], tuple[Geometry, tuple[str, ...]]]
 
 
-class Volume:
+class _Stack:
+    """`data` is a float32 array, or for a large file a `Lazy` one. `notes` tell where it came from, oldest first."""
+
+    data: Any
+    notes: tuple[str, ...] = ()
+
+    def __init__(self, name: str, data: Any, axes: tuple[str, ...]) -> None:
+        self._name, self._axes = name, axes
+        on_disk = hasattr(data, "chunks") and len(data.shape) == 3  # Dask, Zarr or HDF5
+        self.data = Lazy.over(data) if on_disk or isinstance(data, Lazy) else checks.finite_array(name, data, axes)
+
+    def _with(self, **changes: Any) -> Self:
+        vars(other := copy.copy(self)).update(changes)
+        return other
+
+    def noted(self, *notes: str) -> Self:
+        return self._with(notes=(*self.notes, *notes))
+
+    def loaded(self) -> Self:
+        """With all its data in memory."""
+        lazy = isinstance(self.data, Lazy)
+        return self._with(data=checks.finite_array(self._name, self.data[:], self._axes)) if lazy else self
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.data, dtype=dtype, copy=copy)
+
+
+class Volume(_Stack):
     """Attenuation in 1/mm, as (z, y, x)."""
 
     def __init__(self, data: Any, voxel_size: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> None:
-        self.data = checks.finite_array("volume data", data, ("z", "y", "x"))
+        super().__init__("volume data", data, ("z", "y", "x"))
         self.grid = Grid(self.data.shape, voxel_size, offset)
 
     @classmethod
@@ -24,123 +56,103 @@ class Volume:
         return cls(data, grid.voxel_size, grid.offset)
 
     @classmethod
-    def of(cls, value: Any, name: str = "volume") -> "Volume":
+    def of(cls, value: Any, name: str = "volume", load: bool = True) -> "Volume":
         """From a Volume, a result that holds one, a napari layer, or an array of 1 mm voxels."""
-        if isinstance(volume := getattr(value, "volume", value), Volume):
-            return volume
         if is_scan(value):
             raise ValueError(f"{name} must be a volume, and this is a scan")
-        if not _is_layer(value):
-            return cls(checks.finite_array(name, value, ("z", "y", "x")))
-        data = value.data[0] if getattr(value, "multiscale", False) else value.data
-        if not hasattr(data, "shape") or getattr(value, "rgb", False) or data.ndim > 3:
-            raise ValueError(
-                f"{name} must be a grey image or labels of two or three dimensions; layer {value.name!r} is not"
-            )
-        return cls.on(
-            layer_grid(value),
-            checks.finite_array(f"layer {value.name!r}", data[(None,) * (3 - data.ndim)], ("z", "y", "x")),
-        )
+        if duck_layers.is_layer(value):
+            volume = cls.on(duck_layers.grid(value), duck_layers.voxels(value, name)).noted(*value.metadata.get("notes", ()))
+        elif not isinstance(volume := getattr(value, "volume", value), Volume):
+            volume = cls(checks.finite_array(name, value, ("z", "y", "x")))
+        return volume.loaded() if load else volume
 
     def binned(self, factors: ArrayLike) -> "Volume":
         """Block means, with zeros beyond the far faces."""
-        grid, blocks = self.grid.binned(factors), np.broadcast_to(factors, 3)
+        grid, blocks = self.grid.binned(factors), np.broadcast_to(np.asarray(factors), 3)
         padding = [(0, -length % block) for length, block in zip(self.grid.shape, blocks, strict=True)]
-        return Volume.on(grid, _block_means(np.pad(self.data, padding), blocks))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.data, dtype=dtype, copy=copy)
+        return self._with(grid=grid, data=block_means(np.pad(self.loaded().data, padding), blocks))
 
     def __repr__(self) -> str:
-        return f"Volume({self.grid}, values {self.data.min():.3g} to {self.data.max():.3g})"
+        values = "on disk" if isinstance(self.data, Lazy) else f"values {self.data.min():.3g} to {self.data.max():.3g}"
+        return f"Volume({self.grid}, {values})"
 
 
-class Scan:
-    """Line integrals as (view, row, column). `grid` is where the part lies, when that is known."""
+class Scan(_Stack):
+    """Line integrals as (view, row, column). `grid` is where the part lies; by default, what the detector sees.
+
+    A large scan opens before its axis has been checked against its images. It then has a `correction`,
+    which `settled` applies and every reconstruction asks for.
+    """
+
+    correction: Correction | None = None
+    repaired: int | None = None  # unusable pixels that were filled in, where all were read
 
     def __init__(self, data: Any, geometry: Geometry, grid: Grid | None = None) -> None:
         checks.instance("geometry", geometry, Geometry)
-        self.data = checks.finite_array("scan data", data, ("view", "row", "column"))
+        super().__init__("scan data", data, ("view", "row", "column"))
         if self.data.shape != geometry.shape:
-            raise ValueError(
-                f"scan data has shape {self.data.shape}, but the geometry has (view, row, column) = {geometry.shape}"
-            )
-        self.geometry = geometry
-        self.grid = grid or geometry.default_grid()
+            raise ValueError(f"scan data has shape {self.data.shape}, but the geometry has (view, row, column) = {geometry.shape}")
+        self.geometry, self.known_grid = geometry, grid
+
+    @property
+    def grid(self) -> Grid:
+        return self.known_grid or self.geometry.default_grid()
 
     @classmethod
     def of(cls, value: Any) -> "Scan":
         """From a Scan, or a napari layer that carries its geometry."""
+        if isinstance(value, Scan):
+            return value
         if not is_scan(value):
-            raise ValueError(
-                f"scan must be a Scan or a layer with a geometry, got {getattr(value, 'name', type(value).__name__)!r}"
-            )
-        return (
-            value
-            if isinstance(value, Scan)
-            else cls(value.data, value.metadata["geometry"], value.metadata.get("grid"))
-        )
+            raise ValueError(f"scan must be a Scan or a layer with a geometry, got {getattr(value, 'name', type(value).__name__)!r}")
+        known = value.metadata
+        return cls(value.data, known["geometry"], known.get("grid"))._with(notes=known.get("notes", ()), correction=known.get("correction"))
+
+    def settled(self) -> "Scan":
+        if not self.correction:
+            return self
+        geometry, notes = self.correction(self.geometry)
+        return self._with(geometry=geometry, correction=None).noted(*notes)
+
+    def changed(self, data: Any = None, geometry: Geometry | None = None) -> "Scan":
+        """With other values or another geometry of the same shape."""
+        checked = Scan(self.data if data is None else data, geometry or self.geometry)
+        return self._with(data=checked.data, geometry=checked.geometry)
 
     def select(self, indices: Any) -> "Scan":
         """The scan with some of its views."""
-        geometry = self.geometry.select(indices)
-        return Scan(self.data[np.atleast_1d(np.arange(len(self.data))[indices])], geometry, self.grid)
+        geometry, chosen = self.geometry.select(indices), np.atleast_1d(np.arange(len(self.data))[indices])
+        return self._with(geometry=geometry, data=self.data.picked(chosen) if isinstance(self.data, Lazy) else self.data[chosen])
 
     def cropped(self, rows: slice, columns: slice) -> "Scan":
-        return Scan(self.data[:, rows, columns], self.geometry.cropped(rows, columns), self.grid)
+        lazy = isinstance(self.data, Lazy)
+        data = self.data.cropped(rows, columns) if lazy else np.ascontiguousarray(self.data[:, rows, columns])
+        return self._with(geometry=self.geometry.cropped(rows, columns), data=data)
 
-    def binned(self, rows: int, columns: int) -> "Scan":
+    def binned(self, rows: int, columns: int | None = None) -> "Scan":
+        """Pixels merged in blocks of `rows` × `columns`, or of `rows` both ways, as far as the detector has that many."""
+        (height, width), sides = self.geometry.detector_shape, (rows, columns or rows)
+        rows, columns = min(height, checks.whole("binning", sides[0])), min(width, checks.whole("binning", sides[1]))
         geometry = self.geometry.binned(rows, columns)
-        height, width = geometry.detector_shape
-        data = self.data[:, : height * rows, : width * columns]
-        return Scan(_block_means(data, (1, rows, columns)), geometry, self.grid)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self.data, dtype=dtype, copy=copy)
+        if isinstance(self.data, Lazy):
+            return self._with(geometry=geometry, data=self.data.binned(rows, columns))
+        whole = self.data[:, : height // rows * rows, : width // columns * columns]
+        return self._with(geometry=geometry, data=block_means(whole, (1, rows, columns)))
 
     def __repr__(self) -> str:
         return f"Scan({len(self.data)} views, {self.geometry})"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Mesh:
+    """Triangles. Vertices are (z, y, x), in whatever unit the file has."""
+
+    vertices: Floats
+    faces: NDArray[np.intp]
+
+    def __repr__(self) -> str:
+        return f"Mesh({len(self.faces)} triangles, extent {np.ptp(self.vertices, axis=0).round(4).tolist()})"
+
+
 def is_scan(value: Any) -> bool:
-    return isinstance(value, Scan) or (
-        _is_layer(value) and isinstance(value.metadata.get("geometry"), Geometry)
-    )
-
-
-def _is_layer(value: Any) -> bool:
-    return all(hasattr(value, name) for name in ("scale", "translate", "units", "metadata"))
-
-
-def layer_placement(layer: Any) -> tuple[Floats, Floats, Floats]:
-    """A layer's shape, voxel size and centre, as (z, y, x) in mm. Pixels count as mm, and an image is one slice."""
-    shape = np.array((layer.data[0] if getattr(layer, "multiscale", False) else layer.data).shape)[-3:]
-    to_mm = np.array(
-        [(1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0 for unit in layer.units[-3:]]
-    )
-    scale = np.array(layer.scale)[-3:] * to_mm
-    centre = np.array(layer.translate)[-3:] * to_mm + (shape - 1) / 2 * scale
-    missing = (3 - len(shape), 0)
-    return (
-        np.pad(shape, missing, constant_values=1),
-        np.pad(np.abs(scale), missing, "minimum"),
-        np.pad(centre, missing),
-    )
-
-
-def layer_origin(layer: Any) -> Floats:
-    """Where in napari's world the scanner's origin lies. A layer that does not say is centred on it."""
-    return np.array(layer.metadata["origin"]) if "origin" in layer.metadata else layer_placement(layer)[2]
-
-
-def layer_grid(layer: Any) -> Grid:
-    shape, voxel_size, centre = layer_placement(layer)
-    return Grid(
-        shape, voxel_size, np.round((centre - layer_origin(layer)) / voxel_size, 6) * voxel_size + 0.0
-    )
-
-
-def _block_means(data: Array, blocks: Any) -> Array:
-    for axis, block in enumerate(blocks):
-        data = sum(data[(slice(None),) * axis + (slice(first, None, block),)] for first in range(block))
-    return data / np.float32(math.prod(blocks))
+    return isinstance(value, Scan) or (duck_layers.is_layer(value) and isinstance(value.metadata.get("geometry"), Geometry))

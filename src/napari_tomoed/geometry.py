@@ -190,13 +190,7 @@ class Geometry(ABC):
         return (len(self.angles), *self.detector_shape)
 
     def vectors(self) -> ViewVectors:
-        t, roll = np.deg2rad(self.angles), math.radians(self.detector_roll)
-        right = np.stack([0 * t, np.sin(t), np.cos(t)], axis=1)
-        ahead = np.stack([0 * t, np.cos(t), -np.sin(t)], axis=1)
-        up = np.array([1.0, 0.0, 0.0])
-        across = math.cos(roll) * right + math.sin(roll) * up
-        down = math.sin(roll) * right - math.cos(roll) * up
-        source, foot = self._beam(ahead, -self.axis_offset * right)
+        source, foot, down, across = np.moveaxis(self._frames(), 1, 0)
         return ViewVectors(
             source=source,
             centre=foot + self.detector_offset[0] * down + self.detector_offset[1] * across,
@@ -204,6 +198,47 @@ class Geometry(ABC):
             column=self.pixel_size[1] * across,
             detector_shape=self.detector_shape,
             parallel=isinstance(self, ParallelBeam),
+        )
+
+    def _frames(self) -> Floats:
+        """For each view the source, the foot of the central ray, and the detector's directions down and across."""
+        t, roll = np.deg2rad(self.angles), math.radians(self.detector_roll)
+        right = np.stack([0 * t, np.sin(t), np.cos(t)], axis=1)
+        ahead = np.stack([0 * t, np.cos(t), -np.sin(t)], axis=1)
+        up = np.array([1.0, 0.0, 0.0])
+        across = math.cos(roll) * right + math.sin(roll) * up
+        down = math.sin(roll) * right - math.cos(roll) * up
+        return np.stack([*self._beam(ahead, -self.axis_offset * right), down, across], axis=1)
+
+    @property
+    def axis_column(self) -> float:
+        """The column on which the rotation axis projects, at the height of the source."""
+        right = self.axis_offset * self.magnification * math.cos(math.radians(self.detector_roll))
+        return (self.detector_shape[1] - 1) / 2 + (right - self.detector_offset[1]) / self.pixel_size[1]
+
+    def describe_axis(self) -> str:
+        aside = self.axis_column - (self.detector_shape[1] - 1) / 2
+        millimetres = aside * self.pixel_size[1] / self.magnification
+        return f"column {self.axis_column:.2f}, {aside:+.2f} px or {millimetres:+.3g} mm from the middle"
+
+    def with_axis_at(self, column: float) -> Self:
+        per_column = self.pixel_size[1] / self.magnification / math.cos(math.radians(self.detector_roll))
+        return self.changed(axis_offset=float(self.axis_offset + (column - self.axis_column) * per_column))
+
+    def reversed(self) -> Self:
+        """The part turning the other way."""
+        return self.changed(angles=0.0 - self.angles)
+
+    def upright(self) -> "Geometry":
+        """A detector without roll, in the place of this one."""
+        roll = math.radians(self.detector_roll)
+        offset = complex(*self.detector_offset) * complex(math.cos(roll), math.sin(roll))
+        order = -1 if abs(math.sin(roll)) > abs(math.cos(roll)) else 1
+        return self.changed(
+            detector_roll=0.0,
+            detector_offset=(offset.real, offset.imag),
+            detector_shape=self.detector_shape[::order],
+            pixel_size=self.pixel_size[::order],
         )
 
     def default_grid(self) -> Grid:

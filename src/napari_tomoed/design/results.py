@@ -55,7 +55,7 @@ class Design:
         return finish(self.reconstruction_steps(scan, **changes))
 
     def reconstruction_steps(self, scan: Scan, **changes: Any) -> Steps[Reconstruction]:
-        scan = Scan.of(scan)
+        scan = Scan.of(scan).settled()
         distances = apart(self.angles[:, None], scan.geometry.angles)
         if (missing := distances.min(axis=1) > _SAME_VIEW).any():
             raise ValueError(

@@ -37,9 +37,9 @@ def listed(parts: Any, name: str = "parts") -> list[Part]:
     if not found:
         raise ValueError(f"{name} must hold at least one Volume, full Scan, or (Volume, Scan) pair")
     return [
-        (Volume.of(part[0], name), Scan.of(part[1]))
+        (Volume.of(part[0], name), Scan.of(part[1]).settled())
         if is_pair(part)
-        else Scan.of(part)
+        else Scan.of(part).settled()
         if is_scan(part)
         else Volume.of(part, name)
         for part in found
@@ -99,7 +99,7 @@ def training_pairs(
         truth, scan = part
         if not truth.data.any():
             raise ValueError(f"part {number} is empty: all its voxels are zero")
-        pair = Pair(truth, scan.cropped(*geometry.vectors().shadow(truth.grid)), _region_on(truth, region))
+        pair = Pair(truth, scan.cropped(*geometry.vectors().shadow(truth.grid)).loaded(), _region_on(truth, region))
         pairs.append(pair)
         if turn or shift:
             side = shift / math.sqrt(2)

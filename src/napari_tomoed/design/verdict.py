@@ -11,7 +11,7 @@ from ..progress import Steps, within
 from ..reconstruction.api import reconstruct
 from ..reconstruction.metrics import quality
 from .allowed import golden
-from .cluster import spread
+from ..cluster import spread
 from .coarsening import levels
 from .judging import Judge, best_equidistant, tuned
 from .lower_level import Example, Pair, Recipe

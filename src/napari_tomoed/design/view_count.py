@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..progress import Steps, within
-from .cluster import spread
+from ..cluster import spread
 from .results import Design
 from .simplex import CappedSimplex
 from .verdict import as_text

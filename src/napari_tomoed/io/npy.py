@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from ..data import Volume
+from ..lazy import EAGER, Lazy
+from .units import NO_SPACING
 
 
 def recognises(path: Path) -> bool:
@@ -12,5 +14,8 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Volume:
-    volume = Volume(np.load(path, mmap_mode="r"))
-    return volume if volume.data.flags.owndata else Volume(volume.data.copy())  # let go of the file
+    if len(shape := np.load(path, mmap_mode="r").shape) != 3:
+        raise ValueError(f"it should hold a (z, y, x) array, and has shape {shape}")
+    if np.prod(shape) <= EAGER:
+        return Volume(np.load(path)).noted(NO_SPACING)
+    return Volume(Lazy(shape, lambda index, rows: np.array(np.load(path, mmap_mode="r")[index, rows]))).noted(NO_SPACING)

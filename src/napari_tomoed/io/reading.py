@@ -1,55 +1,146 @@
 """Finds a file's format, and turns whatever goes wrong into an error that names the file."""
 
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from ..data import Scan, Volume
+from .. import checks
+from ..data import Mesh, Scan, Volume
 from ..geometry import Geometry
-from . import helsinki, npy, tiff
+from . import series
+from .itk_volumes import is_dicom
+from .ome_zarr import is_store
+from .raw import Raw, as_scan
+from .units import NO_SPACING
 
-FORMATS = {".tif": tiff, ".tiff": tiff, ".npy": npy, ".mat": helsinki}
+if TYPE_CHECKING:
+    from ..design.results import Design
+
+# Each module has `recognises` and `read`. In a folder, a scanner's file counts before any volume.
+SCANNERS = {
+    "nikon": ".xtekct",
+    "waygate": ".pca",
+    "astra_vectors": ".geom",
+    "tescan": ".txt",
+    "skyscan": ".log",
+    "rtk": ".xml",
+    "zeiss": ".txrm",
+    "hdf5": ".h5 .hdf5 .hdf .nxs .nx",
+    "helsinki": ".mat",
+}
+OTHERS = {
+    "mrc": ".mrc .map .rec .st .ali .mrcs .tlt .rawtlt",
+    "itk_volumes": ".nii .gz .nrrd .nhdr .mha .mhd .dcm .ima",
+    "tiff": ".tif .tiff",
+    "npy": ".npy",
+    "ome_zarr": ".zarr",
+    "mesh": ".stl .obj .ply",
+    "designs": ".json",
+}
+FORMATS = {suffix: name for name, suffixes in (SCANNERS | OTHERS).items() for suffix in suffixes.split()}
+Place = str | PathLike[str]
 
 
-def read(path: str | PathLike[str]) -> Scan | Volume:
-    """A scan ready to reconstruct, or a volume. A folder stands for the one such file in it."""
-    file = _file_at(Path(path).expanduser())
-    try:
-        return FORMATS[file.suffix.lower()].read(file)
-    except KeyError as error:
-        raise ValueError(f"cannot read {file}: it lacks {error}") from error
-    except Exception as error:  # each library fails in its own way on a damaged file
-        raise ValueError(f"cannot read {file}: {error}") from error
+def read(path: Place, *, align: bool = True) -> Scan | Volume:
+    """A scan ready to reconstruct, or a volume, from a file or a folder. Its `notes` say what was assumed or changed.
+
+    A scanner's axis and direction of rotation are checked against its images, unless `align` is false.
+    A mesh is voxelised as if in mm; `read_mesh` and `voxelize` give more say.
+    """
+    found = read_any(path, align=align)
+    if isinstance(found, Mesh):
+        from ..simulation.meshes import voxelize
+
+        with _naming(path):
+            return voxelize(found)
+    if not isinstance(found, Scan | Volume):
+        raise ValueError(f"{path} holds a design: open it with read_design")
+    return found
 
 
-def read_geometry(path: str | PathLike[str]) -> Geometry:
-    if not isinstance(scan := read(path), Scan):
-        raise ValueError(f"{path} holds a volume, which has no scanner geometry")
-    return scan.geometry
+def read_any(path: Place, *, align: bool = True) -> Any:
+    """A Scan, Volume, Mesh or Design."""
+    with _naming(path):
+        found = _open(path)
+        return as_scan(replace(found, notes=(f"read from {Path(path).name}", *found.notes)), align) if isinstance(found, Raw) else found
 
 
-def recognises(path: str | PathLike[str]) -> bool:
-    """Whether this is one of our files, as opposed to an ordinary image with the same suffix."""
-    try:
+def read_geometry(path: Place) -> Geometry:
+    """As the scanner stated it; no images are needed. A file that gives no detector shape yields (1, 1)."""
+    with _naming(path):
+        if (geometry := getattr(_open(path), "geometry", None)) is None:
+            raise ValueError("it has no scanner geometry")
+    return geometry
+
+
+def read_mesh(path: Place) -> Mesh:
+    checks.instance(str(path), mesh := read_any(path), Mesh)
+    return mesh
+
+
+def read_design(path: Place) -> "Design":
+    from . import designs
+
+    with _naming(path):
+        return designs.read(Path(path).expanduser())
+
+
+def recognises(path: Place) -> bool:
+    """Whether this is one of our files, as opposed to an ordinary image or text with the same suffix."""
+    with suppress(Exception):
         file = _file_at(Path(path))
-        return FORMATS[file.suffix.lower()].recognises(file)
-    except Exception:
-        return False
+        return file is not None and _format_of(file).recognises(file)
+    return False
 
 
-def _file_at(path: Path) -> Path:
+@contextmanager
+def _naming(path: Place) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(f"cannot read {path}: it lacks {error}") from error
+    except Exception as error:  # each library fails in its own way on a damaged file
+        raise ValueError(f"cannot read {path}: {' '.join(str(error).split()) or type(error).__name__}") from error
+
+
+def _open(path: Place) -> Any:
+    if file := _file_at(folder := Path(path).expanduser().absolute()):
+        return _format_of(file).read(file)
+    if len(slices := series.numbered(series.images_in(folder))) < 2:
+        raise ValueError("the folder holds no scanner's file, no volume and no numbered slices")
+    return Volume(series.stacked(slices).loaded_if_small()).noted(NO_SPACING)
+
+
+def _format_of(file: Path) -> Any:
+    name = "ome_zarr" if file.is_dir() else FORMATS.get(file.suffix.lower()) or ("itk_volumes" if is_dicom(file) else None)
+    if not name:
+        raise ValueError(f"the known suffixes are {' '.join(FORMATS)}")
+    return importlib.import_module(f".{name}", __package__)
+
+
+def _file_at(path: Path) -> Path | None:
+    """The file that stands for `path`; None for a folder of plain images."""
     if not path.exists():
-        raise ValueError(f"cannot read {path}: there is no such file")
-    if path.is_dir():
-        files = [
-            file
-            for file in path.iterdir()
-            if file.suffix.lower() in FORMATS and not file.name.startswith(".")
-        ]
-        if len(files) != 1:
-            raise ValueError(
-                f"cannot read {path}: the folder should hold one volume or scan, and holds {len(files)}"
-            )
-        return files[0]
-    if path.suffix.lower() not in FORMATS:
-        raise ValueError(f"cannot read {path}: the known suffixes are {', '.join(FORMATS)}")
-    return path
+        raise ValueError("there is no such file")
+    if path.is_file() or is_store(path):
+        return path
+    files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    for name in SCANNERS:
+        if found := [file for file in files if FORMATS.get(file.suffix.lower()) == name and recognises(file)]:
+            # Scanners keep several files for one scan, with longer names for the later ones.
+            first = min(found, key=lambda file: ("corrected" not in file.name, len(file.name)))
+            if name in ("tescan", "astra_vectors") or all(file.stem.startswith(first.stem) for file in found):
+                return first
+            raise ValueError(f"the folder holds several scans, so name one: {', '.join(file.name for file in found[:5])}")
+    if dicom := next((file for file in files[:5] if is_dicom(file)), None):
+        return dicom
+    volumes = [file for file in files if file.suffix.lower() in FORMATS and FORMATS[file.suffix.lower()] in OTHERS]
+    if len(series.images_in(path)) > 1 or not volumes:
+        return None
+    if len({file.stem for file in volumes}) > 1:
+        raise ValueError(f"the folder holds several volumes, so name one: {', '.join(file.name for file in volumes[:5])}")
+    return volumes[0]

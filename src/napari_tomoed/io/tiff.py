@@ -1,78 +1,107 @@
-"""TIFF stacks, with the spacing that ImageJ or OME metadata give."""
+"""TIFF stacks with ImageJ or OME spacing. We write OME-TIFF, with our record as the image's description."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 
 from .. import checks
-from ..data import Volume
-
-_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6, "å": 1e-7, "inch": 25.4, "in": 25.4}
-_SPELLINGS = {
-    "\\u00b5": "u",
-    "µ": "u",
-    "μ": "u",
-    "micron": "um",
-    "micro": "u",
-    "milli": "m",
-    "centi": "c",
-    "nano": "n",
-}
+from ..data import Scan, Volume
+from ..lazy import Lazy
+from ..progress import Progress, Steps
+from . import records
+from .series import page_rows
+from .units import NO_SPACING, millimetres
 
 
 def recognises(path: Path) -> bool:
     """A stack of grey slices; photographs and single images are left to other readers."""
     with tifffile.TiffFile(path) as file:
-        return len(_shape(file)) == 3 and file.series[0].axes[-1] != "S"
+        return bool(_record(file)) or (len(_shape(file)) == 3 and file.series[0].axes[0] in "ZQI" and "S" not in file.series[0].axes)
 
 
-def read(path: Path) -> Volume:
+def read(path: Path) -> Volume | Scan:
     with tifffile.TiffFile(path) as file:
-        shape = _shape(file)
-        checks.require_memory(8 * np.prod(shape, dtype=float), f"a volume of {shape}")
-        if (expected := (file.imagej_metadata or {}).get("images", 0)) * np.prod(shape[-2:]) > np.prod(shape):
-            raise ValueError(f"it is cut short: its header promises {expected} slices")
-        data = np.stack([page.asarray() for page in file.pages]) if _is_paged(file) else file.asarray()
-        return Volume(data, _voxel_size(file))
+        record, values = _record(file), stack_of(file)
+        if record:
+            return records.restored(values, record)
+        sides, physical = _voxel_size(file)
+    return Volume(values, sides) if physical else Volume(values, np.divide(sides, min(sides))).noted(NO_SPACING)
+
+
+def stack_of(file: tifffile.TiffFile) -> Any:
+    """An array, or for a large file a lazy one."""
+    shape, path, first = _shape(file), file.filehandle.path, file.series[0]
+    if len(shape) != 3 or (first.axes[-1] == "S" and first.shape[-1] <= 4):
+        raise ValueError(f"it should hold a stack of grey slices, and has shape {shape}")
+    promised = max((file.imagej_metadata or {}).get("images", 0), (_pixels(file) or {}).get("SizeZ", 0))
+    cut = first.dataoffset and first.dataoffset + first.nbytes > file.filehandle.size
+    if promised > shape[0] or cut or (not first.dataoffset and any(page is None for page in first)):
+        raise ValueError(f"it is cut short: its header promises {max(promised, shape[0])} slices")
+    if first.dataoffset and first.size == np.prod(shape):
+        kind, start = first.dtype.newbyteorder(file.byteorder), first.dataoffset
+        return Lazy(shape, lambda index, rows: np.array(np.memmap(path, kind, "r", start, shape)[index, rows])).loaded_if_small()
+    if first.nbytes <= 2**28 and first.size == np.prod(shape):
+        return first.asarray().reshape(shape)
+    checks.require_memory(first.keyframe.nbytes, f"a slice of shape {shape[1:]}")
+
+    def read_page(index: int, rows: slice) -> Any:
+        with tifffile.TiffFile(path) as again:
+            return np.array(page_rows(again, again.pages[index])[rows])
+
+    return Lazy(shape, read_page).loaded_if_small()
+
+
+def write(data: Volume | Scan, path: Path) -> Steps[None]:
+    metadata: dict[str, Any] = {"axes": "ZYX", "Description": json.dumps({records.KEY: records.record_of(data)})}
+    for axis, size in zip("ZYX", records.spacing(data), strict=True):
+        metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": "mm"}
+    shape = data.data.shape
+    start, _ = tifffile.imwrite(
+        path, shape=shape, dtype=np.float32, ome=True, bigtiff=data.data.size > 2**29, photometric="minisblack", metadata=metadata, returnoffset=True
+    )  # fmt: skip
+    with path.open("r+b") as file:
+        file.seek(start)
+        for index in range(shape[0]):
+            yield Progress("Writing", index / shape[0])
+            file.write(np.ascontiguousarray(data.data[index], np.float32).tobytes())
 
 
 def _is_paged(file: tifffile.TiffFile) -> bool:
     """Slices appended one by one, each of which calls itself a whole image."""
-    return len(file.series) > 1 and all(
-        one.ndim == 2 and one.shape == file.series[0].shape for one in file.series
-    )
+    return len(file.series) > 1 and all(one.ndim == 2 and one.shape == file.series[0].shape for one in file.series)
 
 
-def _shape(file: tifffile.TiffFile) -> tuple[int, ...]:
+def _shape(file: tifffile.TiffFile) -> Any:
+    if _record(file) and (pixels := _pixels(file)):  # axes of length one included
+        return tuple(pixels[f"Size{axis}"] for axis in "ZYX")
     return (len(file.series), *file.series[0].shape) if _is_paged(file) else file.series[0].shape
 
 
-def _voxel_size(file: tifffile.TiffFile) -> list[float]:
-    """In mm. Without a unit only the proportions are known, and the shortest side is taken as 1 mm."""
-    if file.ome_metadata:
-        image = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]
-        pixels = (image[0] if isinstance(image, list) else image)["Pixels"]
-        if "PhysicalSizeX" in pixels:
-            axes = [axis if f"PhysicalSize{axis}" in pixels else "X" for axis in "ZYX"]
-            return [
-                pixels[f"PhysicalSize{a}"] * (_length(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1)
-                for a in axes
-            ]
+def _image(file: tifffile.TiffFile) -> dict[str, Any]:
+    image = tifffile.xml2dict(file.ome_metadata)["OME"].get("Image", {}) if file.ome_metadata else {}
+    return image[0] if isinstance(image, list) else image
+
+
+def _pixels(file: tifffile.TiffFile) -> dict[str, Any] | None:
+    return _image(file).get("Pixels")
+
+
+def _record(file: tifffile.TiffFile) -> dict[str, Any] | None:
+    description = str(_image(file).get("Description"))
+    return json.loads(description)[records.KEY] if description.startswith(f'{{"{records.KEY}"') else None
+
+
+def _voxel_size(file: tifffile.TiffFile) -> tuple[list[float], bool]:
+    """The sides, and whether they are in mm or only in proportion."""
+    if (pixels := _pixels(file)) and "PhysicalSizeX" in pixels:
+        axes = [axis if f"PhysicalSize{axis}" in pixels else "X" for axis in "ZYX"]
+        return [pixels[f"PhysicalSize{a}"] * (millimetres(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1) for a in axes], True
     if not (imagej := file.imagej_metadata):
-        return [1.0] * 3
+        return [1.0] * 3, False
     x, y = (1 / resolution for resolution in file.pages.first.resolution)
-    sizes = [abs(imagej.get("spacing", 1.0)), y, x]
-    if not (unit := _length(imagej.get("unit", ""))):
-        return [size / min(sizes) for size in sizes]
-    return [
-        size * (_length(imagej.get(f"{axis}unit", "")) or unit)
-        for size, axis in zip(sizes, "zyx", strict=True)
-    ]
-
-
-def _length(unit: str) -> float | None:
-    unit = str(unit).strip().lower().removesuffix("s").replace("meter", "m").replace("metre", "m")
-    for spelling, short in _SPELLINGS.items():
-        unit = unit.replace(spelling, short)
-    return _MILLIMETRES.get(unit)
+    unit, sizes = millimetres(imagej.get("unit", "")), (abs(imagej.get("spacing", 1.0)), y, x)
+    units = (millimetres(imagej.get(f"{axis}unit", "")) or unit or 1 for axis in "zyx")
+    return [size * each for size, each in zip(sizes, units, strict=True)], bool(unit)

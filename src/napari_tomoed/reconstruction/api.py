@@ -65,6 +65,8 @@ def reconstruct(
         result = yield from methods.truncated(request.scan, request.grid, rank, backend)
     else:
         result = yield from methods.iterated(request, alpha)
+    how = f"reconstructed from {len(request.scan.data)} views within bounds {request.bounds}, fidelity {fidelity}: {result}"
+    result = replace(result, volume=result.volume.noted(*request.scan.notes, how))
     return replace(result, quality=quality(result.volume, request.reference)) if request.reference else result
 
 

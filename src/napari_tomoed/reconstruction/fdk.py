@@ -12,8 +12,9 @@ from ..data import Scan, Volume
 from ..geometry import ConeBeam, Floats, Geometry, Grid
 from ..progress import Progress, Steps
 from ..projection import backends
-from ..projection.detector import obliquity, sample_points, warp
+from ..projection.detector import is_upright, obliquity, sample_points, warp
 from ..projection.operator import Projector, as_tensor
+from ..trajectory import Trajectory
 from .coupling import ray_density
 from .redundancy import ray_weights
 
@@ -25,12 +26,15 @@ WINDOWS = {  # of the frequency in cycles per pixel
     "hann": lambda frequency: 0.5 + 0.5 * np.cos(2 * np.pi * frequency),
 }
 _FILTERED_AT_ONCE = 2**19  # values, few enough to stay in the cache
-_SMEARED_AT_ONCE = 2**24
+_SMEARED_AT_ONCE = 2**22
 
 
 def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
     stage = f"FDK on {backends.describe(backend)}"
-    upright = _unrolled(scan.geometry)
+    upright = scan.geometry.upright()
+    sources, reach = upright.vectors().source[:, 0], upright.detector_shape[0] * upright.pixel_size[0]
+    if np.ptp(sources) > max(0.25 * reach / upright.magnification, 2 * grid.voxel_size[0]):
+        raise ValueError(f"method 'fdk' needs a circular scan, and this source climbs {np.ptp(sources):.3g} mm; use 'tv'")
     rows, _ = upright.vectors().shadow(grid)
     rim = math.ceil(
         1 / upright.vectors().footprint(grid)[0]
@@ -56,18 +60,16 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
         :, None
     ]
     cosines, undo_obliquity = (1 / obliquity(part.vectors()).to(device) for part in (seen, smeared))
-    samples = (
-        sample_points(seen.vectors(), scan.geometry.vectors()).to(device)
-        if scan.geometry.detector_roll
-        else None
-    )
+    tilted = not is_upright(scan.geometry.vectors()) or isinstance(upright, Trajectory)
+
+    def upright_images(views: slice) -> Tensor:
+        if not tilted:
+            return as_tensor(scan.data[views, rows], device)
+        samples = sample_points(seen.select(views).vectors(), scan.geometry.select(views).vectors())
+        return warp(as_tensor(scan.data[views], device), samples.to(device), "border")
 
     def filtered(views: slice) -> Tensor:
-        if samples is None:
-            images = as_tensor(scan.data[views, rows], device)
-        else:
-            images = warp(as_tensor(scan.data[views], device), samples, "border")
-        images = images * cosines * shares[views]
+        images = upright_images(views) * cosines * shares[views]
         left, right = _beyond(images[..., :8], margin, width).flip(2), _beyond(images[..., -8:].flip(2), margin, width)
         padded = torch.cat([left, images, right], dim=2)
         images = torch.fft.irfft(torch.fft.rfft(padded, length).mul_(response), length)[..., kept]
@@ -75,7 +77,7 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
 
     total, count = torch.zeros(grid.shape, device=device), len(scan.data)
     at_once = max(1, max(_SMEARED_AT_ONCE, grid.size) // math.prod(smeared.detector_shape))
-    few = at_once if device.type == "cuda" else max(1, _FILTERED_AT_ONCE // (height * length))
+    few = max(1, _FILTERED_AT_ONCE * (64 if device.type == "cuda" else 1) // (height * length))
     for first in range(0, count, at_once):
         yield Progress(stage, first / count)
         end = min(first + at_once, count)
@@ -94,19 +96,6 @@ def _beyond(edge: Tensor, count: int, width: int) -> Tensor:
     rise = (edge[..., -1:].square() - last.square()) / max(edge.shape[2] - 1, 1)
     length = (last.square() / rise.clamp(min=1e-30)).clamp_(1, max(width / 2, 1))
     return (1 - torch.arange(1, count + 1, device=edge.device) / length).clamp_(min=0).sqrt_().mul_(last)
-
-
-def _unrolled(geometry: Geometry) -> Geometry:
-    """An upright detector in the place of a rolled one."""
-    roll = math.radians(geometry.detector_roll)
-    offset = complex(*geometry.detector_offset) * complex(math.cos(roll), math.sin(roll))
-    order = -1 if abs(math.sin(roll)) > abs(math.cos(roll)) else 1
-    return geometry.changed(
-        detector_roll=0.0,
-        detector_offset=(offset.real, offset.imag),
-        detector_shape=geometry.detector_shape[::order],
-        pixel_size=geometry.pixel_size[::order],
-    )
 
 
 def _fan_angles(geometry: Geometry) -> tuple[Floats, Floats]:

@@ -34,7 +34,7 @@ class Setting:
         backends.require_memory(
             self.backend, 14 * grid.size + 8 * rays, f"reconstructing a {grid.shape} volume"
         )
-        self.scan = scan.cropped(rows, columns)
+        self.scan = scan.cropped(rows, columns).loaded()
         if self.counted and (longest := np.abs(self.scan.data).max()) > _OPAQUE:
             raise ValueError(
                 f"fidelity {fidelity!r} needs line integrals −log(I/I₀), and this scan's reach {longest:.3g}: "

@@ -63,4 +63,5 @@ def simulate(
         A = projector(geometry.select(views), grid, backend)
         volume = volume.to(A.device)
         images[views] = A(volume).cpu().numpy()
-    return Scan(noise.apply(images, rng) if noise else images, geometry, part.grid)
+    scan = Scan(noise.apply(images, rng) if noise else images, geometry, part.grid)
+    return scan.noted(*part.notes, f"simulated with noise {noise}, seed {seed} and refine {refine}")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ..progress import Progress, Steps, finish, within
+from .progress import Progress, Steps, finish, within
 
 T = TypeVar("T")
 

@@ -1,0 +1,46 @@
+"""ASTRA's `cone_vec` table: per view the source, detector centre, column step and row step, each as x y z in mm."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..lazy import Lazy
+from ..trajectory import from_vectors
+from .importing import images_in_folder
+from .raw import UNSTATED, Images, Raw
+from .text import beside, read_text
+
+
+def recognises(path: Path) -> bool:
+    return True
+
+
+def read(path: Path) -> Raw:
+    table = np.loadtxt(read_text(path).replace(",", " ").splitlines(), ndmin=2)
+    if table.shape[1] != 12:
+        raise ValueError(f"each line should hold 12 numbers, and holds {table.shape[1]}")
+    source, centre, column, row = table.reshape(-1, 4, 3)[..., ::-1].swapaxes(0, 1)
+    upwards = row[:, 0].mean() > 0
+    walnut = path.name.lower().startswith("scan_geom_") and beside(path, r"scan_\d+\.tiff?")
+    geometry = from_vectors(source, centre, -row if upwards else row, column, UNSTATED)
+    if walnut:  # CWI's walnuts: the images run against the table, whose last row is spare, and lie on their side
+        geometry = geometry.select(slice(-1))
+
+    def images() -> Images:
+        found = images_in_folder(path.parent)
+
+        def oriented(stack: Lazy) -> Lazy:
+            if walnut:
+                stack = _turned(stack)
+            return stack.upside_down() if upwards else stack
+
+        stack = found.stack.picked(slice(None, 0, -1)) if walnut else found.stack
+        return replace(found, stack=oriented(stack), flat=found.flat and oriented(found.flat), dark=found.dark and oriented(found.dark))
+
+    return Raw(geometry, images)
+
+
+def _turned(stack: Lazy) -> Lazy:
+    count, rows, columns = stack.shape
+    return Lazy((count, columns, rows), lambda index, part: stack.read(index, slice(0, rows))[::-1].T[part])

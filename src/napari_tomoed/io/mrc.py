@@ -1,0 +1,56 @@
+"""MRC maps, and tilt series where a `.tlt` or `.rawtlt` file lies beside them. Spacing is in Å, and may be zero."""
+
+import re
+from pathlib import Path
+
+import mrcfile
+import numpy as np
+
+from ..data import Volume
+from ..geometry import ParallelBeam
+from ..lazy import Lazy
+from .angle_lists import read_angles
+from .raw import UNSTATED, Images, Raw
+from .text import beside
+from .units import NO_SPACING
+
+TILT_SUFFIXES = (".tlt", ".rawtlt")
+_ANGSTROM = 1e-7
+
+
+def recognises(path: Path) -> bool:
+    if path.suffix.lower() in TILT_SUFFIXES:
+        return True
+    with mrcfile.open(path, header_only=True):
+        return True
+
+
+def read(path: Path) -> Raw | Volume:
+    stem = re.escape(path.stem)
+    tilts = beside(path, rf"{stem}\.tlt", rf"{stem}\.rawtlt")
+    if path.suffix.lower() in TILT_SUFFIXES:
+        tilts, stack = path, beside(path, rf"{stem}\.(mrc|st|ali|mrcs)")
+        if not stack:
+            return Raw(ParallelBeam(detector_shape=UNSTATED, pixel_size=1, angles=read_angles(path)), lambda: _missing(path))
+        path = stack
+    with mrcfile.mmap(path) as file:
+        header, spacing = file.header.copy(), np.array(file.voxel_size.item()[::-1]) * _ANGSTROM
+        shape, kind, start = (1, *file.data.shape)[-3:], file.data.dtype, 1024 + int(header.nsymbt)
+    known = bool((spacing[1:] > 0).all())
+    notes = () if known else (NO_SPACING,)
+
+    def mapped() -> np.ndarray:
+        return np.memmap(path, kind, "r", start, shape)
+
+    if tilts and (path.suffix.lower() not in (".rec", ".map")):
+        geometry = ParallelBeam(detector_shape=shape[1:], pixel_size=spacing[1:] if known else 1, angles=read_angles(tilts))
+        frames = Lazy(shape, lambda index, rows: np.array(mapped()[index, rows])).upside_down()  # MRC rows count upwards
+        return Raw(geometry, lambda: Images(frames, counts=None), notes)
+    order = np.argsort([-int(header.maps), -int(header.mapr), -int(header.mapc)])
+    slices = Lazy(tuple(np.array(shape)[order].tolist()), lambda index, rows: np.array(mapped().transpose(order)[index, rows]))
+    skewed = ("the cell is not rectangular, and was taken as if it were",) * (not np.allclose(header.cellb.item(), 90))
+    return Volume(slices.loaded_if_small(), np.where(spacing > 0, spacing, spacing[2]) if known else 1).noted(*notes, *skewed)
+
+
+def _missing(path: Path) -> Images:
+    raise ValueError(f"its images, {path.stem}.mrc, are missing from {path.parent}")

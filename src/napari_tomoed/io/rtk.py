@@ -1,0 +1,67 @@
+"""RTK's geometry XML, with its projections in an ITK image beside it. RTK turns about y: its (x, y, z) is our (x, z, −y)."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from ..lazy import Lazy
+from ..trajectory import from_vectors
+from .itk_volumes import read_header
+from .raw import UNSTATED, Images, Raw
+from .text import read_text
+
+_IMAGES = r".*\.(mha|mhd|nrrd|nii|nii\.gz)"
+
+
+def recognises(path: Path) -> bool:
+    return "<RTKThreeDCircularGeometry" in read_text(path)[:1000]
+
+
+def read(path: Path) -> Raw:
+    import SimpleITK as sitk
+    from scipy.spatial.transform import Rotation
+
+    root = ElementTree.fromstring(read_text(path).strip())
+    if not (views := root.findall("Projection")):
+        raise ValueError("it lists no Projection")
+
+    def each(name: str) -> np.ndarray:
+        return np.array([float(view.findtext(name) or root.findtext(name) or 0) for view in views])
+
+    if each("RadiusCylindricalDetector").any():
+        raise ValueError("cylindrical detectors are not supported")
+    stacks = [file for file in sorted(path.parent.iterdir()) if re.fullmatch(_IMAGES, file.name.lower())]
+    headers = [header for header in map(read_header, stacks) if header.GetSize()[2:] == (len(views),)]
+    headers = [header for header in headers if "proj" in Path(header.GetFileName()).name.lower()] or headers
+    (columns, rows), (width, height), middle = UNSTATED, (1.0, 1.0), np.zeros(2)
+    if len(headers) == 1:
+        (columns, rows), (width, height) = headers[0].GetSize()[:2], headers[0].GetSpacing()[:2]
+        middle = np.array(headers[0].GetOrigin()[:2]) + ((columns - 1) / 2 * width, (rows - 1) / 2 * height)
+
+    angles = np.c_[each("GantryAngle"), each("OutOfPlaneAngle"), each("InPlaneAngle")]
+    turn, near = Rotation.from_euler("YXZ", angles, degrees=True), each("SourceToIsocenterDistance")
+    source = np.c_[each("SourceOffsetX"), each("SourceOffsetY"), near]
+    centre = np.c_[each("ProjectionOffsetX") + middle[0], each("ProjectionOffsetY") + middle[1], near - each("SourceToDetectorDistance")]
+    theirs = (turn.apply(vector) for vector in (source, centre, (0, -height, 0), (width, 0, 0)))
+    source, centre, row, column = (vector[:, [1, 2, 0]] * (1, -1, 1) for vector in theirs)
+    geometry = from_vectors(source, centre, row, column, (rows, columns))
+    geometry = geometry.changed(angles=geometry.angles + 360 * np.round((angles[0, 0] - geometry.angles[0]) / 360))
+
+    def images() -> Images:
+        if len(headers) != 1:
+            raise ValueError(f"one .mha, .nrrd or .nii file of {len(views)} projections should lie beside it, and {len(headers)} do")
+        name = headers[0].GetFileName()
+
+        def read_view(index: int, part: slice) -> np.ndarray:
+            reader = read_header(Path(name))
+            reader.SetExtractIndex((0, part.start, index))
+            reader.SetExtractSize((columns, part.stop - part.start, 1))
+            return sitk.GetArrayFromImage(reader.Execute())[0]
+
+        whole = len(views) * rows * columns <= 2**26  # a compressed file cannot be read in parts
+        stack = Lazy.over(sitk.GetArrayFromImage(headers[0].Execute())) if whole else Lazy((len(views), rows, columns), read_view)
+        return Images(stack.upside_down(), counts="float" not in sitk.GetPixelIDValueAsString(headers[0].GetPixelID()))
+
+    return Raw(geometry, images)

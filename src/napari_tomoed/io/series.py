@@ -1,0 +1,93 @@
+"""Folders of numbered images."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from .. import checks
+from ..lazy import Lazy
+
+SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
+_TIFF = SUFFIXES[:2]
+FLAT, DARK = re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])"), re.compile(r"^di\d|(?<![a-z])dark")
+
+
+def images_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and not file.name.startswith("."))
+
+
+def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
+    """The longest run of `files` that differ only in their last number, in its order, and with `prefix` if given."""
+    runs: dict[tuple[str, str], dict[int, Path]] = defaultdict(dict)
+    for file in files:
+        if (match := re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())) and (prefix is None or file.name.lower().startswith(prefix.lower())):
+            if prefix is None or file.stem[len(prefix) :].strip("_- ").isdigit():
+                runs[match[1], match[3]][int(match[2])] = file
+    if not runs:
+        return []
+    run = max(runs.values(), key=len)
+    numbers = sorted(run)
+    steps = np.diff(numbers)
+    if len(steps) and (gaps := np.flatnonzero(steps > steps.min())).size:
+        before, after = (run[numbers[gaps[0] + side]].name for side in (0, 1))
+        raise ValueError(f"image number {numbers[gaps[0]] + steps.min()} is missing between {before} and {after}")
+    return [run[number] for number in numbers]
+
+
+def projections_near(file: Path, prefix: str | None, views: int, subfolder: str = "") -> list[Path]:
+    """A scanner file's images: by their stated name, or else the one series of the right length beside or below it."""
+    below = sorted(entry for entry in file.parent.iterdir() if entry.is_dir())
+    folders = sorted([file.parent, *below], key=lambda folder: folder.name.lower() != subfolder.lower())
+    for folder in folders if prefix else []:
+        if found := numbered(images_in(folder), prefix):
+            return found
+    for folder in folders:
+        files = [image for image in images_in(folder) if not re.search(r"_rec\d", image.name.lower())]
+        if len(files) >= views / 2 and len(found := numbered(files)) in (views, views + 1):
+            return found
+    raise ValueError(f"its {views} images{f', named {prefix}…,' if prefix else ''} are missing from {file.parent}")
+
+
+def stacked(files: Sequence[Path]) -> Lazy:
+    shape = _read(files[0], slice(None)).shape
+
+    def read(index: int, rows: slice) -> Any:
+        return _read(files[index], rows, shape)
+
+    return Lazy((len(files), *shape), read)
+
+
+def bits(file: Path) -> int:
+    """Of an image's whole numbers; 0 if it holds floats."""
+    kind = _read(file, slice(1)).dtype
+    return 8 * kind.itemsize * (kind.kind in "iu")
+
+
+def _read(file: Path, rows: slice, shape: tuple[int, ...] | None = None) -> Any:
+    try:
+        if file.suffix.lower() in _TIFF:
+            with tifffile.TiffFile(file) as opened:
+                image = page_rows(opened, opened.pages.first)
+        else:
+            import imageio.v3 as iio
+
+            image = iio.imread(file)
+        image = image[..., 0] if image.ndim == 3 else image  # grey saved as colour
+        if image.shape != (shape or image.shape):
+            raise ValueError(f"it has shape {image.shape}, and the first image has {shape}")
+        return np.array(image[rows])
+    except Exception as error:  # each decoder fails in its own way
+        raise ValueError(f"cannot read image {file}: {error}") from error
+
+
+def page_rows(file: tifffile.TiffFile, page: Any) -> Any:
+    """A page as an array; mapped, if it is not compressed, so that slicing reads only some rows."""
+    checks.require_memory(page.nbytes, f"an image of shape {page.shape}")
+    if not page.is_memmappable:
+        return page.asarray()
+    return np.memmap(file.filehandle.path, page.dtype.newbyteorder(file.byteorder), "r", page.dataoffsets[0], page.shape)

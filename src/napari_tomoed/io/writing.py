@@ -1,0 +1,74 @@
+"""Writes go to a temporary name and take the real one only when whole."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..data import Scan, Volume, is_scan
+from ..progress import Steps, stepwise
+
+
+class ExistsError(FileExistsError, ValueError):
+    pass
+
+
+@stepwise
+def write(result: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> Steps[Path]:
+    """Save a volume or scan as `.zarr` or `.tif`, or a design as `.json` or `.csv`. Results and layers count too."""
+    from . import designs, ome_zarr, tiff
+
+    path = Path(path).expanduser()
+    suffix = path.suffix.lower()
+    if hasattr(result, "indices"):
+        check_suffix(path, "a design", ".json", ".csv")
+        with replacing(path, overwrite) as temporary:
+            temporary.write_text((designs.as_json if suffix == ".json" else designs.as_csv)(result), "utf-8")
+        return path
+    data = Scan.of(result).settled() if is_scan(result) else Volume.of(result, "result", load=False)
+    check_suffix(path, "a volume or scan", ".zarr", ".tif", ".tiff")
+    with replacing(path, overwrite) as temporary:
+        yield from (ome_zarr if suffix == ".zarr" else tiff).write(data, temporary)
+    return path
+
+
+def check_suffix(path: Path, what: str, *suffixes: str) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"cannot write {path}: {what} is saved as {' or '.join(suffixes)}")
+
+
+def check_target(path: Path, overwrite: bool) -> None:
+    from .ome_zarr import is_store
+
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists() and not overwrite:
+        raise ExistsError(f"{path} exists already: choose another name, or ask to overwrite it")
+    if path.is_dir() and not (is_store(path) and path.suffix.lower() == ".zarr"):
+        raise ExistsError(f"{path} is a folder that is not a Zarr store, so it will not be replaced")
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Yields the temporary path. A failure or a cancellation leaves whatever was at `path` as it was."""
+    check_target(path, overwrite)
+    try:
+        folder = Path(tempfile.mkdtemp(prefix=f".{path.name}.", suffix=".partial", dir=path.parent))
+        new, old = folder / path.name, folder / "replaced"
+        try:
+            yield new
+            check_target(path, overwrite)
+            if path.is_dir():  # a folder cannot be replaced in one step
+                path.rename(old)
+            new.replace(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
+            shutil.rmtree(folder, ignore_errors=True)
+    except ExistsError:
+        raise
+    except OSError as error:
+        raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from error

@@ -1,0 +1,77 @@
+"""Zeiss Xradia `.txrm`: an OLE container of little-endian streams."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import olefile
+
+from ..geometry import ConeBeam, ParallelBeam
+from ..lazy import Lazy
+from .raw import Images, Raw
+
+_TYPES = {5: "<u2", 10: "<f4"}
+
+
+def recognises(path: Path) -> bool:
+    return olefile.isOleFile(str(path))
+
+
+class _Container:
+    """Opened once, because that reads the whole allocation table; a copy on another machine opens it again."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock, self._file = path, threading.Lock(), olefile.OleFileIO(str(path))
+
+    def values(self, name: str, kind: str, default: Any = None) -> Any:
+        with self._lock:
+            if self._file.exists(name):
+                return np.frombuffer(self._file.openstream(name).read(), kind)
+        if default is None:
+            raise ValueError(f"it lacks {name}")
+        return np.array(default, ndmin=1)
+
+    def __reduce__(self) -> tuple:
+        return _Container, (self._path,)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+
+def read(path: Path) -> Raw:
+    file = _Container(path)
+    views, rows, columns, kind = (int(file.values(f"ImageInfo/{name}", "<u4")[0]) for name in ("NoOfImages", "ImageHeight", "ImageWidth", "DataType"))
+    voxel, angles = float(file.values("ImageInfo/PixelSize", "<f4")[0]) / 1000, file.values("ImageInfo/Angles", "<f4")[:views]
+    near, behind = (abs(float(file.values(f"ImageInfo/{end}toRADistance", "<f4", 1)[0])) for end in "SD")
+    shared = {"detector_shape": (rows, columns), "angles": angles}
+    if file.values("ImageInfo/XrayGeometry", "<u4", 1)[0] == 1 and (near, behind) != (1, 1):
+        geometry: Any = ConeBeam(source_origin=near, source_detector=near + behind, pixel_size=voxel * (near + behind) / (near or 1), **shared)
+    else:
+        geometry = ParallelBeam(pixel_size=voxel, **shared)
+
+    def image(name: str, code: int) -> Any:
+        if code not in _TYPES:
+            raise ValueError(f"its data type {code} is neither 5 (uint16) nor 10 (float32)")
+        if len(values := file.values(name, _TYPES[code])) != rows * columns:
+            raise ValueError(f"{name} of {path.name} has {len(values)} pixels, and should have {rows} × {columns}")
+        return values.reshape(rows, columns).astype(np.float32)
+
+    def images() -> Images:
+        from scipy import ndimage
+
+        has_flat = file.values("ReferenceData/Image", "u1", []).size
+        flat = image("ReferenceData/Image", file.values("ReferenceData/DataType", "<u4", kind)[0]) if has_flat else None
+        shifts = np.transpose([file.values(f"Alignment/{axis}-Shifts", "<f4", np.zeros(views))[:views] for axis in "YX"])
+
+        def read_view(index: int, part: slice) -> Any:
+            counts = image(f"ImageData{index // 100 + 1}/Image{index + 1}", kind)
+            if flat is not None:  # the flat belongs to the detector, so it comes before the shift
+                counts = np.divide(counts, flat, out=np.ones_like(counts), where=flat > 0)
+            return (ndimage.shift(counts, shifts[index], order=1, mode="nearest") if shifts[index].any() else counts)[part]
+
+        read_view(views - 1, slice(1))  # a truncated file fails now, and not in mid-reconstruction
+        return Images(Lazy((views, rows, columns), read_view), None if flat is None else 1.0)
+
+    return Raw(geometry, images)

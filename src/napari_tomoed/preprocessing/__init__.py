@@ -1,0 +1,1 @@
+"""From a detector's images to line integrals that fit their geometry."""

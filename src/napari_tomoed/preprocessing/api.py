@@ -1,0 +1,142 @@
+"""The functions that users call to prepare a scan."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from .. import checks
+from ..choices import Backend
+from ..data import Array, Scan
+from ..geometry import Floats, Grid
+from ..lazy import Lazy
+from ..options import Option
+from ..progress import Progress, Steps, stepwise, within
+from . import corrections
+from .alignment import align, corrected
+
+_IN_MEMORY = 2**28  # values; a larger result stays lazy
+_PREVIEW_WIDTH = 256
+
+
+@stepwise
+def prepare(
+    scan: Scan,
+    binning: Annotated[int, Option("Binning", "Merge this many pixels each way")] = 1,
+    *,
+    centre: Annotated[
+        float | Literal["auto", "keep"], Option("Axis column (px)", "auto finds it, keep leaves it, or give the column before binning")
+    ] = "auto",
+    flip: Annotated[bool, Option("Flip the direction of rotation", "For a volume that looks doubled or smeared")] = False,
+    rings: Annotated[bool, Option("Remove rings", "Subtract each pixel's constant error")] = False,
+    despeckle: Annotated[bool, Option("Remove bad pixels", "Replace lone pixels far beyond their neighbours")] = False,
+    rows: Annotated[tuple[int, int] | None, Option("Rows (px)", "Keep these: first, end", True)] = None,
+    columns: Annotated[tuple[int, int] | None, Option("Columns (px)", "Keep these: first, end", True)] = None,
+) -> Steps[Scan]:
+    """The scan cleaned, centred, cropped and binned, with its geometry updated. Its `notes` say what changed.
+
+    `centre="auto"` also checks the direction of rotation against the images; `flip` then reverses the outcome.
+    """
+    yield Progress("Checking the axis", 0)
+    scan = Scan.of(scan)
+    window = [_span(name, span, count) for name, span, count in zip(("rows", "columns"), (rows, columns), scan.geometry.detector_shape, strict=True)]
+    if not isinstance(centre, str):
+        scan = scan.settled()
+        geometry = scan.geometry.with_axis_at(checks.number("centre", centre))
+        scan = scan.changed(geometry=geometry).noted(f"axis set to {geometry.describe_axis()}")
+    elif scan.correction or checks.choice("centre, unless a number,", centre, ("auto", "keep")) == "keep":
+        scan = scan.settled()
+    else:
+        geometry, notes = corrected(scan.geometry, scan.geometry, align(scan))
+        scan = scan.changed(geometry=geometry).noted(*notes or [f"the images confirm the axis at {geometry.describe_axis()}"])
+    if flip:
+        scan = scan.changed(geometry=scan.geometry.reversed()).noted("direction of rotation flipped")
+
+    yield Progress("Correcting the images", 0.2)
+    scan = scan.changed(Lazy.over(scan.data)).cropped(*window)
+    if despeckle:
+        scan = scan.changed(corrections.despeckled(scan.data)).noted("bad pixels removed")
+    if rings:
+        scan = scan.changed(corrections.without_rings(scan.data)).noted("rings removed")
+    if rows or columns:
+        scan = scan.noted(f"cropped to rows {rows or 'all'} and columns {columns or 'all'}")
+    if checks.whole("binning", binning) > 1:
+        scan = scan.binned(binning).noted(f"binned by {binning}")
+    if scan.data.size > _IN_MEMORY:
+        return scan
+    return scan.changed((yield from within(_load(scan.data), 0.3, 1)))
+
+
+def find_centre(scan: Scan) -> float:
+    """The detector column on which the rotation axis projects, counted from the first pixel's centre."""
+    if not (found := align(Scan.of(scan))):
+        raise ValueError("the axis cannot be found: the scan needs views 180° apart that show the same part")
+    return found.column
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CentreSweep:
+    """The central slice for each of several axis columns."""
+
+    columns: Floats
+    slices: Array
+    grid: Grid  # of one slice
+
+    def __repr__(self) -> str:
+        return f"CentreSweep({len(self.columns)} columns from {self.columns[0]:.2f} to {self.columns[-1]:.2f})"
+
+
+@stepwise
+def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto") -> Steps[CentreSweep]:
+    """FDK of the central slice with the axis moved by up to `reach` pixels either way, to judge by eye."""
+    from ..reconstruction.api import reconstruct
+
+    yield Progress("Reading the central rows", 0)
+    scan, step = Scan.of(scan).settled(), checks.number("step", step, positive=True)
+    count = int(checks.number("reach", reach, positive=True) / step)
+    if count > 200:
+        raise ValueError(f"reach is limited to 200 steps, and {reach} is {count} steps of {step}")
+    scan, grid = _central_slice(scan)
+    columns, slices = scan.geometry.axis_column + step * np.arange(-count, count + 1), []
+    for number, column in enumerate(columns):
+        yield Progress(f"Axis at column {column:.2f}", number / len(columns))
+        slices.append(reconstruct(scan.changed(geometry=scan.geometry.with_axis_at(column)), "fdk", grid, backend=backend).volume.data[0])
+    return CentreSweep(columns, np.array(slices), grid)
+
+
+@stepwise
+def preview(scan: Scan, *, backend: Backend = "auto") -> Steps[Any]:
+    """A quick FDK of the whole part, from a scan binned to at most 256 columns and 400 views."""
+    from ..reconstruction.api import reconstruct
+
+    scan = Scan.of(scan)
+    factor = -(-scan.geometry.detector_shape[1] // _PREVIEW_WIDTH)
+    small = scan.select(np.argsort(scan.geometry.angles)[:: -(-len(scan.data) // 400)]).binned(factor)
+    grid = scan.known_grid and scan.known_grid.binned(np.minimum(factor, scan.known_grid.shape))
+    return (yield from reconstruct.steps(small, "fdk", grid, backend=backend))
+
+
+def _central_slice(scan: Scan) -> tuple[Scan, Grid]:
+    """The slice in the source's plane, and the rows that see it."""
+    whole = scan.grid
+    level = np.clip(0, *(whole.offset[0] + side * (whole.extent[0] - whole.voxel_size[0]) / 2 for side in (-1, 1)))
+    grid = Grid((1, *whole.shape[1:]), whole.voxel_size, (level, *whole.offset[1:]))
+    return scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded(), grid
+
+
+def _span(name: str, span: Any, count: int) -> slice:
+    if span is None:
+        return slice(None)
+    first, end = (checks.whole(name, value, 0) for value in checks.numbers(name, span, 2))
+    if not first < end <= count:
+        raise ValueError(f"{name} must be (first, end) with first < end ≤ {count}, got {span!r}")
+    return slice(first, end)
+
+
+def _load(images: Lazy) -> Steps[Array]:
+    checks.require_memory(4 * images.size, f"a scan of shape {images.shape}")
+    result = np.empty(images.shape, np.float32)
+    for first in range(0, len(images), 8):
+        yield Progress("Correcting the images", first / len(images))
+        result[first : first + 8] = images[first : first + 8]
+    return result
