@@ -61,3 +61,20 @@ def test_astras_cpu_fan_beam_agrees_with_our_central_slice(cone):
     disc = ball(grid, 15, (0, 6, -9))
     _, sinogram = astra.create_sino(disc[0, ::-1].copy(), projector)  # its 2D images have +y on top
     assert error(ted.projector(geometry, grid, "cpu")(disc)[:, 0], sinogram) < 0.03
+
+
+@pytest.mark.parametrize("library", ["astra", "tomosipo"])
+@pytest.mark.parametrize("geometry", GEOMETRIES)
+def test_geometries_come_back_from_other_libraries(library, geometry):
+    pytest.importorskip(library)
+    again, grid = getattr(ted, f"from_{library}")(*getattr(ted, f"to_{library}")(geometry, GRID))
+    assert type(again) is type(geometry)
+    assert grid.matches(GRID)
+    np.testing.assert_allclose(centroids(again), centroids(geometry), atol=1e-3)
+
+
+def test_astras_own_circular_scan_becomes_ours_with_its_rows_upwards():
+    theirs = astra.create_proj_geom("cone", 1.1, 0.9, 90, 110, np.deg2rad([200, 0, 75]), 200, 150)
+    geometry, grid = ted.from_astra(astra.create_vol_geom(30, 40, 24), theirs)
+    plain = ted.ConeBeam(source_origin=200, source_detector=350, **DETECTOR | {"detector_roll": 0})
+    assert error(ted.projector(geometry, grid)(ball(grid, 9, (2, 3, -8)))[:, ::-1], chords(plain, 9, (2, 3, -8))) < 0.06

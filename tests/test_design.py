@@ -3,10 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from truth import ball
+from scipy import ndimage
+from truth import ball, chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.design.training import moved
+from napari_tomoed.design.lower_level import Pair
+from napari_tomoed.design.training import displaced
 
 NOISE = ted.GaussianNoise(25)
 QUICK = {"effort": 0.05}
@@ -40,25 +42,41 @@ def test_the_same_seed_gives_the_same_design_in_any_unit(design, finned, ring):
     again = ted.design_angles(finned, ring, 4, NOISE, seed=3, backend="cpu", **QUICK)
     assert (again.indices.tolist(), again.alpha) == (design.indices.tolist(), design.alpha)
     micro = replace(ring, source_origin=0.15, source_detector=0.3, pixel_size=1.8e-3)
-    other = ted.design_angles(ted.Volume(finned.data * 5e3, 1e-3), micro, 4, NOISE, seed=3, backend="cpu", **QUICK)
+    other = ted.design_angles(
+        ted.Volume(finned.data * 5e3, 1e-3), micro, 4, NOISE, seed=3, backend="cpu", **QUICK
+    )
     assert other.indices.tolist() == design.indices.tolist()
     assert other.alpha == pytest.approx(design.alpha * 5e-3, rel=0.02)
 
 
 def test_the_default_is_near_the_best_of_all_subsets(cone):
     _, y, x = ted.Grid((1, 20, 20)).coordinates()
-    part = ted.Volume(1.0 * ((abs(x + 0.4 * y) < 2) | (abs(y - 5) < 1.5) | (np.hypot(x - 5, y + 4) < 2.5)) * (np.hypot(x, y) < 9))
+    part = ted.Volume(
+        1.0
+        * ((abs(x + 0.4 * y) < 2) | (abs(y - 5) < 1.5) | (np.hypot(x - 5, y + 4) < 2.5))
+        * (np.hypot(x, y) < 9)
+    )
     geometry = cone(detector_shape=(1, 32), angles=np.arange(9) * 20)
     design = ted.design_angles(part, geometry, 3, NOISE, backend="cpu")
-    errors = {subset: mse(part, geometry, list(subset), design.alpha, iterations=200) for subset in itertools.combinations(range(9), 3)}
+    errors = {
+        subset: mse(part, geometry, list(subset), design.alpha, iterations=200)
+        for subset in itertools.combinations(range(9), 3)
+    }
     assert errors[tuple(design.indices)] < 1.05 * min(errors.values())
 
 
 @pytest.mark.parametrize("method", ["fast", "maid"])
-@pytest.mark.parametrize("regularizer", ["tv", "smoothed-tv", "tikhonov", lambda x: x.diff().square().sum() + x.square().sum()])
+@pytest.mark.parametrize(
+    "regularizer", ["tv", "smoothed-tv", "tikhonov", lambda x: x.diff().square().sum() + x.square().sum()]
+)
 def test_every_method_and_regularizer_finds_the_fins(finned, cone, method, regularizer):
-    part, geometry = ted.Volume(finned.data[3:4]), cone(detector_shape=(1, 64), angles=np.arange(12) * 15 + 45)
-    design = ted.design_angles(part, geometry, 3, NOISE, method=method, regularizer=regularizer, effort=0.1, backend="cpu")
+    part, geometry = (
+        ted.Volume(finned.data[3:4]),
+        cone(detector_shape=(1, 64), angles=np.arange(12) * 15 + 45),
+    )
+    design = ted.design_angles(
+        part, geometry, 3, NOISE, method=method, regularizer=regularizer, effort=0.1, backend="cpu"
+    )
     assert 180 in design.angles
     assert design.weights.sum() == pytest.approx(3)
     assert design.losses[-1] <= design.losses[0]
@@ -67,7 +85,10 @@ def test_every_method_and_regularizer_finds_the_fins(finned, cone, method, regul
 
 @pytest.mark.parametrize("method", ["fast", "maid"])
 def test_gpu_designs_are_as_good_as_the_cpus(finned, ring, gpu_backend, method):
-    cpu, gpu = (ted.design_angles(finned, ring, 6, NOISE, method=method, effort=0.2, backend=name) for name in ("cpu", gpu_backend))
+    cpu, gpu = (
+        ted.design_angles(finned, ring, 6, NOISE, method=method, effort=0.2, backend=name)
+        for name in ("cpu", gpu_backend)
+    )
     assert mse(finned, ring, gpu.indices, "best") < 1.1 * mse(finned, ring, cpu.indices, "best")
 
 
@@ -90,30 +111,44 @@ def test_a_region_draws_the_views_to_its_own_edges(cone):
     left, right = (abs(x + 9) < 7) & (abs(y) < 7), (abs(x - 9) < 7) & (abs(y) < 7)
     part = ted.Volume(1.0 * (left & (x % 4 < 2) | right & ((x + y) % 5 < 2.5)))
     geometry = ted.ParallelBeam(detector_shape=(1, 60), pixel_size=1, angles=np.arange(12) * 15)
-    for_left, for_right = (ted.design_angles(part, geometry, 2, NOISE, region=side, **QUICK).angles for side in (left, right))
+    for_left, for_right = (
+        ted.design_angles(part, geometry, 2, NOISE, region=side, **QUICK).angles for side in (left, right)
+    )
     assert 0 in for_left
     assert 45 in for_right
     assert set(for_left) != set(for_right)
 
 
-def test_moving_a_part_turns_and_shifts_it():
-    grid = ted.Grid((1, 40, 60), (1, 1.5, 1))
-    weights = moved(ted.Volume(ball(grid, 4, (0, 0, 15)), grid.voxel_size), 90, (2, -3)).data
-    assert [(axis * weights).sum() / weights.sum() for axis in grid.coordinates()[1:]] == pytest.approx([17, -3], abs=0.1)
+def test_a_displaced_pair_is_the_scan_of_the_moved_part(cone):
+    grid, geometry = ted.Grid((12, 40, 40)), cone(5)
+    part = ted.Volume(ball(grid, 5, (0, 0, 12)))
+    scan = displaced(Pair(part, ted.simulate(part, geometry)), 90, (2, -3), "auto").scan
+    assert error(scan.data, chords(geometry, 5, (0, 9, -2), samples=3)) < 0.1
+
+
+def turned(part, degrees):
+    return ted.Volume(ndimage.rotate(part.data, degrees, (1, 2), reshape=False, order=1))
 
 
 def test_a_robust_design_holds_up_better_when_the_part_is_turned(finned):
     part = ted.Volume(finned.data[3:4])
     geometry = ted.ParallelBeam(detector_shape=(1, 60), pixel_size=1, angles=np.arange(36) * 5)
-    plain, robust = (ted.design_angles(part, geometry, 4, NOISE, turn=turn, batch=4, **QUICK) for turn in (0, 10))
-    errors = [sum(mse(moved(part, turn, (0, 0)), geometry, d.indices, "auto") for turn in (-10, 10)) for d in (plain, robust)]
+    plain, robust = (
+        ted.design_angles(part, geometry, 4, NOISE, turn=turn, batch=4, **QUICK) for turn in (0, 10)
+    )
+    errors = [
+        sum(mse(turned(part, turn), geometry, d.indices, "auto") for turn in (-10, 10))
+        for d in (plain, robust)
+    ]
     assert errors[1] < 0.8 * errors[0]
 
 
 def test_a_measured_scan_trains_on_its_own_reconstruction(finned, cone):
     scan = ted.simulate(finned, cone(60, detector_shape=(10, 64)), ted.GaussianNoise(35))
     design = ted.design_angles(scan, views=4, **QUICK)
-    assert 3 * design.reconstruct(scan, reference=finned).quality.mse < mse(finned, scan.geometry, [4, 19, 34, 49], "best")
+    assert 3 * design.reconstruct(scan, reference=finned).quality.mse < mse(
+        finned, scan.geometry, [4, 19, 34, 49], "best"
+    )
     with pytest.raises(ValueError, match="no view at the designed angles"):
         design.reconstruct(scan.select([1]))
 
@@ -149,10 +184,15 @@ def test_views_needed_finds_the_fewest_that_reach_a_target(finned, cone):
 def test_a_cluster_gives_the_same_results(finned, cone):
     from distributed import Client
 
-    parts, geometry = [ted.Volume(finned.data[3:4]), ted.Volume(finned.data[3:4, ::-1])], cone(12, detector_shape=(1, 64))
+    parts, geometry = (
+        [ted.Volume(finned.data[3:4]), ted.Volume(finned.data[3:4, ::-1])],
+        cone(12, detector_shape=(1, 64)),
+    )
     options = {"noise": NOISE, "effort": 0.01, "backend": "cpu"}
     with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
-        here, there = (ted.design_angles(parts, geometry, 3, starts=2, client=c, **options) for c in (None, client))
+        here, there = (
+            ted.design_angles(parts, geometry, 3, starts=2, client=c, **options) for c in (None, client)
+        )
         curves = [ted.views_needed(parts[0], geometry, [2, 3], client=c, **options) for c in (None, client)]
     assert here.indices.tolist() == there.indices.tolist()
     assert (here.alpha, here.mse) == pytest.approx((there.alpha, there.mse), rel=1e-4)
@@ -185,5 +225,8 @@ def test_the_heat_sink_at_full_size(data, cone):
     geometry = cone(100, source_origin=500, source_detector=1000, detector_shape=(400, 400), pixel_size=1.7)
     design = ted.design_angles([part], geometry, views=10, noise=ted.GaussianNoise(20))
     scan = ted.simulate(part, geometry, ted.GaussianNoise(20), seed=1)
-    designed, even = (ted.reconstruct(scan.select(views), reference=part).quality.mse for views in (design.indices, slice(0, 100, 10)))
+    designed, even = (
+        ted.reconstruct(scan.select(views), reference=part).quality.mse
+        for views in (design.indices, slice(0, 100, 10))
+    )
     assert even > 5 * designed

@@ -63,7 +63,9 @@ def test_smooth_hypergradients(pair, exact_backend, regularizer, low):
     gradient = implicit(pair, regularizer, low, exact_backend)[1]
     assert error(gradient, unrolled) < 0.01
     step = 1e-5 * torch.randn(7, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    ahead, behind = (unrolled_loss(pair, regularizer, low, parameters.detach() + sign * step) for sign in (1, -1))
+    ahead, behind = (
+        unrolled_loss(pair, regularizer, low, parameters.detach() + sign * step) for sign in (1, -1)
+    )
     assert gradient @ step.numpy() == pytest.approx(float(ahead - behind) / 2, rel=0.02)
 
 
@@ -74,7 +76,10 @@ def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend,
     finite = []
     for move in 0.01 * np.eye(6)[[0, 1, 3, 4, 5]]:
         ahead, behind = (
-            implicit(pair, "tv", low, exact_backend, EMPHASIS + sign * move[:5], ALPHA * np.exp(sign * move[5]))[0] for sign in (1, -1)
+            implicit(
+                pair, "tv", low, exact_backend, EMPHASIS + sign * move[:5], ALPHA * np.exp(sign * move[5])
+            )[0]
+            for sign in (1, -1)
         )
         finite.append((ahead - behind) / 0.02)
     assert error(gradient[[0, 1, 3, 4, 5]], finite) < 0.05
@@ -95,14 +100,18 @@ def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend,
 @pytest.mark.parametrize("regularizer", ["tv", "smoothed-tv"])
 def test_maids_accuracy_bounds_the_distance_to_the_minimiser(pair, regularizer):
     example = Example(pair, Recipe(regularizer, (0, np.inf), "gaussian", "cpu"))
-    early, late = (Fit([example], Parameters(EMPHASIS, ALPHA, 0.1, L2)).advance(count).solvers[0] for count in (8, 1000))
+    early, late = (
+        Fit([example], Parameters(EMPHASIS, ALPHA, 0.1, L2)).advance(count).solvers[0] for count in (8, 1000)
+    )
     distance = float((early.x - late.x).norm())
     assert distance_bound(late, L2) < distance < distance_bound(early, L2)
 
 
 def test_memory_does_not_grow_with_iterations(pair):
     def tensors_after(iterations):
-        fit = Fit([Example(pair, Recipe("tv", (0, np.inf), "gaussian", "cpu"))], Parameters(EMPHASIS, ALPHA)).advance(iterations)
+        fit = Fit(
+            [Example(pair, Recipe("tv", (0, np.inf), "gaussian", "cpu"))], Parameters(EMPHASIS, ALPHA)
+        ).advance(iterations)
         adjoints(fit, {})[0].advance(iterations)
         gc.collect()
         return sum(type(item) is torch.Tensor for item in gc.get_objects()), fit.solvers[0].x.grad_fn

@@ -39,14 +39,18 @@ def grey_values(geometry, radius=24, **options):
 
 @pytest.mark.parametrize("case", SCANS)
 def test_fdk_has_no_shading(cone, backend, case):
-    inside, outside = grey_values(cone(**{"angles": EVEN, "detector_shape": (20, 90)} | SCANS[case]), backend=backend)
+    inside, outside = grey_values(
+        cone(**{"angles": EVEN, "detector_shape": (20, 90)} | SCANS[case]), backend=backend
+    )
     assert np.abs(inside - 1).max() < 0.03
     assert np.sqrt(np.mean(outside**2)) < 0.03
 
 
 @pytest.mark.parametrize("arc", [180, 360])
 def test_parallel_fdk(backend, arc):
-    geometry = ted.ParallelBeam(detector_shape=(7, 80), pixel_size=1, angles=np.arange(0, arc, 1.5), axis_offset=2)
+    geometry = ted.ParallelBeam(
+        detector_shape=(7, 80), pixel_size=1, angles=np.arange(0, arc, 1.5), axis_offset=2
+    )
     assert np.abs(grey_values(geometry, backend=backend)[0] - 1).max() < 0.02
 
 
@@ -59,7 +63,10 @@ def test_a_part_wider_than_the_detector_has_no_bright_rim(cone):
 
 def test_smoother_filters_pass_less_noise(cone):
     noise = ted.Scan(np.random.default_rng(0).normal(size=(60, 24, 64)), cone(60))
-    spread = [ted.reconstruct(noise, "fdk", SLAB, filter=name).volume.data.std() for name in ("ramp", "shepp-logan", "cosine", "hamming", "hann")]
+    spread = [
+        ted.reconstruct(noise, "fdk", SLAB, filter=name).volume.data.std()
+        for name in ("ramp", "shepp-logan", "cosine", "hamming", "hann")
+    ]
     assert spread == sorted(set(spread), reverse=True)
 
 
@@ -67,7 +74,11 @@ def test_smoother_filters_pass_less_noise(cone):
 @pytest.mark.parametrize("method", ["fdk", "least-squares", "sirt", "tikhonov", "smoothed-tv", "tv"])
 def test_all_methods_give_the_same_grey_values(cone, method, parallel):
     grid = ted.Grid((20, 24, 24), 0.5)
-    geometry = ted.ParallelBeam(detector_shape=(22, 36), pixel_size=0.5, angles=EVEN[:90:2]) if parallel else cone(60, pixel_size=1)
+    geometry = (
+        ted.ParallelBeam(detector_shape=(22, 36), pixel_size=0.5, angles=EVEN[:90:2])
+        if parallel
+        else cone(60, pixel_size=1)
+    )
     scan = ted.Scan(0.04 * chords(geometry, 4.5, samples=3), geometry)
     volume = ted.reconstruct(scan, method, grid, iterations=15 if method == "least-squares" else None).volume
     assert volume.data[ball(grid, 3) == 1].mean() == pytest.approx(0.04, rel=0.02)
@@ -90,7 +101,9 @@ def test_a_marker_comes_back_in_its_corner(cone, direction):
     geometry, grid = cone(angles=direction * EVEN, detector_shape=(40, 64)), ted.Grid((21, 17, 41), (1, 2, 1))
     volume = ted.reconstruct(ted.Scan(chords(geometry, 2, (7, -10, 12)), geometry), "fdk", grid).volume
     weights = volume.data * (volume.data > 0.5)
-    assert [np.average(index, weights=weights) for index in np.indices(grid.shape)] == pytest.approx([17, 3, 32], abs=0.1)
+    assert [np.average(index, weights=weights) for index in np.indices(grid.shape)] == pytest.approx(
+        [17, 3, 32], abs=0.1
+    )
 
 
 @pytest.mark.parametrize("method", ["tv", "tikhonov"])
@@ -99,13 +112,21 @@ def test_a_marker_comes_back_in_its_corner(cone, direction):
 def test_the_default_alpha_is_nearly_the_best(cone, method, noise, views):
     part = ted.Volume(ted.shepp_logan(48, 0.1).data[16:32])
     scan = ted.simulate(part, cone(views), noise)
-    default, best = (ted.reconstruct(scan, method, alpha=rule, reference=part).quality.mse for rule in ("auto", "best"))
+    default, best = (
+        ted.reconstruct(scan, method, alpha=rule, reference=part).quality.mse for rule in ("auto", "best")
+    )
     assert default < 1.3 * best
 
 
 def test_rules_for_alpha(finned, cone):
-    clean, scan = (ted.simulate(finned, cone(40, detector_shape=(12, 64)), noise) for noise in (None, ted.GaussianNoise(20)))
-    results = {rule: ted.reconstruct(scan, alpha=rule, reference=finned) for rule in ("discrepancy", "l-curve", "best")}
+    clean, scan = (
+        ted.simulate(finned, cone(40, detector_shape=(12, 64)), noise)
+        for noise in (None, ted.GaussianNoise(20))
+    )
+    results = {
+        rule: ted.reconstruct(scan, alpha=rule, reference=finned)
+        for rule in ("discrepancy", "l-curve", "best")
+    }
     residual = ted.simulate(results["discrepancy"].volume, scan.geometry).data - scan.data
     assert residual.std() == pytest.approx((scan.data - clean.data).std(), rel=0.1)
     sweep = ted.sweep_alpha(scan, reference=finned)
@@ -160,7 +181,10 @@ def test_bad_input_names_its_cause(finned, cone, options, cause):
 
 @pytest.mark.parametrize(
     ("disc", "method", "views", "least"),
-    [*[(disc, "fdk", slice(None), 0.99) for disc in ("ta", "tb", "solid_disc")], ("tb", "tv", slice(0, 360, 18), 0.98)],
+    [
+        *[(disc, "fdk", slice(None), 0.99) for disc in ("ta", "tb", "solid_disc")],
+        ("tb", "tv", slice(0, 360, 18), 0.98),
+    ],
 )
 def test_helsinki_discs_match_their_authors_masks(data, disc, method, views, least):
     stem = data / f"fips-mat/htc2022/htc2022_{disc}_full"

@@ -8,7 +8,12 @@ import napari_tomoed as ted
 def test_gaussian_noise_has_its_snr_and_follows_the_seed(finned, cone):
     clean, noisy, again, other = (
         ted.simulate(finned, cone(), noise, seed=seed).data
-        for noise, seed in [(None, 0), (ted.GaussianNoise(20), 1), (ted.GaussianNoise(20), 1), (ted.GaussianNoise(20), 2)]
+        for noise, seed in [
+            (None, 0),
+            (ted.GaussianNoise(20), 1),
+            (ted.GaussianNoise(20), 1),
+            (ted.GaussianNoise(20), 2),
+        ]
     )
     assert error(noisy, clean) == pytest.approx(0.1, rel=0.02)
     assert np.array_equal(noisy, again)

@@ -16,7 +16,7 @@ _HOMES = {
     "reconstruction.api": ["reconstruct", "sweep_alpha", "spectrum"],
     "reconstruction.alpha": ["alpha_from_widths"],
     "reconstruction.metrics": ["quality"],
-    "design.api": ["design_angles", "verdict", "views_needed"],
+    "design.api": ["design_angles", "reconstruct_designed", "compare", "verdict", "views_needed"],
     "simulation.meshes": ["voxelize"],
     "preprocessing.api": ["prepare", "find_centre", "sweep_centre", "preview"],
     "io.importing": ["import_scan"],
@@ -26,6 +26,8 @@ _HOMES = {
     "projection.interchange": ["to_astra", "from_astra", "to_tomosipo", "from_tomosipo"],
     "io.writing": ["write"],
     "report.figures": ["plot"],
+    "report.pages": ["save_report"],
+    "simulation.defaults": ["scanner_for", "with_attenuation"],
     "plugin.layers": ["show"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import checks, duck_layers
+from .drawable import Drawable
 from .geometry import Floats, Geometry, Grid
 from .lazy import Array, Lazy, block_means
 
@@ -17,7 +18,7 @@ __all__ = ["Array", "Mesh", "Scan", "Volume", "is_scan"]
 Correction = Callable[[Geometry], tuple[Geometry, tuple[str, ...]]]
 
 
-class _Stack:
+class _Stack(Drawable):
     """`data` is a float32 array, or for a large file a `Lazy` one. `notes` tell where it came from, oldest first."""
 
     data: Any
@@ -26,7 +27,9 @@ class _Stack:
     def __init__(self, name: str, data: Any, axes: tuple[str, ...]) -> None:
         self._name, self._axes = name, axes
         on_disk = hasattr(data, "chunks") and len(data.shape) == 3  # Dask, Zarr or HDF5
-        self.data = Lazy.over(data) if on_disk or isinstance(data, Lazy) else checks.finite_array(name, data, axes)
+        self.data = (
+            Lazy.over(data) if on_disk or isinstance(data, Lazy) else checks.finite_array(name, data, axes)
+        )
 
     def _with(self, **changes: Any) -> Self:
         vars(other := copy.copy(self)).update(changes)
@@ -61,7 +64,9 @@ class Volume(_Stack):
         if is_scan(value):
             raise ValueError(f"{name} must be a volume, and this is a scan")
         if duck_layers.is_layer(value):
-            volume = cls.on(duck_layers.grid(value), duck_layers.voxels(value, name)).noted(*value.metadata.get("notes", ()))
+            volume = cls.on(duck_layers.grid(value), duck_layers.voxels(value, name)).noted(
+                *value.metadata.get("notes", ())
+            )
         elif not isinstance(volume := getattr(value, "volume", value), Volume):
             volume = cls(checks.finite_array(name, value, ("z", "y", "x")))
         return volume.loaded() if load else volume
@@ -73,7 +78,11 @@ class Volume(_Stack):
         return self._with(grid=grid, data=block_means(np.pad(self.loaded().data, padding), blocks))
 
     def __repr__(self) -> str:
-        values = "on disk" if isinstance(self.data, Lazy) else f"values {self.data.min():.3g} to {self.data.max():.3g}"
+        values = (
+            "on disk"
+            if isinstance(self.data, Lazy)
+            else f"values {self.data.min():.3g} to {self.data.max():.3g}"
+        )
         return f"Volume({self.grid}, {values})"
 
 
@@ -85,13 +94,16 @@ class Scan(_Stack):
     """
 
     correction: Correction | None = None
+    part: Volume | None = None  # that it was simulated from
     repaired: int | None = None  # unusable pixels that were filled in, where all were read
 
     def __init__(self, data: Any, geometry: Geometry, grid: Grid | None = None) -> None:
         checks.instance("geometry", geometry, Geometry)
         super().__init__("scan data", data, ("view", "row", "column"))
         if self.data.shape != geometry.shape:
-            raise ValueError(f"scan data has shape {self.data.shape}, but the geometry has (view, row, column) = {geometry.shape}")
+            raise ValueError(
+                f"scan data has shape {self.data.shape}, but the geometry has (view, row, column) = {geometry.shape}"
+            )
         self.geometry, self.known_grid = geometry, grid
 
     @property
@@ -104,9 +116,13 @@ class Scan(_Stack):
         if isinstance(value, Scan):
             return value
         if not is_scan(value):
-            raise ValueError(f"scan must be a Scan or a layer with a geometry, got {getattr(value, 'name', type(value).__name__)!r}")
+            raise ValueError(
+                f"scan must be a Scan or a layer with a geometry, got {getattr(value, 'name', type(value).__name__)!r}"
+            )
         known = value.metadata
-        return cls(value.data, known["geometry"], known.get("grid"))._with(notes=known.get("notes", ()), correction=known.get("correction"))
+        return cls(value.data, known["geometry"], known.get("grid"))._with(
+            notes=known.get("notes", ()), correction=known.get("correction"), part=known.get("part")
+        )
 
     def settled(self) -> "Scan":
         if not self.correction:
@@ -122,7 +138,10 @@ class Scan(_Stack):
     def select(self, indices: Any) -> "Scan":
         """The scan with some of its views."""
         geometry, chosen = self.geometry.select(indices), np.atleast_1d(np.arange(len(self.data))[indices])
-        return self._with(geometry=geometry, data=self.data.picked(chosen) if isinstance(self.data, Lazy) else self.data[chosen])
+        return self._with(
+            geometry=geometry,
+            data=self.data.picked(chosen) if isinstance(self.data, Lazy) else self.data[chosen],
+        )
 
     def cropped(self, rows: slice, columns: slice) -> "Scan":
         lazy = isinstance(self.data, Lazy)
@@ -132,7 +151,10 @@ class Scan(_Stack):
     def binned(self, rows: int, columns: int | None = None) -> "Scan":
         """Pixels merged in blocks of `rows` × `columns`, or of `rows` both ways, as far as the detector has that many."""
         (height, width), sides = self.geometry.detector_shape, (rows, columns or rows)
-        rows, columns = min(height, checks.whole("binning", sides[0])), min(width, checks.whole("binning", sides[1]))
+        rows, columns = (
+            min(height, checks.whole("binning", sides[0])),
+            min(width, checks.whole("binning", sides[1])),
+        )
         geometry = self.geometry.binned(rows, columns)
         if isinstance(self.data, Lazy):
             return self._with(geometry=geometry, data=self.data.binned(rows, columns))
@@ -155,4 +177,6 @@ class Mesh:
 
 
 def is_scan(value: Any) -> bool:
-    return isinstance(value, Scan) or (duck_layers.is_layer(value) and isinstance(value.metadata.get("geometry"), Geometry))
+    return isinstance(value, Scan) or (
+        duck_layers.is_layer(value) and isinstance(value.metadata.get("geometry"), Geometry)
+    )

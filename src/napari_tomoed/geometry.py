@@ -225,6 +225,10 @@ class Geometry(ABC):
         per_column = self.pixel_size[1] / self.magnification / math.cos(math.radians(self.detector_roll))
         return self.changed(axis_offset=float(self.axis_offset + (column - self.axis_column) * per_column))
 
+    def turned(self, degrees: float) -> Self:
+        """The whole scanner, about the axis."""
+        return self.changed(angles=self.angles + degrees)
+
     def reversed(self) -> Self:
         """The part turning the other way."""
         return self.changed(angles=0.0 - self.angles)

@@ -27,7 +27,11 @@ class Lazy:
     @classmethod
     def over(cls, stack: Any) -> "Lazy":
         """Anything with three axes that can be sliced."""
-        return stack if isinstance(stack, Lazy) else cls(tuple(stack.shape), lambda index, rows: stack[index, rows])
+        return (
+            stack
+            if isinstance(stack, Lazy)
+            else cls(tuple(stack.shape), lambda index, rows: stack[index, rows])
+        )
 
     @property
     def size(self) -> int:
@@ -41,13 +45,23 @@ class Lazy:
         for place, part in enumerate(key):
             if part is Ellipsis:
                 key = (*key[:place], *(slice(None),) * (4 - len(key)), *key[place + 1 :])
-        images, rows, columns = (np.arange(n)[part] for n, part in zip(self.shape, (*key, *(slice(None),) * 2), strict=False))
-        checks.require_memory(4 * images.size * rows.size * columns.size, f"loading images of shape {self.shape}")
+        images, rows, columns = (
+            np.arange(n)[part] for n, part in zip(self.shape, (*key, *(slice(None),) * 2), strict=False)
+        )
+        checks.require_memory(
+            4 * images.size * rows.size * columns.size, f"loading images of shape {self.shape}"
+        )
         result = np.empty((images.size, *rows.shape, *columns.shape), np.float32)
 
         def load(place: int) -> None:
-            block = np.asarray(self.read(int(images.flat[place]), slice(int(rows.min()), int(rows.max()) + 1)))
-            wanted = block if np.array_equal(rows, np.arange(rows.min(), rows.max() + 1)) else block[rows - rows.min()]
+            block = np.asarray(
+                self.read(int(images.flat[place]), slice(int(rows.min()), int(rows.max()) + 1))
+            )
+            wanted = (
+                block
+                if np.array_equal(rows, np.arange(rows.min(), rows.max() + 1))
+                else block[rows - rows.min()]
+            )
             result[place] = wanted[..., key[2]] if len(key) > 2 else wanted
 
         with ThreadPoolExecutor(4) as pool:  # decoders and disks release the interpreter
@@ -90,7 +104,10 @@ class Lazy:
 
     def upside_down(self) -> "Lazy":
         height = self.shape[1]
-        return Lazy(self.shape, lambda index, rows: self.read(index, slice(height - rows.stop, height - rows.start))[::-1])
+        return Lazy(
+            self.shape,
+            lambda index, rows: self.read(index, slice(height - rows.stop, height - rows.start))[::-1],
+        )
 
     def loaded_if_small(self) -> "Lazy | Array":
         return self[:] if self.size <= EAGER else self
@@ -101,5 +118,11 @@ class Lazy:
 
 def block_means(data: Array, blocks: Any) -> Array:
     for axis, block in enumerate(blocks):
-        data = np.add.reduce([data[(slice(None),) * axis + (slice(first, None, block),)] for first in range(block)]) if block > 1 else data
+        data = (
+            np.add.reduce(
+                [data[(slice(None),) * axis + (slice(first, None, block),)] for first in range(block)]
+            )
+            if block > 1
+            else data
+        )
     return data / np.float32(math.prod(blocks))

@@ -1,0 +1,97 @@
+name: napari-tomoed
+display_name: tomoed
+categories: ["Image Processing", "IO", "Dataset"]
+contributions:
+  commands:
+    - id: napari-tomoed.simulate
+      title: Simulate projections
+      python_name: napari_tomoed.plugin.simulate_panel:SimulatePanel
+    - id: napari-tomoed.reconstruct
+      title: Reconstruct
+      python_name: napari_tomoed.plugin.reconstruct_panel:ReconstructPanel
+    - id: napari-tomoed.design
+      title: Design angles
+      python_name: napari_tomoed.plugin.design_panel:DesignPanel
+    - id: napari-tomoed.import
+      title: Import scan
+      python_name: napari_tomoed.plugin.import_panel:ImportPanel
+    - id: napari-tomoed.prepare
+      title: Prepare scan
+      python_name: napari_tomoed.plugin.prepare_panel:PreparePanel
+    - id: napari-tomoed.get_reader
+      title: Open a scan, volume, mesh or design
+      python_name: napari_tomoed.plugin.files:get_reader
+    - id: napari-tomoed.write_image
+      title: Save with spacing and geometry
+      python_name: napari_tomoed.plugin.files:write_image
+    - id: napari-tomoed.write_design
+      title: Save a design
+      python_name: napari_tomoed.plugin.files:write_design
+    - id: napari-tomoed.cooling_device
+      title: Cooling device
+      python_name: napari_tomoed.plugin.files:cooling_device
+    - id: napari-tomoed.shepp_logan
+      title: Shepp-Logan head
+      python_name: napari_tomoed.plugin.files:shepp_logan
+  widgets:
+    - command: napari-tomoed.simulate
+      display_name: Simulate projections
+    - command: napari-tomoed.reconstruct
+      display_name: Reconstruct
+    - command: napari-tomoed.design
+      display_name: Design angles
+    - command: napari-tomoed.import
+      display_name: Import scan
+    - command: napari-tomoed.prepare
+      display_name: Prepare scan
+  readers:
+    - command: napari-tomoed.get_reader
+      accepts_directories: true
+      filename_patterns: [
+        "*.xtekct", "*.pca", "*.geom", "*.log", "*.xml", "*.txrm", "*.h5", "*.hdf5", "*.hdf",
+        "*.nxs", "*.nx", "*.mat", "*.mrc", "*.map", "*.rec", "*.st", "*.ali", "*.mrcs", "*.tlt",
+        "*.rawtlt", "*.nii", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.ima", "*.tif",
+        "*.tiff", "*.npy", "*.zarr", "*.stl", "*.obj", "*.ply", "*.json", "*.nii.gz",
+        "*settings*.txt"
+      ]
+  writers:
+    - command: napari-tomoed.write_image
+      display_name: OME-TIFF or OME-Zarr, with spacing and geometry
+      layer_types: ["image"]
+      filename_extensions: [".tif", ".tiff", ".zarr"]
+    - command: napari-tomoed.write_design
+      display_name: Design or angle list
+      layer_types: ["vectors"]
+      filename_extensions: [".json", ".csv"]
+  sample_data:
+    - command: napari-tomoed.cooling_device
+      key: cooling-device
+      display_name: Cooling device
+    - command: napari-tomoed.shepp_logan
+      key: shepp-logan
+      display_name: Shepp-Logan head
+  menus:
+    napari/layers/project:
+      - command: napari-tomoed.simulate
+    napari/layers/transform:
+      - command: napari-tomoed.prepare
+      - command: napari-tomoed.reconstruct
+    napari/layers/measure:
+      - command: napari-tomoed.design
+    napari/file/io_utilities:
+      - command: napari-tomoed.import
+  configurations:
+    general:
+      title: General
+      properties:
+        backend:
+          type: string
+          title: Back end
+          description: The kernels that new widgets start with
+          enum: ["auto", "tomosipo", "cuda", "astra", "cpu"]
+          default: auto
+        live_previews:
+          type: boolean
+          title: Live previews
+          description: Show the volume or the weights while a job runs
+          default: true

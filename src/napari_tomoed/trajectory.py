@@ -25,17 +25,27 @@ class Trajectory(ConeBeam):
         super().__post_init__()
         object.__setattr__(self, "frames", frames := np.array(self.frames, float))
         if frames.shape != (len(self.angles), 4, 3) or not np.isfinite(frames).all():
-            raise ValueError(f"frames must be finite and of shape ({len(self.angles)}, 4, 3), got shape {frames.shape}")
+            raise ValueError(
+                f"frames must be finite and of shape ({len(self.angles)}, 4, 3), got shape {frames.shape}"
+            )
 
     def _frames(self) -> Floats:
         return self.frames
 
     def select(self, indices: Any) -> Self:
-        return super().select(indices).changed(frames=self.frames[np.atleast_1d(np.arange(len(self.frames))[indices])])
+        return (
+            super()
+            .select(indices)
+            .changed(frames=self.frames[np.atleast_1d(np.arange(len(self.frames))[indices])])
+        )
 
     def with_axis_at(self, column: float) -> Self:
         down, right = self.detector_offset
         return self.changed(detector_offset=(down, right + (self.axis_column - column) * self.pixel_size[1]))
+
+    def turned(self, degrees: float) -> Self:
+        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        return super().turned(degrees).changed(frames=self.frames @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
 
     def reversed(self) -> Self:
         raise ValueError("a measured trajectory fixes the direction of rotation, so it cannot be flipped")
@@ -43,23 +53,35 @@ class Trajectory(ConeBeam):
     def upright(self) -> Geometry:
         """The circular scan's detector, carried along with the measured source."""
         values = {field.name: getattr(self, field.name) for field in fields(ConeBeam)}
-        circle = ConeBeam(**values | {"angles": self.angles + 360}).upright()  # the turn spares a narrow scan the radian check
+        circle = ConeBeam(
+            **values | {"angles": self.angles + 360}
+        ).upright()  # the turn spares a narrow scan the radian check
         frames = circle._frames()
         frames[:, :2] += self.frames[:, :1] - frames[:, :1]
-        return self.changed(**{name: getattr(circle, name) for name in values if name != "angles"}, frames=frames)
+        return self.changed(
+            **{name: getattr(circle, name) for name in values if name != "angles"}, frames=frames
+        )
 
     def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {"frames": tuple(tuple(map(tuple, frame)) for frame in self.frames.tolist())}
+        return super().arguments() | {
+            "frames": tuple(tuple(map(tuple, frame)) for frame in self.frames.tolist())
+        }
 
     def __repr__(self) -> str:
         return f"Trajectory({len(self.angles)} measured views, {self.source_origin:g} and {self.source_detector:g} mm, {self.detector_shape})"
 
 
-def from_vectors(source: ArrayLike, centre: ArrayLike, row: ArrayLike, column: ArrayLike, detector_shape: Any) -> ConeBeam:
+def from_vectors(
+    source: ArrayLike, centre: ArrayLike, row: ArrayLike, column: ArrayLike, detector_shape: Any
+) -> ConeBeam:
     """From (view, 3) arrays in (z, y, x): a plain `ConeBeam` if they describe one, and otherwise a `Trajectory`."""
     source, centre, row, column = vectors = np.array([source, centre, row, column], float)
     heights, widths = np.linalg.norm(vectors[2:], axis=-1)
-    if not np.isfinite(vectors).all() or np.ptp(heights) + np.ptp(widths) > 1e-3 * widths.min() or not heights.min() * widths.min():
+    if (
+        not np.isfinite(vectors).all()
+        or np.ptp(heights) + np.ptp(widths) > 1e-3 * widths.min()
+        or not heights.min() * widths.min()
+    ):
         raise ValueError("the vectors must be finite, with one pixel size for all views")
     down, across = row / heights[:, None], column / widths[:, None]
     normal = np.cross(down, across)
@@ -90,4 +112,6 @@ def from_vectors(source: ArrayLike, centre: ArrayLike, row: ArrayLike, column: A
 
 def _agree(ours: ViewVectors, theirs: Floats, within: float) -> bool:
     scales = np.array([1, 1, 1000, 1000])[:, None, None]  # a pixel's step counts over a whole detector
-    return bool(np.abs(scales * (np.array([ours.source, ours.centre, ours.row, ours.column]) - theirs)).max() < within)
+    return bool(
+        np.abs(scales * (np.array([ours.source, ours.centre, ours.row, ours.column]) - theirs)).max() < within
+    )

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import checks, choices
 from ..choices import Backend, Seed
+from ..data import Scan
 from ..geometry import Geometry
 from ..options import Option
 from ..progress import Steps, stepwise, within
@@ -17,6 +18,8 @@ from ..simulation.noise import Noise
 from .allowed import Span, allowed_weights
 
 if TYPE_CHECKING:
+    from ..reconstruction.results import Reconstruction
+    from .comparison import Comparison
     from .results import Design
     from .verdict import Verdict
     from .view_count import ViewCurve
@@ -100,6 +103,27 @@ def design_angles(
 
 
 @stepwise
+def reconstruct_designed(design: "Design", scan: Scan, **changes: Any) -> Steps["Reconstruction"]:
+    """`design.reconstruct(scan, **changes)`, for a design or the layer that shows one."""
+    return (yield from _design_of(design).reconstruction_steps(scan, **changes))
+
+
+@stepwise
+def compare(
+    design: "Design", part: Any, noise: Noise = None, *, seed: int = 0, backend: Backend = "auto"
+) -> Steps["Comparison"]:
+    """`part` reconstructed from the designed views and from the best equidistant ones, on fresh noise."""
+    from .comparison import compared
+    from .training import candidates, listed, training_pairs
+
+    design, parts = _design_of(design), listed(part, "part")[:1]
+    fresh = design.seed + 1 + checks.whole("seed", seed, 0)
+    steps = training_pairs(parts, candidates(parts, design.geometry), noise, None, 0, 0, fresh, backend)
+    (pair,) = yield from within(steps, 0, 0.1, best=design)
+    return (yield from within(compared(design, pair, backend), 0.1, 1))
+
+
+@stepwise
 def verdict(
     design: "Design",
     parts: Any,
@@ -119,11 +143,10 @@ def verdict(
     degrees and shifted by `shift` mm, and with a pore that the design never saw.
     """
     from ..projection import backends
-    from .results import Design
     from .training import candidates, listed, training_pairs
     from .verdict import judge
 
-    checks.instance("design", design, Design)
+    design = _design_of(design)
     trained, backend = listed(parts), backends.choose(backend)
     everything = trained + ([] if isinstance(unseen, Sequence) and not unseen else listed(unseen, "unseen"))
     fresh = design.seed + 1 + checks.whole("seed", seed, 0)
@@ -145,7 +168,10 @@ def views_needed(
     views: Sequence[int] = (5, 10, 20, 40),
     noise: Noise = None,
     *,
-    target: float | None = None,
+    target: Annotated[
+        float | None,
+        Option("Target MSE (1/mm²)", "For Error against K: find the fewest views that reach this", True),
+    ] = None,
     client: Any = None,
     **options: Any,
 ) -> Steps["ViewCurve"]:
@@ -168,6 +194,13 @@ def views_needed(
     target = None if target is None else checks.number("target", target, positive=True)
     job = functools.partial(_design_steps, parts, geometry, noise=noise, **options)
     return (yield from view_curve(job, counts, allowed, target, client))
+
+
+def _design_of(value: Any) -> "Design":
+    from .results import Design
+
+    checks.instance("design", design := getattr(value, "metadata", {}).get("design", value), Design)
+    return design
 
 
 def _design_steps(*arguments: Any, **options: Any) -> Steps["Design"]:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..cluster import spread
 from ..geometry import Geometry
 from ..progress import Progress, Steps, relayed, within
 from ..reconstruction.alpha import predicted_alpha
 from ..reconstruction.setting import Setting
 from . import fast, maid
-from ..cluster import spread
 from .coarsening import levels
 from .judging import best_equidistant, tuned
 from .lower_level import Pair, Recipe

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..cluster import spread
 from ..progress import Progress, Steps, within
 from ..reconstruction.alpha import Trials, least_score, predicted_alpha
 from ..reconstruction.driver import Stopping
 from .allowed import equidistant
-from ..cluster import spread
 from .lower_level import Example, Fit, Pair, Parameters, Recipe
 from .simplex import CappedSimplex, Indices
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data import Scan
+from ..drawable import Drawable
 from ..geometry import Floats, Geometry, Grid
 from ..progress import Steps, finish
 from ..reconstruction.api import reconstruct
@@ -20,7 +21,7 @@ _SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Design:
+class Design(Drawable):
     """`indices` pick from `geometry.angles`, and `weights` has an entry for each of those.
 
     `mse` is the error on the training parts, and `equidistant` the best even design on them. A design that was

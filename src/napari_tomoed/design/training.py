@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 from .. import checks
 from ..data import Scan, Volume, is_scan
 from ..geometry import Geometry
 from ..progress import Steps, within
-from ..projection.operator import as_tensor
 from ..reconstruction.api import reconstruct
 from ..simulation.noise import Noise
 from ..simulation.scanning import simulate
@@ -57,22 +54,6 @@ def candidates(parts: list[Part], geometry: Geometry | None) -> Geometry:
     return geometry
 
 
-def moved(volume: Volume, turn: float, shift: tuple[float, float]) -> Volume:
-    """Turned about the middle of its grid by `turn` degrees, and shifted by (y, x) mm."""
-    cos, sin, (_, height, width) = (
-        math.cos(math.radians(turn)),
-        math.sin(math.radians(turn)),
-        volume.grid.extent / 2,
-    )
-    back = np.array([[cos, sin], [-sin, cos]])  # in (x, y), from a place to where its value was
-    matrix = np.c_[back * (width, height), -back @ shift[::-1]] / [[width], [height]]
-    slices = as_tensor(volume.data)[None]
-    samples = functional.affine_grid(
-        torch.tensor(matrix[None]).float(), list(slices.shape), align_corners=False
-    )
-    return Volume.on(volume.grid, functional.grid_sample(slices, samples, align_corners=False)[0])
-
-
 def training_pairs(
     parts: list[Part],
     geometry: Geometry,
@@ -99,7 +80,8 @@ def training_pairs(
         truth, scan = part
         if not truth.data.any():
             raise ValueError(f"part {number} is empty: all its voxels are zero")
-        pair = Pair(truth, scan.cropped(*geometry.vectors().shadow(truth.grid)).loaded(), _region_on(truth, region))
+        scan = scan.cropped(geometry.vectors().shadow(truth.grid)[0], slice(None)).loaded()
+        pair = Pair(truth, Scan(scan.data, scan.geometry, truth.grid), _region_on(truth, region))
         pairs.append(pair)
         if turn or shift:
             side = shift / math.sqrt(2)
@@ -108,17 +90,16 @@ def training_pairs(
 
 
 def displaced(pair: Pair, turn: float, shift: tuple[float, float], backend: str) -> Pair:
-    return altered(
-        pair, moved(pair.truth, turn, shift), pair.region and moved(pair.region, turn, shift), backend
-    )
+    """The part turned by `turn` degrees and shifted by (y, x) mm. The scanner moves instead, so nothing is resampled."""
+    grid, geometry = pair.truth.grid, pair.scan.geometry
+    truth = Volume(pair.truth.data, grid.voxel_size, np.add(grid.offset, (0, *shift)))
+    return altered(pair, truth, geometry.turned(-turn), backend)
 
 
-def altered(pair: Pair, truth: Volume, region: Volume | None, backend: str) -> Pair:
-    """The pair for a changed part. Its scan keeps the noise it had, so this serves measured scans too."""
-    change = simulate(
-        Volume.on(truth.grid, truth.data - pair.truth.data), pair.scan.geometry, backend=backend
-    )
-    return Pair(truth, Scan(pair.scan.data + change.data, pair.scan.geometry, truth.grid), region)
+def altered(pair: Pair, truth: Volume, geometry: Geometry, backend: str) -> Pair:
+    """The pair for a changed part or scanner. Its scan keeps the noise it had, so this serves measured scans too."""
+    noise = pair.scan.data - simulate(pair.truth, pair.scan.geometry, backend=backend).data
+    return Pair(truth, Scan(simulate(truth, geometry, backend=backend).data + noise, geometry, truth.grid), pair.region)
 
 
 def _region_on(truth: Volume, region: Any) -> Volume | None:

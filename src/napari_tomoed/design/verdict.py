@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from ..cluster import spread
 from ..data import Volume
+from ..drawable import Drawable
 from ..progress import Steps, within
 from ..reconstruction.api import reconstruct
 from ..reconstruction.metrics import quality
 from .allowed import golden
-from ..cluster import spread
 from .coarsening import levels
 from .judging import Judge, best_equidistant, tuned
 from .lower_level import Example, Pair, Recipe
@@ -37,7 +38,7 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict:
+class Verdict(Drawable):
     """The design's row comes first."""
 
     rows: list[Row]
@@ -119,7 +120,7 @@ def judge(
     turn, shift = misalignment
     askew = displaced(first, turn, (shift / math.sqrt(2),) * 2, backend)
     pore = _pore(first)
-    porous = altered(first, Volume.on(first.truth.grid, first.truth.data * ~pore), first.region, backend)
+    porous = altered(first, Volume.on(first.truth.grid, first.truth.data * ~pore), first.scan.geometry, backend)
     jobs = [(name, indices, trained, unseen, askew, porous, recipe) for name, indices in designs.items()]
     return Verdict((yield from spread(_row, jobs, client, 0.06, 1)), turn, shift)
 

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..progress import Steps, within
 from ..cluster import spread
+from ..drawable import Drawable
+from ..progress import Steps, within
 from .results import Design
 from .simplex import CappedSimplex
 from .verdict import as_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ViewCurve:
+class ViewCurve(Drawable):
     designs: dict[int, Design]  # by their number of views, rising
     target: float | None
 

@@ -25,9 +25,18 @@ def read_angles(path: str | PathLike[str]) -> Floats:
 
 def _parse(text: str) -> Floats:
     text = text.replace("−", "-").replace("\xa0", " ")
-    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if re.search(r"[^\s,;\"']", line)]
+    lines = [
+        (number, line) for number, line in enumerate(text.splitlines(), 1) if re.search(r"[^\s,;\"']", line)
+    ]
     lines = [(number, line) for number, line in lines if not line.lstrip(" \"'").startswith("#")]
-    first = next((place for place, (_, line) in enumerate(lines) if re.match(r"[\s\"',;]*[-+]?[.,]?\d[\d.,eE+-]*($|[\s\"',;:|°])", line)), None)
+    first = next(
+        (
+            place
+            for place, (_, line) in enumerate(lines)
+            if re.match(r"[\s\"',;]*[-+]?[.,]?\d[\d.,eE+-]*($|[\s\"',;:|°])", line)
+        ),
+        None,
+    )
     if first is None:
         raise ValueError("no line starts with a number")
     body, heading = [line for _, line in lines[first:]], lines[first - 1][1] if first else ""
@@ -41,13 +50,19 @@ def _parse(text: str) -> Floats:
     counting = [column for column in filled if _counts([row[column] for row in rows if column < len(row)])]
     choices = named or [column for column in filled if column not in counting[: len(filled) - 1]]
     if len(choices) != 1:
-        raise ValueError(f'{len(choices)} columns could be the angles: put the heading "angle" over the right one alone')
+        raise ValueError(
+            f'{len(choices)} columns could be the angles: put the heading "angle" over the right one alone'
+        )
     values = []
     for (number, line), row in zip(lines[first:], rows, strict=False):
         if choices[0] >= len(row) or not _NUMBER.fullmatch(row[choices[0]]):
             raise ValueError(f"line {number} has no angle where the others do: {line[:60]!r}")
         values.append(float(row[choices[0]].replace(",", ".")))
-    return np.rad2deg(values) if named and re.search(r"(?<![a-z])rad", names[named[0]].lower()) else np.array(values)
+    return (
+        np.rad2deg(values)
+        if named and re.search(r"(?<![a-z])rad", names[named[0]].lower())
+        else np.array(values)
+    )
 
 
 def _delimiter(body: list[str], heading: str) -> str:
@@ -57,15 +72,29 @@ def _delimiter(body: list[str], heading: str) -> str:
         return found
     if "," not in text or re.search(r"\d:?\s+[-+]?\d", text.replace("\n", "/")):
         return " "
-    if "." in text or '"' in text or "," in heading or any(line.count(",") > 1 or ", " in line for line in body):
+    if (
+        "." in text
+        or '"' in text
+        or "," in heading
+        or any(line.count(",") > 1 or ", " in line for line in body)
+    ):
         return ","
-    if all("," in line for line in body) and not _ANGLE.search(heading) and _counts([line.split(",")[0].strip() for line in body]):
-        raise ValueError(f"{body[0].strip()!r} could be a view's number and angle, or a decimal comma: add a heading, or use points")
+    if (
+        all("," in line for line in body)
+        and not _ANGLE.search(heading)
+        and _counts([line.split(",")[0].strip() for line in body])
+    ):
+        raise ValueError(
+            f"{body[0].strip()!r} could be a view's number and angle, or a decimal comma: add a heading, or use points"
+        )
     return " "
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    cells = next(csv.reader([line.strip() if delimiter == " " else line], delimiter=delimiter, skipinitialspace=True), [])
+    cells = next(
+        csv.reader([line.strip() if delimiter == " " else line], delimiter=delimiter, skipinitialspace=True),
+        [],
+    )
     return [cell.strip(" \t'°:") if re.search(r"\d", cell) else cell.strip() for cell in cells]
 
 

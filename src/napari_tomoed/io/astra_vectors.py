@@ -24,7 +24,9 @@ def read(path: Path) -> Raw:
     upwards = row[:, 0].mean() > 0
     walnut = path.name.lower().startswith("scan_geom_") and beside(path, r"scan_\d+\.tiff?")
     geometry = from_vectors(source, centre, -row if upwards else row, column, UNSTATED)
-    if walnut:  # CWI's walnuts: the images run against the table, whose last row is spare, and lie on their side
+    if (
+        walnut
+    ):  # CWI's walnuts: the images run against the table, whose last row is spare, and lie on their side
         geometry = geometry.select(slice(-1))
 
     def images() -> Images:
@@ -36,7 +38,12 @@ def read(path: Path) -> Raw:
             return stack.upside_down() if upwards else stack
 
         stack = found.stack.picked(slice(None, 0, -1)) if walnut else found.stack
-        return replace(found, stack=oriented(stack), flat=found.flat and oriented(found.flat), dark=found.dark and oriented(found.dark))
+        return replace(
+            found,
+            stack=oriented(stack),
+            flat=found.flat and oriented(found.flat),
+            dark=found.dark and oriented(found.dark),
+        )
 
     return Raw(geometry, images)
 

@@ -35,7 +35,9 @@ def _dxchange(file: h5py.File) -> Raw:
     pitch = _length(file.get(f"{instrument}/detection_system/objective/resolution"), "um")
     pitch = pitch or _length(file.get(f"{instrument}/detector/actual_pixel_size_x"), "um")
     angles = np.linspace(0, 180, len(stack)) if theta is None else _degrees(theta)
-    notes = [_NO_PITCH] * (not pitch) + ["the file has no angles, so 0° to 180° were assumed"] * (theta is None)
+    notes = [_NO_PITCH] * (not pitch) + ["the file has no angles, so 0° to 180° were assumed"] * (
+        theta is None
+    )
     geometry = ParallelBeam(detector_shape=stack.shape[1:], pixel_size=pitch or 1, angles=angles)
     return Raw(geometry, lambda: Images(stack, flat, dark, True if flat else None), tuple(notes))
 
@@ -49,15 +51,23 @@ def _nxtomo(path: Path, entry: h5py.Group) -> Raw:
     if isinstance(link, h5py.SoftLink):
         link = entry.file.get(link.path, getlink=True)
     sources = detector["data"].virtual_sources() if stack and detector["data"].is_virtual else []
-    absent = [source.file_name for source in sources if source.file_name != "." and not (path.parent / source.file_name).exists()]
+    absent = [
+        source.file_name
+        for source in sources
+        if source.file_name != "." and not (path.parent / source.file_name).exists()
+    ]
     flipped = [bool(np.any(detector.get(f"{axis}_flipped", False))) for axis in "yx"]
     height, width = (_length(detector.get(f"{axis}_pixel_size"), "m") for axis in "yx")
     pitch = (height or width, width) if width else 1
-    geometry = ParallelBeam(detector_shape=stack.shape[1:] if stack else UNSTATED, pixel_size=pitch, angles=angles[keys == 0])
+    geometry = ParallelBeam(
+        detector_shape=stack.shape[1:] if stack else UNSTATED, pixel_size=pitch, angles=angles[keys == 0]
+    )
 
     def images() -> Images:
         if stack is None or absent:  # HDF5 would fill a missing source with zeros
-            raise ValueError(f"the link to its images is dangling: {(absent or [getattr(link, 'filename', 'data')])[0]} is missing")
+            raise ValueError(
+                f"the link to its images is dangling: {(absent or [getattr(link, 'filename', 'data')])[0]} is missing"
+            )
         if len(stack) != len(keys):
             raise ValueError(f"it has {len(stack)} images and {len(keys)} image keys")
         frames = stack.upside_down() if flipped[0] else stack
@@ -101,6 +111,12 @@ def _degrees(dataset: h5py.Dataset) -> Floats:
 
 def _length(dataset: h5py.Dataset | None, usual_unit: str) -> float:
     """In mm; zero where the file has no usable value."""
-    if dataset is None or dataset.dtype.kind not in "fiu" or not (value := float(np.ravel(dataset[()])[0])) > 0:
+    if (
+        dataset is None
+        or dataset.dtype.kind not in "fiu"
+        or not (value := float(np.ravel(dataset[()])[0])) > 0
+    ):
         return 0.0
-    return value * (millimetres(_text(dataset.attrs.get("units", dataset.attrs.get("unit", usual_unit)))) or 0)
+    return value * (
+        millimetres(_text(dataset.attrs.get("units", dataset.attrs.get("unit", usual_unit)))) or 0
+    )

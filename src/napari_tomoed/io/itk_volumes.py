@@ -24,8 +24,15 @@ def read(path: Path) -> Volume:
 
     header = read_header(path)
     checks.require_memory(8 * math.prod(header.GetSize()), f"a volume of {header.GetSize()[::-1]}")
-    image = sitk.ReadImage(_series(path, header)) if is_dicom(path) and header.GetSize()[2] == 1 else header.Execute()
-    if path.suffix.lower() == ".nii" and path.stat().st_size < image.GetNumberOfPixels() * image.GetSizeOfPixelComponent():
+    image = (
+        sitk.ReadImage(_series(path, header))
+        if is_dicom(path) and header.GetSize()[2] == 1
+        else header.Execute()
+    )
+    if (
+        path.suffix.lower() == ".nii"
+        and path.stat().st_size < image.GetNumberOfPixels() * image.GetSizeOfPixelComponent()
+    ):
         raise ValueError("it is cut short")  # ITK would fill in zeros
     data = sitk.GetArrayFromImage(image)
     if data.ndim != 3 or image.GetDimension() != 3:
@@ -45,7 +52,9 @@ def _series(path: Path, header: Any) -> list[str]:
     steps = np.linalg.norm(np.diff([read_header(Path(file)).GetOrigin() for file in files], axis=0), axis=1)
     if len(steps) and steps.max() > 1.1 * steps.min():
         after = Path(files[steps.argmax()]).name
-        raise ValueError(f"its slices are unevenly spaced, from {steps.min():g} to {steps.max():g} mm: is one missing after {after}?")
+        raise ValueError(
+            f"its slices are unevenly spaced, from {steps.min():g} to {steps.max():g} mm: is one missing after {after}?"
+        )
     return files
 
 
@@ -54,7 +63,14 @@ def read_header(path: Path) -> Any:
 
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    kinds = {".nii": "Nifti", ".gz": "Nifti", ".nrrd": "Nrrd", ".nhdr": "Nrrd", ".mha": "Meta", ".mhd": "Meta"}
+    kinds = {
+        ".nii": "Nifti",
+        ".gz": "Nifti",
+        ".nrrd": "Nrrd",
+        ".nhdr": "Nrrd",
+        ".mha": "Meta",
+        ".mhd": "Meta",
+    }
     reader.SetImageIO(f"{kinds.get(path.suffix.lower(), 'GDCM')}ImageIO")
     reader.ReadImageInformation()
     return reader

@@ -31,7 +31,10 @@ def read(path: Path) -> Raw | Volume:
     if path.suffix.lower() in TILT_SUFFIXES:
         tilts, stack = path, beside(path, rf"{stem}\.(mrc|st|ali|mrcs)")
         if not stack:
-            return Raw(ParallelBeam(detector_shape=UNSTATED, pixel_size=1, angles=read_angles(path)), lambda: _missing(path))
+            return Raw(
+                ParallelBeam(detector_shape=UNSTATED, pixel_size=1, angles=read_angles(path)),
+                lambda: _missing(path),
+            )
         path = stack
     with mrcfile.mmap(path) as file:
         header, spacing = file.header.copy(), np.array(file.voxel_size.item()[::-1]) * _ANGSTROM
@@ -43,13 +46,24 @@ def read(path: Path) -> Raw | Volume:
         return np.memmap(path, kind, "r", start, shape)
 
     if tilts and (path.suffix.lower() not in (".rec", ".map")):
-        geometry = ParallelBeam(detector_shape=shape[1:], pixel_size=spacing[1:] if known else 1, angles=read_angles(tilts))
-        frames = Lazy(shape, lambda index, rows: np.array(mapped()[index, rows])).upside_down()  # MRC rows count upwards
+        geometry = ParallelBeam(
+            detector_shape=shape[1:], pixel_size=spacing[1:] if known else 1, angles=read_angles(tilts)
+        )
+        frames = Lazy(
+            shape, lambda index, rows: np.array(mapped()[index, rows])
+        ).upside_down()  # MRC rows count upwards
         return Raw(geometry, lambda: Images(frames, counts=None), notes)
     order = np.argsort([-int(header.maps), -int(header.mapr), -int(header.mapc)])
-    slices = Lazy(tuple(np.array(shape)[order].tolist()), lambda index, rows: np.array(mapped().transpose(order)[index, rows]))
-    skewed = ("the cell is not rectangular, and was taken as if it were",) * (not np.allclose(header.cellb.item(), 90))
-    return Volume(slices.loaded_if_small(), np.where(spacing > 0, spacing, spacing[2]) if known else 1).noted(*notes, *skewed)
+    slices = Lazy(
+        tuple(np.array(shape)[order].tolist()),
+        lambda index, rows: np.array(mapped().transpose(order)[index, rows]),
+    )
+    skewed = ("the cell is not rectangular, and was taken as if it were",) * (
+        not np.allclose(header.cellb.item(), 90)
+    )
+    return Volume(slices.loaded_if_small(), np.where(spacing > 0, spacing, spacing[2]) if known else 1).noted(
+        *notes, *skewed
+    )
 
 
 def _missing(path: Path) -> Images:

@@ -19,10 +19,15 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Raw:
     settings = Settings(path)
-    views, (rows, columns) = settings.count("Projections"), (settings.count(f"DetectorPixels{axis}") for axis in "YX")
+    views, (rows, columns) = (
+        settings.count("Projections"),
+        (settings.count(f"DetectorPixels{axis}") for axis in "YX"),
+    )
     near, far = settings.number("SrcToObject"), settings.number("SrcToDetector")
     pixel_size = [settings.number(f"DetectorPixelSize{axis}") for axis in "YX"]
-    top, bottom = (settings.number(f"CentreOfRotation{end}", default=0) for end in ("Top", "Bottom"))  # mm on the detector
+    top, bottom = (
+        settings.number(f"CentreOfRotation{end}", default=0) for end in ("Top", "Bottom")
+    )  # mm on the detector
     lean = math.degrees(math.atan2(top - bottom, rows * pixel_size[0]))
     geometry = ConeBeam(
         source_origin=near,
@@ -47,7 +52,13 @@ def read(path: Path) -> Raw:
 def _turns(path: Path, settings: Settings, views: int) -> Floats:
     """How far the stage had turned at each view. It turns against our angles."""
     stem = re.escape(path.stem)
-    file = beside(path, rf"{stem}\.ang", rf"{stem}_ctdata\.txt", r"_ctdata\.txt", rf"{re.escape(settings.text('Name'))}(\.ang|_ctdata\.txt)")
+    file = beside(
+        path,
+        rf"{stem}\.ang",
+        rf"{stem}_ctdata\.txt",
+        r"_ctdata\.txt",
+        rf"{re.escape(settings.text('Name'))}(\.ang|_ctdata\.txt)",
+    )
     if not file or settings.text("AngleFile_Use").lower() == "false":
         return settings.number("AngularStep") * np.arange(views)
     if file.suffix.lower() == ".ang":

@@ -18,4 +18,6 @@ def read(path: Path) -> Volume:
         raise ValueError(f"it should hold a (z, y, x) array, and has shape {shape}")
     if np.prod(shape) <= EAGER:
         return Volume(np.load(path)).noted(NO_SPACING)
-    return Volume(Lazy(shape, lambda index, rows: np.array(np.load(path, mmap_mode="r")[index, rows]))).noted(NO_SPACING)
+    return Volume(Lazy(shape, lambda index, rows: np.array(np.load(path, mmap_mode="r")[index, rows]))).noted(
+        NO_SPACING
+    )

@@ -31,15 +31,27 @@ def read(path: Path) -> Volume | Scan:
     values = array[leading] if values.size <= 2**26 else values
     if records.KEY in attributes:
         if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
-            raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")
+            raise ValueError(
+                f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing"
+            )
         return records.restored(values, attributes[records.KEY])
-    sides, axes = np.ones(3), [axis if isinstance(axis, dict) else {"name": axis} for axis in scales.get("axes", "zyx")[-3:]]
-    for change in (*scales["datasets"][0].get("coordinateTransformations", ()), *scales.get("coordinateTransformations", ())):
+    sides, axes = (
+        np.ones(3),
+        [axis if isinstance(axis, dict) else {"name": axis} for axis in scales.get("axes", "zyx")[-3:]],
+    )
+    for change in (
+        *scales["datasets"][0].get("coordinateTransformations", ()),
+        *scales.get("coordinateTransformations", ()),
+    ):
         sides *= change.get("scale", [1] * 3)[-3:]
     if [axis["name"].lower() for axis in axes] != list("zyx"):
         raise ValueError(f"its last axes should be z, y, x, and are {[axis['name'] for axis in axes]}")
     units = [millimetres(axis.get("unit", "")) for axis in axes]
-    return Volume(values, sides * np.array(units)) if all(units) else Volume(values, sides / sides.min()).noted(NO_SPACING)
+    return (
+        Volume(values, sides * np.array(units))
+        if all(units)
+        else Volume(values, sides / sides.min()).noted(NO_SPACING)
+    )
 
 
 def write(data: Volume | Scan, path: Path) -> Steps[None]:
@@ -58,10 +70,20 @@ def create(data: Volume | Scan, path: Path) -> Any:
         changes.append({"type": "translation", "translation": data.grid.origin.tolist()})
     axes = [{"name": name, "type": "space", "unit": "millimeter"} for name in "zyx"]
     scales = [{"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": changes}]}]
-    group = zarr.create_group(path, attributes={"ome": {"version": "0.5", "multiscales": scales}, records.KEY: records.record_of(data)})
-    chunks = np.minimum((SLAB, 256, 256) if isinstance(data, Volume) else (1, 256, 4096), data.data.shape).tolist()
+    group = zarr.create_group(
+        path,
+        attributes={"ome": {"version": "0.5", "multiscales": scales}, records.KEY: records.record_of(data)},
+    )
+    chunks = np.minimum(
+        (SLAB, 256, 256) if isinstance(data, Volume) else (1, 256, 4096), data.data.shape
+    ).tolist()
     return group.create_array(
-        "0", shape=data.data.shape, dtype="float32", chunks=tuple(chunks), dimension_names=tuple("zyx"), config={"write_empty_chunks": True}
+        "0",
+        shape=data.data.shape,
+        dtype="float32",
+        chunks=tuple(chunks),
+        dimension_names=tuple("zyx"),
+        config={"write_empty_chunks": True},
     )
 
 

@@ -63,14 +63,19 @@ def _matched(stack: Lazy, geometry: Geometry) -> tuple[Lazy, Geometry, list[str]
     views, stated, found = len(geometry.angles), np.array(geometry.detector_shape), np.array(stack.shape[1:])
     if len(stack) not in (views, views + 1):
         raise ValueError(f"there are {len(stack)} images for {views} angles")
-    notes, factors = ["the closing image, which has no angle, was left out"] * (len(stack) > views), np.round(stated / found)
+    notes, factors = (
+        ["the closing image, which has no angle, was left out"] * (len(stack) > views),
+        np.round(stated / found),
+    )
     if geometry.detector_shape == UNSTATED:
         geometry = geometry.changed(detector_shape=stack.shape[1:])
     elif factors[0] == factors[1] > 1 and (stated // factors == found).all():
         geometry = geometry.binned(*factors.astype(int).tolist())
         notes.append(f"the images are binned by {factors[0]:g} against the stated detector")
     elif (stated != found).any():
-        raise ValueError(f"the images have shape {stack.shape[1:]}, but the detector is stated as {geometry.detector_shape}")
+        raise ValueError(
+            f"the images have shape {stack.shape[1:]}, but the detector is stated as {geometry.detector_shape}"
+        )
     return stack.picked(slice(views)), geometry, notes
 
 
@@ -78,7 +83,9 @@ def _field(name: str, field: Any, stack: Lazy) -> Any:
     if not np.shape(field):
         return float(field)
     if np.shape(field)[-2:] != stack.shape[1:]:
-        raise ValueError(f"the {name} field has shape {np.shape(field)[-2:]}, but the images have {stack.shape[1:]}")
+        raise ValueError(
+            f"the {name} field has shape {np.shape(field)[-2:]}, but the images have {stack.shape[1:]}"
+        )
     if len(np.shape(field)) == 2:
         return np.asarray(field, np.float32)
     chosen = np.unique(np.linspace(0, len(field) - 1, 32).astype(int))

@@ -66,7 +66,11 @@ def read_any(path: Place, *, align: bool = True) -> Any:
     """A Scan, Volume, Mesh or Design."""
     with _naming(path):
         found = _open(path)
-        return as_scan(replace(found, notes=(f"read from {Path(path).name}", *found.notes)), align) if isinstance(found, Raw) else found
+        return (
+            as_scan(replace(found, notes=(f"read from {Path(path).name}", *found.notes)), align)
+            if isinstance(found, Raw)
+            else found
+        )
 
 
 def read_geometry(path: Place) -> Geometry:
@@ -104,7 +108,9 @@ def _naming(path: Place) -> Iterator[None]:
     except KeyError as error:
         raise ValueError(f"cannot read {path}: it lacks {error}") from error
     except Exception as error:  # each library fails in its own way on a damaged file
-        raise ValueError(f"cannot read {path}: {' '.join(str(error).split()) or type(error).__name__}") from error
+        raise ValueError(
+            f"cannot read {path}: {' '.join(str(error).split()) or type(error).__name__}"
+        ) from error
 
 
 def _open(path: Place) -> Any:
@@ -116,7 +122,11 @@ def _open(path: Place) -> Any:
 
 
 def _format_of(file: Path) -> Any:
-    name = "ome_zarr" if file.is_dir() else FORMATS.get(file.suffix.lower()) or ("itk_volumes" if is_dicom(file) else None)
+    name = (
+        "ome_zarr"
+        if file.is_dir()
+        else FORMATS.get(file.suffix.lower()) or ("itk_volumes" if is_dicom(file) else None)
+    )
     if not name:
         raise ValueError(f"the known suffixes are {' '.join(FORMATS)}")
     return importlib.import_module(f".{name}", __package__)
@@ -135,12 +145,18 @@ def _file_at(path: Path) -> Path | None:
             first = min(found, key=lambda file: ("corrected" not in file.name, len(file.name)))
             if name in ("tescan", "astra_vectors") or all(file.stem.startswith(first.stem) for file in found):
                 return first
-            raise ValueError(f"the folder holds several scans, so name one: {', '.join(file.name for file in found[:5])}")
+            raise ValueError(
+                f"the folder holds several scans, so name one: {', '.join(file.name for file in found[:5])}"
+            )
     if dicom := next((file for file in files[:5] if is_dicom(file)), None):
         return dicom
-    volumes = [file for file in files if file.suffix.lower() in FORMATS and FORMATS[file.suffix.lower()] in OTHERS]
+    volumes = [
+        file for file in files if file.suffix.lower() in FORMATS and FORMATS[file.suffix.lower()] in OTHERS
+    ]
     if len(series.images_in(path)) > 1 or not volumes:
         return None
     if len({file.stem for file in volumes}) > 1:
-        raise ValueError(f"the folder holds several volumes, so name one: {', '.join(file.name for file in volumes[:5])}")
+        raise ValueError(
+            f"the folder holds several volumes, so name one: {', '.join(file.name for file in volumes[:5])}"
+        )
     return volumes[0]

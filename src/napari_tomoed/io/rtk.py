@@ -43,15 +43,23 @@ def read(path: Path) -> Raw:
     angles = np.c_[each("GantryAngle"), each("OutOfPlaneAngle"), each("InPlaneAngle")]
     turn, near = Rotation.from_euler("YXZ", angles, degrees=True), each("SourceToIsocenterDistance")
     source = np.c_[each("SourceOffsetX"), each("SourceOffsetY"), near]
-    centre = np.c_[each("ProjectionOffsetX") + middle[0], each("ProjectionOffsetY") + middle[1], near - each("SourceToDetectorDistance")]
+    centre = np.c_[
+        each("ProjectionOffsetX") + middle[0],
+        each("ProjectionOffsetY") + middle[1],
+        near - each("SourceToDetectorDistance"),
+    ]
     theirs = (turn.apply(vector) for vector in (source, centre, (0, -height, 0), (width, 0, 0)))
     source, centre, row, column = (vector[:, [1, 2, 0]] * (1, -1, 1) for vector in theirs)
     geometry = from_vectors(source, centre, row, column, (rows, columns))
-    geometry = geometry.changed(angles=geometry.angles + 360 * np.round((angles[0, 0] - geometry.angles[0]) / 360))
+    geometry = geometry.changed(
+        angles=geometry.angles + 360 * np.round((angles[0, 0] - geometry.angles[0]) / 360)
+    )
 
     def images() -> Images:
         if len(headers) != 1:
-            raise ValueError(f"one .mha, .nrrd or .nii file of {len(views)} projections should lie beside it, and {len(headers)} do")
+            raise ValueError(
+                f"one .mha, .nrrd or .nii file of {len(views)} projections should lie beside it, and {len(headers)} do"
+            )
         name = headers[0].GetFileName()
 
         def read_view(index: int, part: slice) -> np.ndarray:
@@ -61,7 +69,13 @@ def read(path: Path) -> Raw:
             return sitk.GetArrayFromImage(reader.Execute())[0]
 
         whole = len(views) * rows * columns <= 2**26  # a compressed file cannot be read in parts
-        stack = Lazy.over(sitk.GetArrayFromImage(headers[0].Execute())) if whole else Lazy((len(views), rows, columns), read_view)
-        return Images(stack.upside_down(), counts="float" not in sitk.GetPixelIDValueAsString(headers[0].GetPixelID()))
+        stack = (
+            Lazy.over(sitk.GetArrayFromImage(headers[0].Execute()))
+            if whole
+            else Lazy((len(views), rows, columns), read_view)
+        )
+        return Images(
+            stack.upside_down(), counts="float" not in sitk.GetPixelIDValueAsString(headers[0].GetPixelID())
+        )
 
     return Raw(geometry, images)

@@ -14,18 +14,25 @@ from ..lazy import Lazy
 
 SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
 _TIFF = SUFFIXES[:2]
-FLAT, DARK = re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])"), re.compile(r"^di\d|(?<![a-z])dark")
+FLAT, DARK = (
+    re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])"),
+    re.compile(r"^di\d|(?<![a-z])dark"),
+)
 
 
 def images_in(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and not file.name.startswith("."))
+    return sorted(
+        file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
+    )
 
 
 def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
     """The longest run of `files` that differ only in their last number, in its order, and with `prefix` if given."""
     runs: dict[tuple[str, str], dict[int, Path]] = defaultdict(dict)
     for file in files:
-        if (match := re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())) and (prefix is None or file.name.lower().startswith(prefix.lower())):
+        if (match := re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())) and (
+            prefix is None or file.name.lower().startswith(prefix.lower())
+        ):
             if prefix is None or file.stem[len(prefix) :].strip("_- ").isdigit():
                 runs[match[1], match[3]][int(match[2])] = file
     if not runs:
@@ -35,7 +42,9 @@ def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
     steps = np.diff(numbers)
     if len(steps) and (gaps := np.flatnonzero(steps > steps.min())).size:
         before, after = (run[numbers[gaps[0] + side]].name for side in (0, 1))
-        raise ValueError(f"image number {numbers[gaps[0]] + steps.min()} is missing between {before} and {after}")
+        raise ValueError(
+            f"image number {numbers[gaps[0]] + steps.min()} is missing between {before} and {after}"
+        )
     return [run[number] for number in numbers]
 
 
@@ -50,7 +59,9 @@ def projections_near(file: Path, prefix: str | None, views: int, subfolder: str 
         files = [image for image in images_in(folder) if not re.search(r"_rec\d", image.name.lower())]
         if len(files) >= views / 2 and len(found := numbered(files)) in (views, views + 1):
             return found
-    raise ValueError(f"its {views} images{f', named {prefix}…,' if prefix else ''} are missing from {file.parent}")
+    raise ValueError(
+        f"its {views} images{f', named {prefix}…,' if prefix else ''} are missing from {file.parent}"
+    )
 
 
 def stacked(files: Sequence[Path]) -> Lazy:
@@ -90,4 +101,6 @@ def page_rows(file: tifffile.TiffFile, page: Any) -> Any:
     checks.require_memory(page.nbytes, f"an image of shape {page.shape}")
     if not page.is_memmappable:
         return page.asarray()
-    return np.memmap(file.filehandle.path, page.dtype.newbyteorder(file.byteorder), "r", page.dataoffsets[0], page.shape)
+    return np.memmap(
+        file.filehandle.path, page.dtype.newbyteorder(file.byteorder), "r", page.dataoffsets[0], page.shape
+    )

@@ -3,7 +3,7 @@
 import math
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,14 +12,16 @@ from ..cluster import spread
 from ..data import Scan, Volume
 from ..geometry import Grid
 from ..lazy import Lazy
+from ..options import Option
 from ..progress import Steps, stepwise
 from ..reconstruction.api import reconstruct
 from ..reconstruction.request import tidy_inputs
 from . import ome_zarr
-from .reading import read
 from .writing import check_suffix, replacing
 
-_COPIES = 7  # of a slab: the sum, its packed and unpacked increments, filtered images twice, and the encoder's
+_COPIES = (
+    7  # of a slab: the sum, its packed and unpacked increments, filtered images twice, and the encoder's
+)
 _FIXED = 0.1 * checks.GIB  # filters, ray tables and images in flight
 
 
@@ -29,7 +31,9 @@ def reconstruct_to(
     path: str | PathLike[str],
     grid: Grid | None = None,
     *,
-    memory: float = 2.0,
+    memory: Annotated[
+        float, Option("Memory (GiB)", "For FDK into a .zarr store, which works slab by slab within this")
+    ] = 2.0,
     filter: choices.Filter = "ramp",
     client: Any = None,
     overwrite: bool = False,
@@ -42,17 +46,27 @@ def reconstruct_to(
     """
     scan, grid, _ = tidy_inputs(scan, grid, None)
     check_suffix(path := Path(path).expanduser().resolve(), "a streamed reconstruction", ".zarr")
-    budget, per_slice = checks.number("memory", memory, positive=True) * checks.GIB, 4 * _COPIES * math.prod(grid.shape[1:])
+    budget, per_slice = (
+        checks.number("memory", memory, positive=True) * checks.GIB,
+        4 * _COPIES * math.prod(grid.shape[1:]),
+    )
     thickness = int((budget - _FIXED) // per_slice) // ome_zarr.SLAB * ome_zarr.SLAB
     if thickness < 1:
         least = (_FIXED + ome_zarr.SLAB * per_slice) / checks.GIB
-        raise ValueError(f"memory must be at least {math.ceil(100 * least) / 100} GiB for slices of {grid.shape[1:]}; or bin the scan")
+        raise ValueError(
+            f"memory must be at least {math.ceil(100 * least) / 100} GiB for slices of {grid.shape[1:]}; or bin the scan"
+        )
     empty = Volume.on(grid, Lazy(grid.shape, lambda index, rows: np.zeros(grid.shape[1:])[rows]))
     with replacing(path, overwrite) as temporary:
-        array = ome_zarr.create(empty.noted(*scan.notes, f"reconstructed by fdk with filter {filter}"), temporary)
-        slabs = [slice(first, min(first + thickness, grid.shape[0])) for first in range(0, grid.shape[0], thickness)]
+        array = ome_zarr.create(
+            empty.noted(*scan.notes, f"reconstructed by fdk with filter {filter}"), temporary
+        )
+        slabs = [
+            slice(first, min(first + thickness, grid.shape[0]))
+            for first in range(0, grid.shape[0], thickness)
+        ]
         yield from spread(_slab, [(scan, grid, slab, filter, backend, array) for slab in slabs], client)
-    return Volume.of(read(path), load=False)
+    return Volume.of(ome_zarr.read(path), load=False)
 
 
 def _slab(scan: Scan, grid: Grid, slices: slice, window: Any, backend: Any, array: Any) -> Steps[None]:
@@ -60,4 +74,8 @@ def _slab(scan: Scan, grid: Grid, slices: slice, window: Any, backend: Any, arra
     slab = Grid((slices.stop - slices.start, *grid.shape[1:]), grid.voxel_size, (level, *grid.offset[1:]))
     rows = scan.geometry.vectors().project(slab.corners())[0]
     seen = rows.max() > -1 and rows.min() < scan.geometry.detector_shape[0]
-    array[slices] = (yield from reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)).volume.data if seen else 0
+    array[slices] = (
+        (yield from reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)).volume.data
+        if seen
+        else 0
+    )

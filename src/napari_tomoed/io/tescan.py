@@ -21,13 +21,22 @@ def read(path: Path) -> Raw:
     settings = Settings(*(file for pattern in _FILES if (file := beside(path, pattern))))
     everything = series.images_in(path.parent)
     files = series.numbered(everything, settings.text("File base name") or "scan_")
-    stated = int(settings.number("number projections", "total projections", "# projections", "Nr. of frames", default=0))
+    stated = int(
+        settings.number(
+            "number projections", "total projections", "# projections", "Nr. of frames", default=0
+        )
+    )
     if not files or (stated and len(files) < stated - 1):
         stated = settings.count("number projections", "total projections", "# projections", "Nr. of frames")
     views = stated if len(files) < stated - 1 else len(files) or stated
     closes = views == stated + 1 or views % 2 == 1  # FleX-ray repeats the first view at the last angle
-    start, last = settings.number("Start angle", "CT start angle", default=0), settings.number("Last angle", "CT stop angle", default=360)
-    direction = settings.number("CT-parameters IN/Direction", default=0 if "unitom" in settings.text("Scanner type").lower() else 1)
+    start, last = (
+        settings.number("Start angle", "CT start angle", default=0),
+        settings.number("Last angle", "CT stop angle", default=360),
+    )
+    direction = settings.number(
+        "CT-parameters IN/Direction", default=0 if "unitom" in settings.text("Scanner type").lower() else 1
+    )
 
     (rows, columns), pitch = _detector(settings, series.stacked(files).shape[1:] if files else None)
     near, far = settings.number("CT-parameters IN/SOD", "SOD"), settings.number("CT-parameters IN/SDD", "SDD")
@@ -48,8 +57,13 @@ def read(path: Path) -> Raw:
     def images() -> Images:
         if not files:
             raise ValueError(f"its {views} images, named scan_…, are missing from {path.parent}")
-        flats, darks = ([file for file in everything if re.match(rf"{kind}_?\d*\.", file.name.lower())] for kind in ("io", "di"))
-        return Images(series.stacked(files), *(series.stacked(group) if group else None for group in (flats, darks)))
+        flats, darks = (
+            [file for file in everything if re.match(rf"{kind}_?\d*\.", file.name.lower())]
+            for kind in ("io", "di")
+        )
+        return Images(
+            series.stacked(files), *(series.stacked(group) if group else None for group in (flats, darks))
+        )
 
     return Raw(geometry, images)
 

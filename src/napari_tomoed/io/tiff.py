@@ -19,7 +19,9 @@ from .units import NO_SPACING, millimetres
 def recognises(path: Path) -> bool:
     """A stack of grey slices; photographs and single images are left to other readers."""
     with tifffile.TiffFile(path) as file:
-        return bool(_record(file)) or (len(_shape(file)) == 3 and file.series[0].axes[0] in "ZQI" and "S" not in file.series[0].axes)
+        return bool(_record(file)) or (
+            len(_shape(file)) == 3 and file.series[0].axes[0] in "ZQI" and "S" not in file.series[0].axes
+        )
 
 
 def read(path: Path) -> Volume | Scan:
@@ -28,7 +30,9 @@ def read(path: Path) -> Volume | Scan:
         if record:
             return records.restored(values, record)
         sides, physical = _voxel_size(file)
-    return Volume(values, sides) if physical else Volume(values, np.divide(sides, min(sides))).noted(NO_SPACING)
+    return (
+        Volume(values, sides) if physical else Volume(values, np.divide(sides, min(sides))).noted(NO_SPACING)
+    )
 
 
 def stack_of(file: tifffile.TiffFile) -> Any:
@@ -42,7 +46,9 @@ def stack_of(file: tifffile.TiffFile) -> Any:
         raise ValueError(f"it is cut short: its header promises {max(promised, shape[0])} slices")
     if first.dataoffset and first.size == np.prod(shape):
         kind, start = first.dtype.newbyteorder(file.byteorder), first.dataoffset
-        return Lazy(shape, lambda index, rows: np.array(np.memmap(path, kind, "r", start, shape)[index, rows])).loaded_if_small()
+        return Lazy(
+            shape, lambda index, rows: np.array(np.memmap(path, kind, "r", start, shape)[index, rows])
+        ).loaded_if_small()
     if first.nbytes <= 2**28 and first.size == np.prod(shape):
         return first.asarray().reshape(shape)
     checks.require_memory(first.keyframe.nbytes, f"a slice of shape {shape[1:]}")
@@ -55,7 +61,10 @@ def stack_of(file: tifffile.TiffFile) -> Any:
 
 
 def write(data: Volume | Scan, path: Path) -> Steps[None]:
-    metadata: dict[str, Any] = {"axes": "ZYX", "Description": json.dumps({records.KEY: records.record_of(data)})}
+    metadata: dict[str, Any] = {
+        "axes": "ZYX",
+        "Description": json.dumps({records.KEY: records.record_of(data)}),
+    }
     for axis, size in zip("ZYX", records.spacing(data), strict=True):
         metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": "mm"}
     shape = data.data.shape
@@ -71,7 +80,9 @@ def write(data: Volume | Scan, path: Path) -> Steps[None]:
 
 def _is_paged(file: tifffile.TiffFile) -> bool:
     """Slices appended one by one, each of which calls itself a whole image."""
-    return len(file.series) > 1 and all(one.ndim == 2 and one.shape == file.series[0].shape for one in file.series)
+    return len(file.series) > 1 and all(
+        one.ndim == 2 and one.shape == file.series[0].shape for one in file.series
+    )
 
 
 def _shape(file: tifffile.TiffFile) -> Any:
@@ -98,7 +109,10 @@ def _voxel_size(file: tifffile.TiffFile) -> tuple[list[float], bool]:
     """The sides, and whether they are in mm or only in proportion."""
     if (pixels := _pixels(file)) and "PhysicalSizeX" in pixels:
         axes = [axis if f"PhysicalSize{axis}" in pixels else "X" for axis in "ZYX"]
-        return [pixels[f"PhysicalSize{a}"] * (millimetres(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1) for a in axes], True
+        return [
+            pixels[f"PhysicalSize{a}"] * (millimetres(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1)
+            for a in axes
+        ], True
     if not (imagej := file.imagej_metadata):
         return [1.0] * 3, False
     x, y = (1 / resolution for resolution in file.pages.first.resolution)

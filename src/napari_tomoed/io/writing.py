@@ -23,7 +23,7 @@ def write(result: Any, path: str | os.PathLike[str], *, overwrite: bool = False)
 
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
-    if hasattr(result, "indices"):
+    if hasattr(result := getattr(result, "metadata", {}).get("design", result), "indices"):
         check_suffix(path, "a design", ".json", ".csv")
         with replacing(path, overwrite) as temporary:
             temporary.write_text((designs.as_json if suffix == ".json" else designs.as_csv)(result), "utf-8")

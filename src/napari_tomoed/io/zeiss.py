@@ -42,12 +42,23 @@ class _Container:
 
 def read(path: Path) -> Raw:
     file = _Container(path)
-    views, rows, columns, kind = (int(file.values(f"ImageInfo/{name}", "<u4")[0]) for name in ("NoOfImages", "ImageHeight", "ImageWidth", "DataType"))
-    voxel, angles = float(file.values("ImageInfo/PixelSize", "<f4")[0]) / 1000, file.values("ImageInfo/Angles", "<f4")[:views]
+    views, rows, columns, kind = (
+        int(file.values(f"ImageInfo/{name}", "<u4")[0])
+        for name in ("NoOfImages", "ImageHeight", "ImageWidth", "DataType")
+    )
+    voxel, angles = (
+        float(file.values("ImageInfo/PixelSize", "<f4")[0]) / 1000,
+        file.values("ImageInfo/Angles", "<f4")[:views],
+    )
     near, behind = (abs(float(file.values(f"ImageInfo/{end}toRADistance", "<f4", 1)[0])) for end in "SD")
     shared = {"detector_shape": (rows, columns), "angles": angles}
     if file.values("ImageInfo/XrayGeometry", "<u4", 1)[0] == 1 and (near, behind) != (1, 1):
-        geometry: Any = ConeBeam(source_origin=near, source_detector=near + behind, pixel_size=voxel * (near + behind) / (near or 1), **shared)
+        geometry: Any = ConeBeam(
+            source_origin=near,
+            source_detector=near + behind,
+            pixel_size=voxel * (near + behind) / (near or 1),
+            **shared,
+        )
     else:
         geometry = ParallelBeam(pixel_size=voxel, **shared)
 
@@ -55,21 +66,33 @@ def read(path: Path) -> Raw:
         if code not in _TYPES:
             raise ValueError(f"its data type {code} is neither 5 (uint16) nor 10 (float32)")
         if len(values := file.values(name, _TYPES[code])) != rows * columns:
-            raise ValueError(f"{name} of {path.name} has {len(values)} pixels, and should have {rows} × {columns}")
+            raise ValueError(
+                f"{name} of {path.name} has {len(values)} pixels, and should have {rows} × {columns}"
+            )
         return values.reshape(rows, columns).astype(np.float32)
 
     def images() -> Images:
         from scipy import ndimage
 
         has_flat = file.values("ReferenceData/Image", "u1", []).size
-        flat = image("ReferenceData/Image", file.values("ReferenceData/DataType", "<u4", kind)[0]) if has_flat else None
-        shifts = np.transpose([file.values(f"Alignment/{axis}-Shifts", "<f4", np.zeros(views))[:views] for axis in "YX"])
+        flat = (
+            image("ReferenceData/Image", file.values("ReferenceData/DataType", "<u4", kind)[0])
+            if has_flat
+            else None
+        )
+        shifts = np.transpose(
+            [file.values(f"Alignment/{axis}-Shifts", "<f4", np.zeros(views))[:views] for axis in "YX"]
+        )
 
         def read_view(index: int, part: slice) -> Any:
             counts = image(f"ImageData{index // 100 + 1}/Image{index + 1}", kind)
             if flat is not None:  # the flat belongs to the detector, so it comes before the shift
                 counts = np.divide(counts, flat, out=np.ones_like(counts), where=flat > 0)
-            return (ndimage.shift(counts, shifts[index], order=1, mode="nearest") if shifts[index].any() else counts)[part]
+            return (
+                ndimage.shift(counts, shifts[index], order=1, mode="nearest")
+                if shifts[index].any()
+                else counts
+            )[part]
 
         read_view(views - 1, slice(1))  # a truncated file fails now, and not in mid-reconstruction
         return Images(Lazy((views, rows, columns), read_view), None if flat is None else 1.0)

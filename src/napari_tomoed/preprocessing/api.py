@@ -25,11 +25,16 @@ def prepare(
     binning: Annotated[int, Option("Binning", "Merge this many pixels each way")] = 1,
     *,
     centre: Annotated[
-        float | Literal["auto", "keep"], Option("Axis column (px)", "auto finds it, keep leaves it, or give the column before binning")
+        float | Literal["auto", "keep"],
+        Option("Axis column (px)", "auto finds it, keep leaves it, or give the column before binning"),
     ] = "auto",
-    flip: Annotated[bool, Option("Flip the direction of rotation", "For a volume that looks doubled or smeared")] = False,
+    flip: Annotated[
+        bool, Option("Flip the direction of rotation", "For a volume that looks doubled or smeared")
+    ] = False,
     rings: Annotated[bool, Option("Remove rings", "Subtract each pixel's constant error")] = False,
-    despeckle: Annotated[bool, Option("Remove bad pixels", "Replace lone pixels far beyond their neighbours")] = False,
+    despeckle: Annotated[
+        bool, Option("Remove bad pixels", "Replace lone pixels far beyond their neighbours")
+    ] = False,
     rows: Annotated[tuple[int, int] | None, Option("Rows (px)", "Keep these: first, end", True)] = None,
     columns: Annotated[tuple[int, int] | None, Option("Columns (px)", "Keep these: first, end", True)] = None,
 ) -> Steps[Scan]:
@@ -39,7 +44,12 @@ def prepare(
     """
     yield Progress("Checking the axis", 0)
     scan = Scan.of(scan)
-    window = [_span(name, span, count) for name, span, count in zip(("rows", "columns"), (rows, columns), scan.geometry.detector_shape, strict=True)]
+    window = [
+        _span(name, span, count)
+        for name, span, count in zip(
+            ("rows", "columns"), (rows, columns), scan.geometry.detector_shape, strict=True
+        )
+    ]
     if not isinstance(centre, str):
         scan = scan.settled()
         geometry = scan.geometry.with_axis_at(checks.number("centre", centre))
@@ -48,7 +58,9 @@ def prepare(
         scan = scan.settled()
     else:
         geometry, notes = corrected(scan.geometry, scan.geometry, align(scan))
-        scan = scan.changed(geometry=geometry).noted(*notes or [f"the images confirm the axis at {geometry.describe_axis()}"])
+        scan = scan.changed(geometry=geometry).noted(
+            *notes or [f"the images confirm the axis at {geometry.describe_axis()}"]
+        )
     if flip:
         scan = scan.changed(geometry=scan.geometry.reversed()).noted("direction of rotation flipped")
 
@@ -83,11 +95,15 @@ class CentreSweep:
     grid: Grid  # of one slice
 
     def __repr__(self) -> str:
-        return f"CentreSweep({len(self.columns)} columns from {self.columns[0]:.2f} to {self.columns[-1]:.2f})"
+        return (
+            f"CentreSweep({len(self.columns)} columns from {self.columns[0]:.2f} to {self.columns[-1]:.2f})"
+        )
 
 
 @stepwise
-def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto") -> Steps[CentreSweep]:
+def sweep_centre(
+    scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto"
+) -> Steps[CentreSweep]:
     """FDK of the central slice with the axis moved by up to `reach` pixels either way, to judge by eye."""
     from ..reconstruction.api import reconstruct
 
@@ -100,7 +116,11 @@ def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: 
     columns, slices = scan.geometry.axis_column + step * np.arange(-count, count + 1), []
     for number, column in enumerate(columns):
         yield Progress(f"Axis at column {column:.2f}", number / len(columns))
-        slices.append(reconstruct(scan.changed(geometry=scan.geometry.with_axis_at(column)), "fdk", grid, backend=backend).volume.data[0])
+        slices.append(
+            reconstruct(
+                scan.changed(geometry=scan.geometry.with_axis_at(column)), "fdk", grid, backend=backend
+            ).volume.data[0]
+        )
     return CentreSweep(columns, np.array(slices), grid)
 
 
@@ -119,7 +139,9 @@ def preview(scan: Scan, *, backend: Backend = "auto") -> Steps[Any]:
 def _central_slice(scan: Scan) -> tuple[Scan, Grid]:
     """The slice in the source's plane, and the rows that see it."""
     whole = scan.grid
-    level = np.clip(0, *(whole.offset[0] + side * (whole.extent[0] - whole.voxel_size[0]) / 2 for side in (-1, 1)))
+    level = np.clip(
+        0, *(whole.offset[0] + side * (whole.extent[0] - whole.voxel_size[0]) / 2 for side in (-1, 1))
+    )
     grid = Grid((1, *whole.shape[1:]), whole.voxel_size, (level, *whole.offset[1:]))
     return scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded(), grid
 

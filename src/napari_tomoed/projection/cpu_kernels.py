@@ -280,7 +280,18 @@ def _sweep(
                 base = ((first + 1) * cells[0] + (i + 1) * cells[1]) * depth
                 if mode == SMEAR:
                     taps = _smearing_taps(
-                        enters - i, slope, count, -1 - i, breadth - i, cells, places, weights, wide, tall, fans[fan, SPREAD] / step, middle - first
+                        enters - i,
+                        slope,
+                        count,
+                        -1 - i,
+                        breadth - i,
+                        cells,
+                        places,
+                        weights,
+                        wide,
+                        tall,
+                        fans[fan, SPREAD] / step,
+                        middle - first,
                     )
                 else:
                     taps = _joseph_taps(enters - i, slope, count, -1 - i, breadth - i, cells, places, weights)

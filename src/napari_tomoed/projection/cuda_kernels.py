@@ -206,7 +206,11 @@ def spread_sums(
             miss = across - tl.where(along_x, yf, xf)
             if SMEAR:  # the tents grow with the distance from the source, within a group too
                 step = tl.maximum(_rows_in_group(fan, group * GROUP, GROUP)[1], 1e-6)
-                growth = tl.load(fan + SPREAD) / step * (tl.where(along_x, xf, yf) - group * GROUP - (GROUP - 1) / 2)
+                growth = (
+                    tl.load(fan + SPREAD)
+                    / step
+                    * (tl.where(along_x, xf, yf) - group * GROUP - (GROUP - 1) / 2)
+                )
                 scale = tl.minimum(tl.maximum(1 + growth, 0.5), 2.0)
                 wide = _whole_spacings(step * tl.load(fan + ASPECT)) * scale
                 weight = _tent(miss / wide) / (wide * scale)

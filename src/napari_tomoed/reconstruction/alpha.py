@@ -100,7 +100,9 @@ class Trials:
         return self.scores[alpha]
 
 
-def least_score(trials: Trials, alpha: float, factor: float = 2.0, most: int = _MOST_TRIALS, plateau: float = 0.005) -> Steps[float]:
+def least_score(
+    trials: Trials, alpha: float, factor: float = 2.0, most: int = _MOST_TRIALS, plateau: float = 0.005
+) -> Steps[float]:
     """Walk downhill from `alpha`, then take the bottom of a parabola through the last three trials."""
     here = yield from trials.at(alpha)
     if (yield from trials.at(alpha / factor)) < here:
@@ -132,7 +134,9 @@ def validated_alpha(problem: Problem) -> Steps[tuple[float, Solver | None]]:
     A scan of few rows holds out single pixels instead.
     """
     measured, (_, rows, columns) = problem.fidelity.measured, problem.A.range_shape
-    rank = torch.from_numpy(np.argsort(np.argsort(problem.A.geometry.angles % 360, kind="stable")))[:, None, None]
+    rank = torch.from_numpy(np.argsort(np.argsort(problem.A.geometry.angles % 360, kind="stable")))[
+        :, None, None
+    ]
     place = torch.arange(rows)[:, None] if rows >= 4 else torch.arange(columns)
     held = ((3 * rank + place) % 10 == 0).to(measured)
     ramp = torch.fft.rfftfreq(columns).to(measured) + 0.25 / columns if rows >= 4 else 1.0
@@ -143,7 +147,9 @@ def validated_alpha(problem: Problem) -> Steps[tuple[float, Solver | None]]:
 
     partial = replace(problem, fidelity=replace(problem.fidelity, kept=1 - held))
     pace = 3 if solver_for(problem) is Nesterov else 1
-    trials = Trials(partial, "Cross-validating α", error, Stopping(50 * pace, 0.01), Stopping(25 * pace, 0.01))
+    trials = Trials(
+        partial, "Cross-validating α", error, Stopping(50 * pace, 0.01), Stopping(25 * pace, 0.01)
+    )
     linear = problem.regularizer.degree < 1.5
     alpha = yield from least_score(trials, problem.alpha, 2 if linear else 4, 8, plateau=0)
     return alpha * (1 if linear else 2), trials.last  # a quadratic prior does best a little above the minimum

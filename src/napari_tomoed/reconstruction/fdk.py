@@ -34,7 +34,9 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
     upright = scan.geometry.upright()
     sources, reach = upright.vectors().source[:, 0], upright.detector_shape[0] * upright.pixel_size[0]
     if np.ptp(sources) > max(0.25 * reach / upright.magnification, 2 * grid.voxel_size[0]):
-        raise ValueError(f"method 'fdk' needs a circular scan, and this source climbs {np.ptp(sources):.3g} mm; use 'tv'")
+        raise ValueError(
+            f"method 'fdk' needs a circular scan, and this source climbs {np.ptp(sources):.3g} mm; use 'tv'"
+        )
     rows, _ = upright.vectors().shadow(grid)
     rim = math.ceil(
         1 / upright.vectors().footprint(grid)[0]
@@ -70,7 +72,10 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
 
     def filtered(views: slice) -> Tensor:
         images = upright_images(views) * cosines * shares[views]
-        left, right = _beyond(images[..., :8], margin, width).flip(2), _beyond(images[..., -8:].flip(2), margin, width)
+        left, right = (
+            _beyond(images[..., :8], margin, width).flip(2),
+            _beyond(images[..., -8:].flip(2), margin, width),
+        )
         padded = torch.cat([left, images, right], dim=2)
         images = torch.fft.irfft(torch.fft.rfft(padded, length).mul_(response), length)[..., kept]
         return functional.pad(images, (0, 0, rim, rim), "replicate").mul_(undo_obliquity)

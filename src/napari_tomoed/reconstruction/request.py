@@ -33,7 +33,10 @@ def tidy_bounds(bounds: Any, method: str | Function) -> tuple[float, float]:
 
 def tidy_inputs(scan: Any, grid: Grid | None, reference: Any) -> tuple[Scan, Grid, Volume | None]:
     """`grid` defaults to the reference's, or else the scan's."""
-    scan, reference = Scan.of(scan).settled(), None if reference is None else Volume.of(reference, "reference")
+    scan, reference = (
+        Scan.of(scan).settled(),
+        None if reference is None else Volume.of(reference, "reference"),
+    )
     grid = grid or (reference or scan).grid
     checks.instance("grid", grid, Grid)
     if reference and not reference.grid.matches(grid):

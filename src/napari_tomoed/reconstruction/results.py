@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..data import Array, Volume
+from ..drawable import Drawable
 from ..geometry import Floats, Grid
 from .driver import History
 from .metrics import Quality
@@ -10,7 +11,7 @@ from .spectral import Spectrum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reconstruction:
+class Reconstruction(Drawable):
     volume: Volume
     method: str
     backend: str
@@ -37,7 +38,7 @@ class Reconstruction:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sweep:
+class Sweep(Drawable):
     """One reconstruction for each α, in rising order."""
 
     method: str

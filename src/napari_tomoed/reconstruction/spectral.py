@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..data import Volume
+from ..drawable import Drawable
 from ..geometry import Floats, Grid
 from ..progress import Progress, Steps
 from ..projection import backends
@@ -22,7 +23,7 @@ _NEGLIGIBLE = 1e-6  # of the largest singular value: the projector works in floa
 
 
 @dataclass(frozen=True, eq=False)
-class Spectrum:
+class Spectrum(Drawable):
     """A = Σ σᵢ uᵢ vᵢᵀ, largest first, with the scan's coefficients uᵢᵀb."""
 
     singular_values: Floats

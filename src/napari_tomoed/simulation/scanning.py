@@ -64,4 +64,5 @@ def simulate(
         volume = volume.to(A.device)
         images[views] = A(volume).cpu().numpy()
     scan = Scan(noise.apply(images, rng) if noise else images, geometry, part.grid)
+    scan.part = part
     return scan.noted(*part.notes, f"simulated with noise {noise}, seed {seed} and refine {refine}")

@@ -1,0 +1,108 @@
+"""Makes the pictures in docs/ by doing the tutorials' three jobs in a real window.
+
+TOMOED_TEST_DATA=… xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshots.py [folder] [job …]
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import napari
+from PIL import Image
+from qtpy.QtWidgets import QApplication
+
+FOLDER = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent.parent / "docs" / "pictures")
+DATA = Path(os.environ["TOMOED_TEST_DATA"])
+
+
+def settle(seconds=0.4, busy=lambda: False):
+    """Run the window's events, and return the longest stall."""
+    longest, end = 0, time.monotonic() + seconds
+    while busy() or time.monotonic() < end:
+        start = time.monotonic()
+        QApplication.processEvents()
+        time.sleep(0.005)
+        if time.monotonic() - start > 0.2 and os.environ.get("V"): print("  stall", round(time.monotonic() - start, 2), round(start - end, 1), bool(busy()))
+        longest = max(longest, time.monotonic() - start)
+    return longest
+
+
+def open_widget(viewer, name, **values):
+    for other in list(viewer.window.dock_widgets.values()):
+        viewer.window.remove_dock_widget(other.native)
+    start = time.monotonic()
+    panel = viewer.window.add_plugin_dock_widget("napari-tomoed", name)[1]
+    print(f"{name} opened in {time.monotonic() - start:.2f} s")
+    for control, value in values.items():
+        getattr(panel, control).value = value
+    return panel
+
+
+def press(panel, button="run"):
+    start = time.monotonic()
+    getattr(panel, button).native.click()
+    stall = settle(0, lambda: panel.job)
+    print(
+        f"{type(panel).__name__} {button}: {time.monotonic() - start:.1f} s, longest stall {stall:.2f} s, {panel.status.value}"
+    )
+
+
+def shoot(viewer, name):
+    settle()
+    picture = Image.fromarray(viewer.window.screenshot(canvas_only=False, flash=False)).convert("RGB")
+    picture.save(FOLDER / f"{name}.png", optimize=True)
+
+
+def cooler(viewer):
+    viewer.open_sample("napari-tomoed", "cooling-device")
+    panel = open_widget(viewer, "Design angles")
+    press(panel)
+    shoot(viewer, "design")
+
+
+def mesh(viewer):
+    viewer.open(DATA / "stl/ansys/crossed_walls_p.stl", plugin="napari-tomoed")
+    panel = open_widget(viewer, "Design angles", voxel_size="0.6", views="6", show_scanner=True)
+    shoot(viewer, "scanner")
+    panel.show_scanner.value = False
+    press(panel)
+    press(panel, "verdict")
+    shoot(viewer, "verdict")
+
+
+def real_scan(viewer):
+    viewer.open(DATA / "dxchange/tooth/tooth.h5", plugin="napari-tomoed")
+    panel = open_widget(viewer, "Prepare scan", rings=True)
+    press(panel)
+    press(panel, "sweep")
+    shoot(viewer, "prepare")
+
+
+def lecture(viewer):
+    import napari_tomoed as ted
+
+    ted.show(ted.Volume(ted.shepp_logan(128).data[60:68]), viewer, "head")
+    press(open_widget(viewer, "Simulate projections", snr_db="30"))
+    shoot(viewer, "simulate")
+    panel = open_widget(viewer, "Reconstruct", method="least-squares", iterations="150")
+    press(panel)
+    shoot(viewer, "least-squares")
+    viewer.theme = "light"
+    panel.method.value, panel.iterations.value = "tv", ""
+    press(panel, "sweep")
+    shoot(viewer, "sweep")
+
+    small = ted.Volume(ted.shepp_logan(32).data[16:17])
+    scan = ted.simulate(small, ted.scanner_for(small.grid, 45, 180), ted.GaussianNoise(30))
+    ted.plot(ted.spectrum(scan)).savefig(FOLDER / "spectrum.png", dpi=110)
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for job in sys.argv[2:] or ("cooler", "mesh", "real_scan", "lecture"):
+        window = napari.Viewer()
+        window.theme = "dark"
+        window.window.resize(1366, 768)
+        globals()[job](window)
+        window.close()

@@ -1,0 +1,329 @@
+"""The `tomoed` command. Options come from the functions' own declarations."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import napari_tomoed as ted
+
+from . import options
+from .io.writing import check_suffix, check_target
+from .progress import Steps, finish
+
+app = typer.Typer(
+    help="Shorter CT scans: simulate, reconstruct, and design the best projection angles.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist")]
+GeometryFile = Annotated[
+    Path | None,
+    typer.Option("--geometry", help="A scanner's file, a saved scan or a design to take the scanner from"),
+]
+AngleFile = Annotated[
+    Path | None, typer.Option("--angles", help="A list of angles in degrees, such as a design's CSV")
+]
+_SCANNING = (ted.voxelize, ted.scanner_for, ted.ConeBeam, ted.GaussianNoise, ted.PoissonNoise)
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError, MemoryError, RuntimeError) as error:
+        sys.exit(f"tomoed: {_one_line(error)}")
+
+
+def _command(*sources: Any, only: tuple[str, ...] = ()) -> Callable[[Any], Any]:
+    """Register a command with an option for each parameter declared by `sources`. Those given arrive in `**given`."""
+
+    def register(function: Any) -> Any:
+        own = [
+            one for one in inspect.signature(function).parameters.values() if one.kind is not one.VAR_KEYWORD
+        ]
+        declared = {
+            name: one
+            for source in sources
+            for name, one in options.declared(source).items()
+            if name in (only or [name])
+        }
+        added = [_parameter(name, one) for name, one in declared.items()]
+        function.__signature__ = inspect.Signature(own + added)
+        function.__annotations__ = {one.name: one.annotation for one in own + added}
+        return app.command()(function)
+
+    return register
+
+
+def _parameter(name: str, declared: options.Declared) -> inspect.Parameter:
+    flag, words = f"--{name.replace('_', '-')}", options.choices_of(declared.type)
+    default = "" if name in ("snr_db", "photons") else options.unparse(declared.default)
+    text = f"{declared.option.label}. {declared.option.help}{f'  [default: {default}]' if default else ''}"
+    option = typer.Option(
+        None, flag, help=text, metavar="|".join(words) or None if declared.type is bool or words else "VALUE"
+    )
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=option,
+        annotation=(bool if declared.type is bool else str) | None,
+    )
+
+
+def _for(source: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given and that `source` declares, parsed."""
+    texts = {
+        name: (one, given[name])
+        for name, one in options.declared(source).items()
+        if given.get(name) is not None
+    }
+    return {
+        name: options.parse(one, text) if isinstance(text, str) else text
+        for name, (one, text) in texts.items()
+    }
+
+
+def _run(steps: Steps[Any]) -> Any:
+    from tqdm import tqdm
+
+    with tqdm(
+        total=1, bar_format="{percentage:3.0f}% {bar:25} {elapsed} {desc}", leave=False, disable=None
+    ) as bar:
+
+        def show(progress: Any) -> None:
+            bar.set_description_str(progress.stage, refresh=False)
+            bar.update(max(0, min(1, progress.fraction) - bar.n))
+
+        return finish(steps, show)
+
+
+def _one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())
+
+
+def _part(path: Path, given: dict[str, Any]) -> Any:
+    from .data import Mesh, Volume
+    from .io.reading import read_any
+
+    found, settings = read_any(path), _for(ted.voxelize, given)
+    if isinstance(found, Mesh):
+        return ted.voxelize(found, **settings)
+    if isinstance(found, Volume):
+        return ted.with_attenuation(
+            ted.Volume(
+                found.data, settings.get("voxel_size", found.grid.voxel_size), found.grid.offset
+            ).noted(*found.notes),
+            settings.get("attenuation"),
+        )
+    return found
+
+
+def _scanner(grid: Any, file: Path | None, angles: Path | None, given: dict[str, Any]) -> Any:
+    changes = _for(ted.ConeBeam, given) | ({"angles": ted.read_angles(angles)} if angles else {})
+    if not file:
+        return ted.scanner_for(grid, **_for(ted.scanner_for, given), **changes)
+    if spread := _for(ted.scanner_for, given):
+        changes = {"angles": ted.scanner_for(grid, **spread).angles} | changes
+    geometry = ted.read_geometry(file)
+    return type(geometry)(**geometry.arguments() | changes) if changes else geometry
+
+
+def _noise(given: dict[str, Any]) -> Any:
+    kinds = [
+        kind(**values) for kind in (ted.GaussianNoise, ted.PoissonNoise) if (values := _for(kind, given))
+    ]
+    if len(kinds) > 1:
+        raise ValueError("give --snr-db or --photons, not both")
+    return kinds[0] if kinds else None
+
+
+def _check(path: Path, overwrite: bool, what: str, *suffixes: str) -> None:
+    """Before the work, not after it."""
+    check_suffix(path, what, *suffixes)
+    check_target(path, overwrite)
+
+
+@_command(ted.simulate, only=("backend",))
+def demo(
+    figure: Annotated[Path | None, typer.Option(help="Save this picture instead of opening napari")] = None,
+    overwrite: Overwrite = False,
+    **given: Any,
+) -> None:
+    """Design 10 of 100 angles for a cooling device, and compare with equidistant ones."""
+    from .demo import demo as run_demo
+    from .io.writing import replacing
+    from .projection.backends import describe
+    from .report.figures import as_png
+
+    if not figure and not _has_window():
+        names = (Path(f"tomoed-demo{f'-{number}' if number else ''}.png") for number in range(10**6))
+        figure = next(name for name in names if overwrite or not name.exists())
+    if figure:
+        _check(figure, overwrite, "the picture", ".png")
+    print(f"Designing on {describe(_for(ted.simulate, given).get('backend', 'auto'))}", flush=True)
+    comparison = _run(run_demo(**_for(ted.simulate, given)))
+    print(comparison.design, comparison, sep="\n\n", flush=True)
+    if figure:
+        with replacing(figure, overwrite) as temporary:
+            temporary.write_bytes(as_png(comparison))
+        print(f"Saved {figure}")
+    else:
+        from .plugin.layers import open_viewer
+
+        open_viewer(comparison)
+
+
+def _has_window() -> bool:
+    from importlib.util import find_spec
+
+    screen = sys.platform != "linux" or any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY"))
+    return screen and any(map(find_spec, ("PyQt6", "PySide6", "PyQt5")))
+
+
+@_command()
+def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or design")]) -> None:
+    """Say what a file holds. A scanner's file without its images still gives the geometry."""
+    from .io.reading import read_any
+
+    try:
+        found = read_any(path)
+    except ValueError as error:
+        try:
+            found = ted.read_geometry(path)
+        except ValueError:
+            raise error from None
+        print(f"{len(found.angles)} views, {found}\nAxis: {found.describe_axis()}\nGeometry only: {error}")
+        return
+    axis = [f"Axis: {found.geometry.describe_axis()}"] if isinstance(found, ted.Scan) else []
+    print(found, *axis, *getattr(found, "notes", ()), sep="\n")
+
+
+@_command(*_SCANNING, ted.simulate)
+def simulate(
+    part: Annotated[Path, typer.Argument(help="A volume or a mesh")],
+    output: Output,
+    geometry: GeometryFile = None,
+    angles: AngleFile = None,
+    overwrite: Overwrite = False,
+    **given: Any,
+) -> None:
+    """Project a part, and save the scan as .zarr or .tif. What is not given about the scanner is fitted to the part."""
+    _check(output, overwrite, "a scan", ".zarr", ".tif", ".tiff")
+    volume = ted.Volume.of(_part(part, given), str(part))
+    scan = _run(
+        ted.simulate.steps(
+            volume, _scanner(volume.grid, geometry, angles, given), _noise(given), **_for(ted.simulate, given)
+        )
+    )
+    print(f"{_run(ted.write.steps(scan, output, overwrite=overwrite))}: {scan}")
+
+
+@_command(ted.reconstruct, ted.prepare, ted.reconstruct_to)
+def reconstruct(
+    scans: Annotated[list[Path], typer.Argument(help="One scan, or several for a batch")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", help="A .zarr or .tif file; for a batch a folder, or a name with {} in it"
+        ),
+    ],
+    design: Annotated[Path | None, typer.Option(help="Use a saved design's views, method and α")] = None,
+    overwrite: Overwrite = False,
+    **given: Any,
+) -> None:
+    """Reconstruct scans. In a batch, one that fails does not stop the others."""
+    saved, failures = design and ted.read_design(design), 0
+    pattern = str(output / "{}.ome.zarr" if output.is_dir() and output.suffix.lower() != ".zarr" else output)
+    targets = [
+        Path(pattern.replace("{}", scan.absolute().name.removesuffix(scan.suffix).removesuffix(".ome")))
+        for scan in scans
+    ]
+    if len(set(targets)) < len(targets):
+        raise ValueError(
+            "several scans would go to one file: give a folder or a name with {} as --output, and scans of different names"
+        )
+    for path, target in zip(scans, targets, strict=True):
+        try:
+            _check(target, overwrite, "a volume", ".zarr", ".tif", ".tiff")
+            print(f"{target}: {_reconstruct_one(path, target, saved, overwrite, given)}", flush=True)
+        except (ValueError, OSError, MemoryError) as error:
+            failures += 1
+            print(f"tomoed: {f'{path}: ' if len(scans) > 1 else ''}{_one_line(error)}", file=sys.stderr)
+    raise typer.Exit(1 if failures else 0)
+
+
+def _reconstruct_one(path: Path, target: Path, design: Any, overwrite: bool, given: dict[str, Any]) -> Any:
+    if not isinstance(scan := ted.read(path), ted.Scan):
+        raise ValueError(f"{path} holds a volume, and a scan is needed")
+    if cleaning := _for(ted.prepare, given):
+        scan = _run(ted.prepare.steps(scan, **{"centre": "keep"} | cleaning))
+    settings, scan = _for(ted.reconstruct, given), scan.settled()
+    print(*(f"  {note}\n" for note in scan.notes), sep="", end="", file=sys.stderr)
+    streams = settings.get("method") == "fdk" and target.suffix.lower() == ".zarr" and not design
+    if given["memory"] and not streams:
+        raise ValueError("--memory needs --method fdk and a .zarr output")
+    if streams and not {"bounds", "fidelity"} & settings.keys():
+        return _run(
+            ted.reconstruct_to.steps(scan, target, overwrite=overwrite, **_for(ted.reconstruct_to, given))
+        )
+    result = _run(
+        ted.reconstruct_designed.steps(design, scan, **settings)
+        if design
+        else ted.reconstruct.steps(scan, **settings)
+    )
+    _run(ted.write.steps(result, target, overwrite=overwrite))
+    return result
+
+
+@_command(ted.design_angles, *_SCANNING)
+def design(
+    parts: Annotated[list[Path], typer.Argument(help="Volumes, meshes or full scans to train on")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The design's .json file; its angles go beside it as .csv")
+    ],
+    geometry: GeometryFile = None,
+    angles: AngleFile = None,
+    region: Annotated[
+        Path | None, typer.Option(help="A volume that is non-zero where the error matters")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Also test the design against its rivals, and save this .html file")
+    ] = None,
+    overwrite: Overwrite = False,
+    **given: Any,
+) -> None:
+    """Find the angles that reconstruct the parts best."""
+    table = output.with_suffix(".csv")
+    for path, suffix in [(output, ".json"), (table, ".csv"), *([(report, ".html")] if report else [])]:
+        _check(path, overwrite, "this", suffix)
+    training, noise, mask = [_part(path, given) for path in parts], _noise(given), region and ted.read(region)
+    measured = any(isinstance(part, ted.Scan) for part in training)
+    scanner = (
+        None
+        if measured
+        else _scanner(
+            max((part.grid for part in training), key=lambda grid: grid.extent.max()), geometry, angles, given
+        )
+    )
+    found = _run(
+        ted.design_angles.steps(training, scanner, noise=noise, region=mask, **_for(ted.design_angles, given))
+    )
+    print(
+        found,
+        *(f"Saved {ted.write(found, path, overwrite=overwrite)}" for path in (output, table)),
+        sep="\n",
+        flush=True,
+    )
+    if report:
+        backend = found.recipe.backend
+        print(verdict := _run(ted.verdict.steps(found, training, noise, region=mask, backend=backend)))
+        comparison = _run(ted.compare.steps(found, training[0], noise, backend=backend))
+        print(f"Saved {ted.save_report(report, found, comparison, verdict, overwrite=overwrite)}")

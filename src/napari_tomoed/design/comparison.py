@@ -1,0 +1,50 @@
+"""A design's reconstruction beside the equidistant one."""
+
+from dataclasses import dataclass
+
+from ..data import Volume
+from ..drawable import Drawable
+from ..progress import Steps, within
+from ..reconstruction.results import Reconstruction
+from .lower_level import Pair
+from .results import Design
+from .verdict import as_text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Drawable):
+    design: Design
+    truth: Volume
+    results: dict[str, Reconstruction]  # the designed one, then the equidistant one
+
+    def table(self) -> list[list[str]]:
+        rows = [
+            [name, f"{result.alpha:.3g}", f"{quality.mse:.3g}", f"{quality.psnr:.1f}", f"{quality.ssim:.3f}"]
+            for name, result in self.results.items()
+            if (quality := result.quality)
+        ]
+        return [["Views", "α", "MSE", "PSNR (dB)", "SSIM"], *rows]
+
+    @property
+    def conclusion(self) -> str:
+        ours, theirs = (result.quality.mse for result in self.results.values() if result.quality)
+        views = len(self.design.indices)
+        if theirs < 1.05 * ours:
+            return f"With {views} views, design gains nothing on this part."
+        return f"With {views} views, the design's error is {theirs / max(ours, 1e-300):.1f} times lower."
+
+    def __repr__(self) -> str:
+        return f"{as_text(self.table())}\n{self.conclusion}"
+
+
+def compared(design: Design, pair: Pair, backend: str) -> Steps[Comparison]:
+    even, results = design.as_equidistant(), {}
+    assert design.equidistant
+    for number, (name, views) in enumerate({"designed": design, design.equidistant.name: even}.items()):
+        steps = views.reconstruction_steps(
+            pair.scan, grid=pair.truth.grid, reference=pair.truth, tolerance=0.05, backend=backend
+        )
+        results[name] = yield from within(
+            steps, number / 2, (number + 1) / 2, stage=f"Reconstructing, {name}", best=design
+        )
+    return Comparison(design, pair.truth, results)

@@ -1,0 +1,63 @@
+"""A result's curves in the colours of napari's theme, drawn off the GUI thread."""
+
+import io
+from typing import Any
+
+from napari.utils.theme import get_theme
+from qtpy.QtGui import QPixmap
+from qtpy.QtWidgets import QLabel
+from superqt.utils import create_worker
+
+_WIDTH, _HEIGHT, _DPI = 345, 200, 100  # logical pixels
+
+
+class Chart(QLabel):
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.setFixedHeight(_HEIGHT)
+        self.hide()
+        self._viewer, self._result, self._drawing, self._stale = viewer, None, False, False
+        viewer.events.theme.connect(self._redraw)
+
+    def present(self, result: Any) -> None:
+        self._result = result
+        self.setVisible(result is not None)
+        self._redraw()
+
+    def _redraw(self, event: Any = None) -> None:
+        self._stale = self._drawing
+        if self._result is not None and not self._drawing:
+            theme, self._drawing = get_theme(self._viewer.theme), True
+            colours = theme.background.as_hex(), theme.text.as_hex()
+            slots: Any = {"returned": self._show, "errored": self._explain, "finished": self._next}
+            create_worker(_render, self._result, *colours, self.devicePixelRatioF(), _connect=slots)
+
+    def _show(self, png: bytes) -> None:
+        (picture := QPixmap()).loadFromData(png)
+        picture.setDevicePixelRatio(self.devicePixelRatioF())
+        self.setPixmap(picture)
+
+    def _explain(self, error: Exception) -> None:
+        self.setText(f"No figure: {error}")
+
+    def _next(self) -> None:
+        self._drawing = False
+        if self._stale:
+            self._redraw()
+
+
+def _render(result: Any, paper: str, ink: str, sharpness: float) -> bytes:
+    from matplotlib.figure import Figure
+    from matplotlib.text import Text
+
+    from ..report.figures import plot
+
+    figure = plot(result, Figure((_WIDTH / _DPI, _HEIGHT / _DPI), layout="constrained", facecolor=paper), brief=True)
+    for axes in figure.axes:
+        axes.set_facecolor(paper)
+        axes.tick_params(which="both", colors=ink, labelsize=7)
+        axes.spines[:].set_color(ink)
+    for text in figure.findobj(Text):
+        text.set(color=ink, fontsize=7)
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DPI * sharpness)
+    return buffer.getvalue()

@@ -1,0 +1,101 @@
+"""The Import scan widget."""
+
+from pathlib import Path
+from typing import Any
+
+from magicgui import widgets
+from napari.layers import Image
+
+import napari_tomoed as ted
+
+from ..data import is_scan
+from .calls import Call
+from .panel import Panel
+
+_FILES = {
+    "flats": ("Flat fields", "Images of the open beam; those in the images' folder are found by name"),
+    "darks": ("Dark fields", "Images with the beam off; those in the images' folder are found by name"),
+    "angles": ("Angle list", "A text file of degrees; without one, the images are spread over the arc"),
+    "geometry": ("Geometry file", "A scanner's file; without one, type the geometry below"),
+}
+
+
+class ImportPanel(Panel):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer, "Import")
+        self.add_layer_choice(
+            "layer", "Images in layer", "A stack that is already open", self._is_stack, optional=True
+        )
+        folder = widgets.FileEdit(
+            name="images",
+            label="Images",
+            mode="d",
+            tooltip="A folder of numbered images, or type the path of a stack",
+        )
+        self.add(folder, when=lambda: self.layer.value is None)
+        for name, (label, tooltip) in _FILES.items():
+            self.add(widgets.FileEdit(name=name, label=label, tooltip=tooltip))
+
+        def typed() -> bool:
+            return not self._path("geometry")
+
+        self.add(
+            widgets.ComboBox(
+                name="beam",
+                label="Beam",
+                choices=["cone", "parallel"],
+                tooltip="A point source, or parallel rays",
+            ),
+            when=typed,
+        )
+        distances = ("source_origin", "source_detector")
+        self.beam_form = self.add_form(ted.ConeBeam, typed, skip=(*distances, "detector_shape"))
+        self.distance_form = self.add_form(
+            ted.ConeBeam,
+            lambda: typed() and self.beam.value == "cone",
+            (*self.beam_form.declared, "detector_shape"),
+        )
+        self.spread_form = self.add_form(
+            ted.scanner_for, lambda: typed() and not self._path("angles"), skip=("count",)
+        )
+        self.form = self.add_form(ted.import_scan, advanced=True)
+        self.ready()
+
+    @staticmethod
+    def _is_stack(layer: Any) -> bool:
+        return isinstance(layer, Image) and layer.ndim == 3 and not is_scan(layer)
+
+    def _path(self, name: str) -> Path | None:
+        return Path(text) if (text := getattr(self, name).line_edit.value.strip().strip('"')) else None
+
+    def hint(self) -> str:
+        return (
+            ""
+            if self.layer.value is not None or self._path("images")
+            else "Choose a folder of images, or a layer."
+        )
+
+    def call(self) -> Call:
+        from ..io.importing import open_stack
+
+        if problem := self.hint():
+            raise ValueError(problem)
+        images = self.layer.value if self.layer.value is not None else self._path("images")
+        files: dict[str, Any] = {name: path for name in _FILES if (path := self._path(name))}
+        if "geometry" not in files:
+            views, *detector = open_stack("images", images).shape
+            angles = (
+                Call("read_angles", files.pop("angles"))
+                if "angles" in files
+                else ted.scanner_for(ted.Grid((1, 1, 1)), views, **self.spread_form.values()).angles
+            )
+            values = (
+                self.distance_form.values()
+                | self.beam_form.values()
+                | {"detector_shape": tuple(detector), "angles": angles}
+            )
+            files["geometry"] = Call("ConeBeam" if self.beam.value == "cone" else "ParallelBeam", **values)
+        return Call("import_scan", images, **files, **self.form.values())
+
+    def deliver(self, result: Any, call: Call) -> None:
+        self.add_result(result, call, f"{call.arguments[0].name} scan")

@@ -1,0 +1,66 @@
+"""Runs a computation off the GUI thread."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from typing import Any
+
+from superqt.utils import create_worker
+
+from ..progress import Progress, Steps
+
+_REPORT_EVERY, _PICTURE_EVERY, _TURN = 0.1, 1.5, 1e-4  # seconds
+
+
+class Job:
+    """`ended(outcome, value)` is called once, on the GUI thread, with "done" and the result,
+    "cancelled" and the best result so far, or "failed" and a message."""
+
+    def __init__(
+        self,
+        steps: Steps[Any],
+        report: Callable[[Progress], None],
+        ended: Callable[[str, Any], None],
+        previews: bool,
+    ) -> None:
+        self._steps, self._previews, self._cancelled = steps, previews, threading.Event()
+        self._worker: Any = create_worker(self._run, _start_thread=False, _ignore_errors=True)
+        self._worker.yielded.connect(report)
+        self._worker.returned.connect(lambda ending: ended(*ending))
+        self._worker.start()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def _run(self) -> Generator[Progress, None, tuple[str, Any]]:
+        best, reported, pictured = None, 0.0, time.monotonic()
+        # Drawing the window retakes the interpreter thousands of times, and would wait 5 ms for each.
+        usual_turn = sys.getswitchinterval()
+        sys.setswitchinterval(_TURN)
+        try:
+            while not self._cancelled.is_set():
+                progress, now = next(self._steps), time.monotonic()
+                best = progress.best or best
+                if now - reported > _REPORT_EVERY:
+                    draws = self._previews and now - pictured > _PICTURE_EVERY
+                    volume = progress.preview() if draws and progress.preview else None
+                    yield replace(
+                        progress,
+                        best=progress.best if draws else None,
+                        preview=volume and (lambda volume=volume: volume),
+                    )
+                    reported, pictured = now, now if draws else pictured
+            return "cancelled", best
+        except StopIteration as end:
+            return "done", end.value
+        except Exception as error:  # a worker loses a RuntimeError, such as torch's for lack of memory
+            message = " ".join(str(error).split())
+            return "failed", message if isinstance(
+                error, ValueError | OSError | MemoryError
+            ) else f"{type(error).__name__}: {message}"
+        finally:
+            self._steps.close()
+            if usual_turn > 2 * _TURN:  # otherwise another job changed it, and will put it back
+                sys.setswitchinterval(usual_turn)

@@ -1,0 +1,52 @@
+"""The Prepare scan widget."""
+
+from typing import Any
+
+import napari_tomoed as ted
+
+from ..data import is_scan
+from .calls import Call
+from .panel import Panel
+
+
+class PreparePanel(Panel):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer, "Prepare")
+        self.add_layer_choice("scan", "Scan", "Projections with their geometry", is_scan)
+        self.form = self.add_form(ted.prepare)
+        self.action(
+            "sweep",
+            "Sweep the axis",
+            "The central slice for several axis columns, to judge by eye",
+            lambda: self._look("sweep_centre"),
+        )
+        self.action("quick_look", "Preview", "A binned FDK, in seconds", lambda: self._look("preview"))
+        self.ready()
+
+    def source(self) -> Any:
+        return self.scan.value
+
+    def hint(self) -> str:
+        if self.scan.value is None:
+            raise ValueError("Open a scan first, or use Import scan.")
+        return f"The axis is now at {self.scan.value.metadata['geometry'].describe_axis()}."
+
+    def call(self) -> Call:
+        self.hint()
+        return Call("prepare", self.scan.value, **self.form.values())
+
+    def _look(self, name: str) -> None:
+        self.hint()
+        self.start(Call(name, self.scan.value))
+
+    def deliver(self, result: Any, call: Call) -> None:
+        prepared = call.name == "prepare"
+        (layer,) = self.add_result(result, call, f"{call.arguments[0].name}, prepared" if prepared else None)
+        call.arguments[0].visible = False
+        self.viewer.dims.set_point(range(-layer.ndim, 0), layer.extent.world.mean(axis=0))
+        if prepared:
+            self.reset_choices()
+            self.scan.value = layer
+            self.form.fill(
+                **{name: one.default for name, one in self.form.declared.items()}
+            )  # they are applied now

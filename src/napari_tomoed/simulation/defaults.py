@@ -1,0 +1,71 @@
+"""Sensible settings for a part about which nothing else is known."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+
+from .. import checks
+from ..data import Volume
+from ..geometry import ConeBeam, Grid
+from ..options import Option
+
+
+def scanner_for(
+    grid: Grid,
+    count: Annotated[int, Option("Angles (number)", "Spread evenly over the arc")] = 100,
+    arc: Annotated[float, Option("Arc (°)", "Over which the angles are spread", True)] = 360.0,
+    **given: Any,
+) -> ConeBeam:
+    """A cone beam that magnifies twice, resolves the grid's voxels, and sees all of it. `given` overrides any part."""
+    angles = np.arange(checks.whole("count", count)) * checks.number("arc", arc) / count
+    radius, height = np.hypot(*grid.corners()[:, 1:].T).max(), np.abs(grid.corners()[:, 0]).max()
+    near = checks.number(
+        "source_origin", given.get("source_origin", _rounded(3.2 * max(radius, height))), positive=True
+    )
+    far = checks.number("source_detector", given.get("source_detector", 2 * near), positive=True)
+    pitch = checks.numbers(
+        "pixel_size",
+        given.get("pixel_size", _rounded(0.85 * min(grid.voxel_size) * far / near)),
+        2,
+        positive=True,
+    )
+    reach = (
+        far * height / max(near - radius, 0.1 * near),
+        far * radius / math.sqrt(max(near**2 - radius**2, 0.01 * near**2)),
+    )
+    rows, columns = (2 * math.ceil(half / size) for half, size in zip(reach, pitch, strict=True))
+    usual = {"source_origin": near, "source_detector": far, "pixel_size": pitch, "angles": angles}
+    return ConeBeam(**usual | {"detector_shape": (rows if grid.shape[0] > 1 else 1, columns)} | given)
+
+
+def with_attenuation(
+    part: Volume,
+    attenuation: Annotated[
+        float | None,
+        Option("Attenuation (1/mm)", "Of the part's largest value; empty takes the values as they are"),
+    ] = None,
+) -> Volume:
+    """The part scaled so that its largest value is `attenuation`. Negative values, such as air in Hounsfield units,
+    are first raised to zero by a shift."""
+    part = Volume.of(part, "part")
+    if attenuation is None:
+        return part
+    attenuation, air = (
+        checks.number("attenuation", attenuation, positive=True),
+        min(0.0, float(part.data.min())),
+    )
+    if not (peak := float(part.data.max()) - air):
+        raise ValueError("part is empty: all its voxels are equal")
+    scaled = Volume.on(part.grid, (part.data - air) * (attenuation / peak))
+    return scaled.noted(*part.notes, f"scaled to an attenuation of {attenuation:g} /mm")
+
+
+def likely_attenuation(grid: Grid, peak: float) -> float | None:
+    """None if values up to `peak` can be attenuation in 1/mm; otherwise one that X-rays would get through."""
+    width = float(max(grid.extent[1:]))
+    return None if peak * width < 30 else _rounded(5 / width)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")

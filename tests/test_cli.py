@@ -1,0 +1,87 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from truth import error
+
+import napari_tomoed as ted
+from napari_tomoed import cli
+
+
+@pytest.fixture
+def tomoed(tmp_path, monkeypatch, capsys, finned):
+    """Runs a command line in a folder that has part.tif, and gives its exit status and all its output."""
+    monkeypatch.chdir(tmp_path)
+    ted.write(ted.Volume(finned.data[2:5]), "part.tif")
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["tomoed", *line.split()])
+        with pytest.raises(SystemExit) as end:
+            cli.main()
+        printed = "".join(capsys.readouterr())
+        return (1, printed + end.value.code) if isinstance(end.value.code, str) else (end.value.code or 0, printed)
+
+    return run
+
+
+def test_design_then_scan_then_reconstruct_a_batch(tomoed, tmp_path):
+    assert tomoed("design part.tif -o d.json --views 4 --count 24 --snr-db 25 --effort 0.01 --excluded 80:100")[0] == 0
+    design = ted.read_design("d.json")
+    assert 90 not in design.angles
+    for name in "ab":
+        assert tomoed(f"simulate part.tif -o {name}.tif --geometry d.json --angles d.csv --snr-db 25")[0] == 0
+    (tmp_path / "out").mkdir()
+    status, output = tomoed("reconstruct a.tif lost.tif b.tif --design d.json -o out")
+    assert status == 1
+    assert "lost.tif: there is no such file" in output
+    assert error(ted.read("out/b.ome.zarr"), design.reconstruct(ted.read("b.tif")).volume) < 1e-5
+    assert "Design of 4 of 24" in tomoed("info d.json")[1]
+
+
+def test_options_reach_the_functions(tomoed):
+    tomoed("simulate part.tif -o s.zarr --count 30 --source-origin 200 --photons 1e4 --seed 2 --attenuation 0.02")
+    scan = ted.read("s.zarr")
+    part = ted.with_attenuation(ted.read("part.tif"), 0.02)
+    assert np.array_equal(scan, ted.simulate(part, ted.scanner_for(part.grid, 30, source_origin=200), ted.PoissonNoise(1e4), seed=2))
+    tomoed("reconstruct s.zarr -o t.tif --method tikhonov --alpha 1e-6 --bounds 0,none --iterations 9")
+    assert np.array_equal(ted.read("t.tif"), ted.reconstruct(scan, "tikhonov", None, 1e-6, (0, None), iterations=9).volume)
+    tomoed("reconstruct s.zarr -o f.zarr --method fdk --filter hann --memory 0.5 --binning 2")
+    assert error(ted.read("f.zarr"), ted.reconstruct(scan.binned(2), "fdk", filter="hann").volume) < 1e-5
+    assert "simulated with noise PoissonNoise" in tomoed("info t.tif")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("info nothing.tif", "no such file"),
+        ("simulate part.tif -o part.tif", "exists already"),
+        ("simulate part.tif -o s.png", "saved as .zarr"),
+        ("simulate part.tif -o s.tif --pixel-size 1,7", "one number or two"),
+        ("simulate part.tif -o s.tif --snr-db 20 --photons 9", "not both"),
+        ("reconstruct part.tif -o v.tif", "a scan is needed"),
+        ("design part.tif -o d.json --views 500", "views must lie between"),
+    ],
+)
+def test_errors_are_one_line(tomoed, line, cause):
+    status, output = tomoed(line)
+    assert status == 1
+    assert cause in output
+    assert len(output.splitlines()) == 1
+
+
+def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(tomoed, tmp_path, monkeypatch, finned, cone):
+    monkeypatch.setattr(cli, "_has_window", lambda: False)
+    monkeypatch.setattr("napari_tomoed.demo.cooling_device", lambda: ted.Volume(finned.data[3:4]))
+    monkeypatch.setattr("napari_tomoed.demo.SCANNER", cone(11, detector_shape=(1, 64)))
+    (tmp_path / "tomoed-demo.png").write_text("mine")
+    status, output = tomoed("demo")
+    assert status == 0
+    assert "PSNR" in output
+    assert (tmp_path / "tomoed-demo.png").read_text() == "mine"
+    assert (tmp_path / "tomoed-demo-1.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_package_the_command_and_the_forms_import_nothing_heavy():
+    code = "import sys, napari_tomoed.cli; print({'torch', 'numba', 'napari', 'scipy', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -1,0 +1,281 @@
+"""The widgets in a real viewer."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+import trimesh
+from qtpy.QtWidgets import QApplication
+from truth import error
+
+import napari_tomoed as ted
+from napari_tomoed.plugin.calls import Call
+from napari_tomoed.progress import Progress
+
+NAMES = ["Simulate projections", "Reconstruct", "Design angles", "Import scan", "Prepare scan"]
+pytestmark = pytest.mark.filterwarnings("error:Inconsistent units")
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, npe2pm, qtbot):
+    from npe2 import PluginManifest
+    from qtpy.QtCore import QThreadPool
+
+    npe2pm.register(PluginManifest.from_distribution("napari-tomoed"))
+    yield make_napari_viewer()
+    qtbot.waitUntil(lambda: not QThreadPool.globalInstance().activeThreadCount(), timeout=60_000)
+    qtbot.wait(80)
+
+
+@pytest.fixture
+def panel(viewer):
+    def open_panel(name, **values):
+        return fill(viewer.window.add_plugin_dock_widget("napari-tomoed", name)[1], **values)
+
+    return open_panel
+
+
+@pytest.fixture
+def press(qtbot):
+    def press_button(panel, button="run", expect="Done"):
+        getattr(panel, button).native.click()
+        qtbot.waitUntil(lambda: not panel.job, timeout=180_000)
+        assert expect in panel.status.value
+        return panel.result
+
+    return press_button
+
+
+@pytest.fixture
+def part(viewer, finned):
+    return ted.show(ted.Volume(finned.data[2:5]), viewer, "part")[0]
+
+
+def fill(panel, **values):
+    for name, value in values.items():
+        getattr(panel, name).value = value
+    return panel
+
+
+def copied_result(panel):
+    panel.copy.native.click()
+    exec(QApplication.clipboard().text(), scope := {"viewer": panel.viewer})
+    return scope["result"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_widget_opens_without_layers_and_says_what_it_needs(panel, name):
+    opened = panel(name)
+    opened.run.native.click()
+    assert "first" in opened.status.value or "Choose" in opened.status.value
+    assert all(control.tooltip for control in (*opened.usual, *opened.advanced))
+    assert opened.native.minimumSizeHint().height() < 400
+
+
+def test_samples(viewer):
+    for key in ("cooling-device", "shepp-logan"):
+        (layer,) = viewer.open_sample("napari-tomoed", key)
+        assert (layer.ndim, str(layer.units[0])) == (3, "millimeter")
+
+
+def test_from_a_mesh_to_a_short_scans_reconstruction(viewer, panel, press, tmp_path):
+    plates = [trimesh.creation.box((2, 24, 3)).apply_translation((x, 0, 0)) for x in (-9, -3, 3, 9)]
+    trimesh.util.concatenate(plates).export(tmp_path / "plates.stl")
+    (mesh,) = viewer.open(tmp_path / "plates.stl", plugin="napari-tomoed")
+    designer = panel("Design angles", voxel_size="1", views="3", count="12", effort="0.01", show_scanner=True)
+    reach = np.ptp(viewer.layers["scanner"].extent.world[:, 1])
+    fill(designer, source_origin="200", source_detector="300")
+    assert np.ptp(viewer.layers["scanner"].extent.world[:, 1]) > 2 * reach
+    fill(designer, show_scanner=False, voxel_size="1.0")
+
+    design = press(designer).design
+    assert {0, 180} & set(design.angles)
+    ours, theirs = (viewer.layers[name] for name in ("designed", design.equidistant.name))
+    ours.contrast_limits = (0, 0.01)
+    assert list(theirs.contrast_limits) == [0, 0.01]
+    assert "On the training parts" in press(designer, "verdict").conclusion
+    assert list(press(designer, "curve").designs) == [2, 3, 6, 9]
+    designer.save_design(tmp_path / "d.json")
+    assert ted.read_angles(tmp_path / "d.csv").tolist() == sorted(design.angles)
+    designer.save_report(tmp_path / "report.html")
+    press(designer)
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/png") == 4
+
+    directions = viewer.layers["3 designed views"]
+    short = press(panel("Simulate projections", part=mesh, voxel_size="1", design=directions))
+    assert short.geometry == design.geometry.select(design.indices)
+    result = press(panel("Reconstruct", design=directions))
+    assert result.alpha == pytest.approx(design.alpha)
+    assert result.quality.mse == pytest.approx(design.mse, rel=0.4)
+
+
+def test_simulate_reconstruct_and_design_share_one_geometry(viewer, part, panel, press):
+    simulator = panel("Simulate projections", count="16", source_origin="170", source_detector="400")
+    scan = press(simulator)
+    layer = viewer.layers[-1]
+    assert viewer.dims.nsteps[0] == 16
+    viewer.dims.set_current_step(0, 3)
+    assert "view 3 at 67.5°" in viewer.canvas.overlays.text.text
+    viewer.add_labels(np.zeros(part.data.shape, int), scale=part.scale, translate=part.translate, units=part.units)
+
+    reconstructor = panel("Reconstruct")
+    result = press(reconstructor)
+    assert error(result.volume, part.data) < 0.3
+    np.testing.assert_allclose(viewer.layers["tv"].extent.world, part.extent.world)
+    assert "ted.reconstruct(viewer.layers[" in viewer.layers["tv"].metadata["made_by"]
+
+    designer = panel("Design angles", part=part, views="3", effort="0.01")
+    design = press(designer).design
+    assert design.geometry == scan.geometry
+    assert np.array_equal(copied_result(simulator), scan)
+    assert np.array_equal(copied_result(fill(reconstructor, scan=layer)).volume, result.volume)
+    assert copied_result(designer).indices.tolist() == design.indices.tolist()
+    assert press(fill(designer, part=layer)).design.geometry == scan.geometry
+
+
+def test_a_real_scan_is_prepared_reconstructed_saved_and_opened_again(viewer, panel, press, data, tmp_path):
+    viewer.open(data / "dxchange/tooth/tooth.h5", plugin="napari-tomoed")
+    preparer = panel("Prepare scan", binning="2", rings=True)
+    assert "px or" in preparer.status.value
+    scan = press(preparer)
+    assert scan.data.shape == (181, 1, 320)
+    assert press(preparer, "quick_look").volume.grid.shape[1] < 200
+    volume = press(panel("Reconstruct", method="fdk")).volume
+    for name, original in [("fdk", volume), ("tooth, prepared", scan)]:
+        for suffix in ("tif", "zarr"):
+            viewer.layers[name].save(str(tmp_path / f"{name}.{suffix}"), plugin="napari-tomoed")
+            (again,) = viewer.open(tmp_path / f"{name}.{suffix}", plugin="napari-tomoed")
+            assert np.array_equal(again.data, original)
+            np.testing.assert_allclose(again.extent.world, viewer.layers[name].extent.world, atol=1e-4)
+            assert "rings removed" in again.metadata["notes"]
+
+
+def test_least_squares_fails_and_a_sweep_finds_alpha(viewer, part, panel, press):
+    press(panel("Simulate projections", count="40", snr_db="15"))
+    reconstructor = panel("Reconstruct", method="least-squares", iterations="100")
+    noisy = press(reconstructor).quality.mse
+    for method in ("tikhonov", "tv"):
+        sweep = press(fill(reconstructor, method=method, iterations="30"), "sweep")
+        assert sweep.mse.min() < noisy / 2
+        viewer.dims.set_current_step(0, 2)
+        assert f"α = {sweep.alphas[2]:.3g}" in viewer.canvas.overlays.text.text
+
+
+def test_images_are_imported_with_a_typed_geometry(viewer, finned, cone, panel, press):
+    truth = ted.simulate(finned, cone(20))
+    counts = viewer.add_image(4000 * np.exp(-truth.data))
+    scan = press(panel("Import scan", layer=counts, pixel_size="1.8", source_origin="150", source_detector="300"))
+    assert scan.geometry == truth.geometry
+    assert error(scan, truth) < 1e-3
+
+
+def test_a_users_own_layer_works_whatever_its_unit(viewer, finned, panel, press):
+    own = viewer.add_labels((255 * (finned.data > 0)).astype(np.uint8), scale=(40, 20, 20), translate=(500, 0, 90), units="um")
+    scan = press(panel("Simulate projections", noise="Poisson", count="30"))
+    assert scan.grid.voxel_size == pytest.approx((0.04, 0.02, 0.02))
+    assert 0.5 < scan.data.max() < 6
+    press(panel("Reconstruct", method="fdk"))
+    np.testing.assert_allclose(1000 * (viewer.layers["fdk"].translate), own.translate, atol=1e-6)
+
+
+CHANGES = {
+    "Simulate projections": [
+        {"attenuation": "0.02"}, {"count": "9"}, {"arc": "200"}, {"snr_db": "33"}, {"seed": "1"}, {"refine": "2"},
+        {"noise": "Poisson"}, {"photons": "300"}, {"detector_shape": "8, 70"}, {"pixel_size": "1.9"}, {"detector_offset": "0, 3"},
+        {"axis_offset": "1"}, {"detector_roll": "2"}, {"source_origin": "120"}, {"source_detector": "260"}, {"beam": "parallel"},
+    ],
+    "Reconstruct": [
+        {"iterations": "12", "alpha": "0.1"}, {"alpha": "1e-6"}, {"bounds": "0, 0.04"}, {"fidelity": "weighted"}, {"l2": "5"},
+        {"iterations": "40"}, {"tolerance": "0.9"}, {"method": "smoothed-tv", "alpha": "0.1"}, {"smoothing": "1e-4"},
+        {"method": "fdk"}, {"filter": "hann"}, {"voxel_size": "2"}, {"shape": "2, 9, 9"}, {"method": "tsvd"}, {"rank": "3"},
+    ],
+    "Prepare scan": [
+        {"centre": "keep"}, {"centre": "30"}, {"flip": True}, {"rings": True}, {"despeckle": True}, {"rows": "1, 5"}, {"columns": "2, 60"}, {"binning": "2"},
+    ],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_every_control_changes_the_result(viewer, part, cone, panel, name):
+    from napari_tomoed.progress import finish
+
+    scan = ted.simulate(part, cone(12, detector_shape=(6, 64)), ted.GaussianNoise(20))
+    scan.data[3, 3, 30] = 9
+    ted.show(scan, viewer)
+    opened, seen = panel(name), set()
+    for change in CHANGES[name]:
+        result = finish(fill(opened, **change).call().steps())
+        seen.add((np.asarray(getattr(result, "volume", result)).tobytes(), getattr(result, "geometry", None)))
+        assert change != {"alpha": "1e-6"} or result.alpha == 1e-6
+    assert len(seen) == len(CHANGES[name])
+
+
+def test_every_design_control_reaches_the_function(viewer, part, panel):
+    region, other = viewer.add_labels(np.ones(part.data.shape, int), units="mm"), ted.show(ted.Volume(part.data[::-1]), viewer)[0]
+    texts = {"views": "5", "seed": "2", "bounds": "none", "required": "0, 90", "excluded": "10:30 200", "turn": "1", "shift": "0.5"}
+    texts |= {"starts": "2", "batch": "3", "effort": "2", "accuracy": "50", "method": "maid", "regularizer": "tikhonov", "fidelity": "weighted"}
+    call = panel("Design angles", part=part, region=region, more_parts=[other], backend="cpu", **texts).call()
+    assert call.arguments[0] == [part, other]
+    assert call.options.keys() == {*texts, "noise", "region", "backend"}
+    assert [call.options[name] for name in ("bounds", "required", "excluded")] == [None, [0, 90], [(10, 30), 200]]
+
+
+def test_an_error_is_a_plain_message_and_the_widget_works_on(part, panel, press):
+    simulator = panel("Simulate projections", source_origin="5")
+    press(simulator, expect="source is inside")
+    press(fill(simulator, source_origin="<b>"), expect="&lt;b&gt;")
+
+    def out_of_memory():
+        yield Progress("working", 0)
+        raise RuntimeError("CUDA out of memory")
+
+    simulator.start(Call("simulate"), out_of_memory())
+    press(simulator, expect="out of memory")
+    assert press(fill(simulator, source_origin="100")).data.any()
+
+
+def test_cancel_keeps_the_best_design_and_closing_in_mid_run_is_safe(viewer, part, panel, press, qtbot):
+    designer = panel("Design angles", views="4", effort="1000")
+    designer.run.native.click()
+    first = designer.job
+    designer.start(designer.call())
+    assert designer.job is first
+    qtbot.waitUntil(lambda: "Swapping" in designer.status.value, timeout=120_000)
+    viewer.layers.remove(part)
+    assert len(press(designer, "cancel", expect="best so far").angles) == 4
+
+    ted.show(ted.simulate(part, ted.scanner_for(ted.Grid(part.data.shape), 20)), viewer)
+    reconstructor = panel("Reconstruct", iterations="1000000", alpha="0.1")
+    reconstructor.run.native.click()
+    qtbot.waitUntil(lambda: "preview" in viewer.layers, timeout=120_000)
+    viewer.window.remove_dock_widget(reconstructor.native)
+    qtbot.waitUntil(lambda: not reconstructor.job, timeout=30_000)
+    assert "preview" not in viewer.layers
+
+
+def test_two_jobs_at_once_are_both_right_and_results_are_let_go(viewer, part, panel, press, qtbot):
+    simulator = panel("Simulate projections", count="20")
+    scan = press(simulator)
+    reconstructor = panel("Reconstruct", alpha="0.05")
+    reconstructor.run.native.click()
+    assert np.array_equal(press(simulator), scan)
+    qtbot.waitUntil(lambda: not reconstructor.job, timeout=120_000)
+    assert np.array_equal(reconstructor.result.volume, ted.reconstruct(scan, alpha=0.05).volume)
+    results = []
+    for _ in range(6):
+        results.append(weakref.ref(press(fill(reconstructor, method="fdk")).volume.data))
+        viewer.layers.remove("fdk")
+    qtbot.wait(100)
+    gc.collect()
+    assert sum(result() is not None for result in results) <= 2
+
+
+def test_results_draw_themselves_and_reports_keep_text_as_text(finned, cone, tmp_path):
+    scan = ted.simulate(ted.Volume(finned.data[3:4, ::2, ::2]), cone(8, detector_shape=(1, 32)), ted.GaussianNoise(30))
+    results = [finned, scan.noted("<script>"), ted.reconstruct(scan, "tsvd"), ted.reconstruct(scan, iterations=5), ted.sweep_alpha(scan, iterations=5)]
+    assert results[2]._repr_png_().startswith(b"\x89PNG")
+    page = ted.save_report(tmp_path / "r.html", *results, title="<i>").read_text("utf-8")
+    assert page.count("<img") == 5
+    assert "<script>" not in page
+    assert "<i>" not in page
