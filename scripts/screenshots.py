@@ -23,7 +23,8 @@ def settle(seconds=0.4, busy=lambda: False):
         start = time.monotonic()
         QApplication.processEvents()
         time.sleep(0.005)
-        if time.monotonic() - start > 0.2 and os.environ.get("V"): print("  stall", round(time.monotonic() - start, 2), round(start - end, 1), bool(busy()))
+        if time.monotonic() - start > 0.2 and os.environ.get("V"):
+            print("  stall", round(time.monotonic() - start, 2), round(start - end, 1), bool(busy()))
         longest = max(longest, time.monotonic() - start)
     return longest
 

@@ -77,4 +77,7 @@ def test_astras_own_circular_scan_becomes_ours_with_its_rows_upwards():
     theirs = astra.create_proj_geom("cone", 1.1, 0.9, 90, 110, np.deg2rad([200, 0, 75]), 200, 150)
     geometry, grid = ted.from_astra(astra.create_vol_geom(30, 40, 24), theirs)
     plain = ted.ConeBeam(source_origin=200, source_detector=350, **DETECTOR | {"detector_roll": 0})
-    assert error(ted.projector(geometry, grid)(ball(grid, 9, (2, 3, -8)))[:, ::-1], chords(plain, 9, (2, 3, -8))) < 0.06
+    assert (
+        error(ted.projector(geometry, grid)(ball(grid, 9, (2, 3, -8)))[:, ::-1], chords(plain, 9, (2, 3, -8)))
+        < 0.06
+    )

@@ -20,13 +20,22 @@ def tomoed(tmp_path, monkeypatch, capsys, finned):
         with pytest.raises(SystemExit) as end:
             cli.main()
         printed = "".join(capsys.readouterr())
-        return (1, printed + end.value.code) if isinstance(end.value.code, str) else (end.value.code or 0, printed)
+        return (
+            (1, printed + end.value.code)
+            if isinstance(end.value.code, str)
+            else (end.value.code or 0, printed)
+        )
 
     return run
 
 
 def test_design_then_scan_then_reconstruct_a_batch(tomoed, tmp_path):
-    assert tomoed("design part.tif -o d.json --views 4 --count 24 --snr-db 25 --effort 0.01 --excluded 80:100")[0] == 0
+    assert (
+        tomoed("design part.tif -o d.json --views 4 --angle-count 24 --snr-db 25 --effort 0.01 --excluded 80:100")[
+            0
+        ]
+        == 0
+    )
     design = ted.read_design("d.json")
     assert 90 not in design.angles
     for name in "ab":
@@ -40,12 +49,19 @@ def test_design_then_scan_then_reconstruct_a_batch(tomoed, tmp_path):
 
 
 def test_options_reach_the_functions(tomoed):
-    tomoed("simulate part.tif -o s.zarr --count 30 --source-origin 200 --photons 1e4 --seed 2 --attenuation 0.02")
+    tomoed(
+        "simulate part.tif -o s.zarr --angle-count 30 --source-origin 200 --photons 1e4 --seed 2 --attenuation 0.02"
+    )
     scan = ted.read("s.zarr")
     part = ted.with_attenuation(ted.read("part.tif"), 0.02)
-    assert np.array_equal(scan, ted.simulate(part, ted.scanner_for(part.grid, 30, source_origin=200), ted.PoissonNoise(1e4), seed=2))
+    assert np.array_equal(
+        scan,
+        ted.simulate(part, ted.scanner_for(part.grid, 30, source_origin=200), ted.PoissonNoise(1e4), seed=2),
+    )
     tomoed("reconstruct s.zarr -o t.tif --method tikhonov --alpha 1e-6 --bounds 0,none --iterations 9")
-    assert np.array_equal(ted.read("t.tif"), ted.reconstruct(scan, "tikhonov", None, 1e-6, (0, None), iterations=9).volume)
+    assert np.array_equal(
+        ted.read("t.tif"), ted.reconstruct(scan, "tikhonov", None, 1e-6, (0, None), iterations=9).volume
+    )
     tomoed("reconstruct s.zarr -o f.zarr --method fdk --filter hann --memory 0.5 --binning 2")
     assert error(ted.read("f.zarr"), ted.reconstruct(scan.binned(2), "fdk", filter="hann").volume) < 1e-5
     assert "simulated with noise PoissonNoise" in tomoed("info t.tif")[1]
@@ -70,7 +86,9 @@ def test_errors_are_one_line(tomoed, line, cause):
     assert len(output.splitlines()) == 1
 
 
-def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(tomoed, tmp_path, monkeypatch, finned, cone):
+def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(
+    tomoed, tmp_path, monkeypatch, finned, cone
+):
     monkeypatch.setattr(cli, "_has_window", lambda: False)
     monkeypatch.setattr("napari_tomoed.demo.cooling_device", lambda: ted.Volume(finned.data[3:4]))
     monkeypatch.setattr("napari_tomoed.demo.SCANNER", cone(11, detector_shape=(1, 64)))

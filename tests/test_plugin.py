@@ -83,7 +83,7 @@ def test_from_a_mesh_to_a_short_scans_reconstruction(viewer, panel, press, tmp_p
     plates = [trimesh.creation.box((2, 24, 3)).apply_translation((x, 0, 0)) for x in (-9, -3, 3, 9)]
     trimesh.util.concatenate(plates).export(tmp_path / "plates.stl")
     (mesh,) = viewer.open(tmp_path / "plates.stl", plugin="napari-tomoed")
-    designer = panel("Design angles", voxel_size="1", views="3", count="12", effort="0.01", show_scanner=True)
+    designer = panel("Design angles", voxel_size="1", views="3", angle_count="12", effort="0.01", show_scanner=True)
     reach = np.ptp(viewer.layers["scanner"].extent.world[:, 1])
     fill(designer, source_origin="200", source_detector="300")
     assert np.ptp(viewer.layers["scanner"].extent.world[:, 1]) > 2 * reach
@@ -111,13 +111,15 @@ def test_from_a_mesh_to_a_short_scans_reconstruction(viewer, panel, press, tmp_p
 
 
 def test_simulate_reconstruct_and_design_share_one_geometry(viewer, part, panel, press):
-    simulator = panel("Simulate projections", count="16", source_origin="170", source_detector="400")
+    simulator = panel("Simulate projections", angle_count="16", source_origin="170", source_detector="400")
     scan = press(simulator)
     layer = viewer.layers[-1]
     assert viewer.dims.nsteps[0] == 16
     viewer.dims.set_current_step(0, 3)
     assert "view 3 at 67.5°" in viewer.canvas.overlays.text.text
-    viewer.add_labels(np.zeros(part.data.shape, int), scale=part.scale, translate=part.translate, units=part.units)
+    viewer.add_labels(
+        np.zeros(part.data.shape, int), scale=part.scale, translate=part.translate, units=part.units
+    )
 
     reconstructor = panel("Reconstruct")
     result = press(reconstructor)
@@ -152,7 +154,7 @@ def test_a_real_scan_is_prepared_reconstructed_saved_and_opened_again(viewer, pa
 
 
 def test_least_squares_fails_and_a_sweep_finds_alpha(viewer, part, panel, press):
-    press(panel("Simulate projections", count="40", snr_db="15"))
+    press(panel("Simulate projections", angle_count="40", snr_db="15"))
     reconstructor = panel("Reconstruct", method="least-squares", iterations="100")
     noisy = press(reconstructor).quality.mse
     for method in ("tikhonov", "tv"):
@@ -165,14 +167,18 @@ def test_least_squares_fails_and_a_sweep_finds_alpha(viewer, part, panel, press)
 def test_images_are_imported_with_a_typed_geometry(viewer, finned, cone, panel, press):
     truth = ted.simulate(finned, cone(20))
     counts = viewer.add_image(4000 * np.exp(-truth.data))
-    scan = press(panel("Import scan", layer=counts, pixel_size="1.8", source_origin="150", source_detector="300"))
+    scan = press(
+        panel("Import scan", layer=counts, pixel_size="1.8", source_origin="150", source_detector="300")
+    )
     assert scan.geometry == truth.geometry
     assert error(scan, truth) < 1e-3
 
 
 def test_a_users_own_layer_works_whatever_its_unit(viewer, finned, panel, press):
-    own = viewer.add_labels((255 * (finned.data > 0)).astype(np.uint8), scale=(40, 20, 20), translate=(500, 0, 90), units="um")
-    scan = press(panel("Simulate projections", noise="Poisson", count="30"))
+    own = viewer.add_labels(
+        (255 * (finned.data > 0)).astype(np.uint8), scale=(40, 20, 20), translate=(500, 0, 90), units="um"
+    )
+    scan = press(panel("Simulate projections", noise="Poisson", angle_count="30"))
     assert scan.grid.voxel_size == pytest.approx((0.04, 0.02, 0.02))
     assert 0.5 < scan.data.max() < 6
     press(panel("Reconstruct", method="fdk"))
@@ -181,13 +187,13 @@ def test_a_users_own_layer_works_whatever_its_unit(viewer, finned, panel, press)
 
 CHANGES = {
     "Simulate projections": [
-        {"attenuation": "0.02"}, {"count": "9"}, {"arc": "200"}, {"snr_db": "33"}, {"seed": "1"}, {"refine": "2"},
+        {"attenuation": "0.02"}, {"angle_count": "9"}, {"arc": "200"}, {"snr_db": "33"}, {"seed": "1"}, {"refine": "2"},
         {"noise": "Poisson"}, {"photons": "300"}, {"detector_shape": "8, 70"}, {"pixel_size": "1.9"}, {"detector_offset": "0, 3"},
         {"axis_offset": "1"}, {"detector_roll": "2"}, {"source_origin": "120"}, {"source_detector": "260"}, {"beam": "parallel"},
     ],
     "Reconstruct": [
         {"iterations": "12", "alpha": "0.1"}, {"alpha": "1e-6"}, {"bounds": "0, 0.04"}, {"fidelity": "weighted"}, {"l2": "5"},
-        {"iterations": "40"}, {"tolerance": "0.9"}, {"method": "smoothed-tv", "alpha": "0.1"}, {"smoothing": "1e-4"},
+        {"iterations": "40"}, {"tolerance": "5"}, {"method": "smoothed-tv", "alpha": "0.1"}, {"smoothing": "1e-4"},
         {"method": "fdk"}, {"filter": "hann"}, {"voxel_size": "2"}, {"shape": "2, 9, 9"}, {"method": "tsvd"}, {"rank": "3"},
     ],
     "Prepare scan": [
@@ -212,13 +218,36 @@ def test_every_control_changes_the_result(viewer, part, cone, panel, name):
 
 
 def test_every_design_control_reaches_the_function(viewer, part, panel):
-    region, other = viewer.add_labels(np.ones(part.data.shape, int), units="mm"), ted.show(ted.Volume(part.data[::-1]), viewer)[0]
-    texts = {"views": "5", "seed": "2", "bounds": "none", "required": "0, 90", "excluded": "10:30 200", "turn": "1", "shift": "0.5"}
-    texts |= {"starts": "2", "batch": "3", "effort": "2", "accuracy": "50", "method": "maid", "regularizer": "tikhonov", "fidelity": "weighted"}
+    region, other = (
+        viewer.add_labels(np.ones(part.data.shape, int), units="mm"),
+        ted.show(ted.Volume(part.data[::-1]), viewer)[0],
+    )
+    texts = {
+        "views": "5",
+        "seed": "2",
+        "bounds": "none",
+        "required": "0, 90",
+        "excluded": "10:30 200",
+        "turn": "1",
+        "shift": "0.5",
+    }
+    texts |= {
+        "starts": "2",
+        "batch": "3",
+        "effort": "2",
+        "accuracy": "50",
+        "method": "maid",
+        "regularizer": "tikhonov",
+        "fidelity": "weighted",
+    }
     call = panel("Design angles", part=part, region=region, more_parts=[other], backend="cpu", **texts).call()
     assert call.arguments[0] == [part, other]
     assert call.options.keys() == {*texts, "noise", "region", "backend"}
-    assert [call.options[name] for name in ("bounds", "required", "excluded")] == [None, [0, 90], [(10, 30), 200]]
+    assert [call.options[name] for name in ("bounds", "required", "excluded")] == [
+        None,
+        [0, 90],
+        [(10, 30), 200],
+    ]
 
 
 def test_an_error_is_a_plain_message_and_the_widget_works_on(part, panel, press):
@@ -255,7 +284,7 @@ def test_cancel_keeps_the_best_design_and_closing_in_mid_run_is_safe(viewer, par
 
 
 def test_two_jobs_at_once_are_both_right_and_results_are_let_go(viewer, part, panel, press, qtbot):
-    simulator = panel("Simulate projections", count="20")
+    simulator = panel("Simulate projections", angle_count="20")
     scan = press(simulator)
     reconstructor = panel("Reconstruct", alpha="0.05")
     reconstructor.run.native.click()
@@ -272,8 +301,16 @@ def test_two_jobs_at_once_are_both_right_and_results_are_let_go(viewer, part, pa
 
 
 def test_results_draw_themselves_and_reports_keep_text_as_text(finned, cone, tmp_path):
-    scan = ted.simulate(ted.Volume(finned.data[3:4, ::2, ::2]), cone(8, detector_shape=(1, 32)), ted.GaussianNoise(30))
-    results = [finned, scan.noted("<script>"), ted.reconstruct(scan, "tsvd"), ted.reconstruct(scan, iterations=5), ted.sweep_alpha(scan, iterations=5)]
+    scan = ted.simulate(
+        ted.Volume(finned.data[3:4, ::2, ::2]), cone(8, detector_shape=(1, 32)), ted.GaussianNoise(30)
+    )
+    results = [
+        finned,
+        scan.noted("<script>"),
+        ted.reconstruct(scan, "tsvd"),
+        ted.reconstruct(scan, iterations=5),
+        ted.sweep_alpha(scan, iterations=5),
+    ]
     assert results[2]._repr_png_().startswith(b"\x89PNG")
     page = ted.save_report(tmp_path / "r.html", *results, title="<i>").read_text("utf-8")
     assert page.count("<img") == 5

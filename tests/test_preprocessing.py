@@ -18,7 +18,11 @@ def integrals(geometry):
 
 
 @pytest.mark.parametrize("pixels", [-2.5, 2.5, 11.3])
-@pytest.mark.parametrize("angles", [np.arange(91) * 4, np.arange(102) * 2, np.arange(90) * 2], ids=["0 to 360", "short", "parallel"])
+@pytest.mark.parametrize(
+    "angles",
+    [np.arange(91) * 4, np.arange(102) * 2, np.arange(90) * 2],
+    ids=["0 to 360", "short", "parallel"],
+)
 def test_the_axis_is_found_to_a_quarter_pixel(cone, pixels, angles):
     shared = {"detector_shape": (6, 80), "angles": angles}
     stated = ted.ParallelBeam(pixel_size=0.9, **shared) if len(angles) == 90 else cone(**shared)
@@ -90,7 +94,13 @@ def test_a_preview_shows_the_part(cone):
     assert volume.data[:, 80:120, 80:120].mean() == pytest.approx(0.02, rel=0.02)
 
 
-@given(st.tuples(st.integers(-4, 3) | st.slices(4), st.integers(-6, 5) | st.slices(6), st.integers(-5, 4) | st.slices(5)))
+@given(
+    st.tuples(
+        st.integers(-4, 3) | st.slices(4),
+        st.integers(-6, 5) | st.slices(6),
+        st.integers(-5, 4) | st.slices(5),
+    )
+)
 def test_a_lazy_stack_is_indexed_like_an_array(key):
     values = np.arange(120, dtype=np.float32).reshape(4, 6, 5)
     assert np.array_equal(Lazy.over(values)[key], values[key])
@@ -98,5 +108,8 @@ def test_a_lazy_stack_is_indexed_like_an_array(key):
 
 def test_lazy_and_loaded_scans_are_reshaped_alike(cone):
     values = np.random.default_rng(0).random(cone().shape, np.float32)
-    loaded, lazy = (ted.Scan(data, cone()).select([5, 1]).cropped(slice(3, 22), slice(2, None)).binned(2, 3) for data in (values, Lazy.over(values)))
+    loaded, lazy = (
+        ted.Scan(data, cone()).select([5, 1]).cropped(slice(3, 22), slice(2, None)).binned(2, 3)
+        for data in (values, Lazy.over(values))
+    )
     assert error(lazy.data[:, 2:7], loaded.data[:, 2:7]) < 1e-6

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import imageio.v3 as iio
 import numpy as np
 import pytest
 from truth import ball, chords, error
@@ -187,6 +186,8 @@ def test_bad_input_names_its_cause(finned, cone, options, cause):
     ],
 )
 def test_helsinki_discs_match_their_authors_masks(data, disc, method, views, least):
+    import imageio.v3 as iio
+
     stem = data / f"fips-mat/htc2022/htc2022_{disc}_full"
     mask = iio.imread(f"{stem}_recon_fbp_seg.png", mode="L")[::-1] > 127
     image = ted.reconstruct(ted.read(f"{stem}.mat").select(views), method).volume.data[0, 24:-24, 24:-24]

@@ -20,7 +20,17 @@ STATED = {
     "nikon/balls": (149.2543, 867.5093, 2000, 2000, 0.2, 16, 0, -337.5, 999.5),
     "nikon/pillars": (137.4977, 867.5092, 2000, 2000, 0.2, 128, 0, -127 * 2.8125, 999.5),
     "nikon/balls7": (69.96471, 917.5093, 1000, 1000, 0.4, 512, -5.211245 - 0.5613, -365.108, 499.5),
-    "nikon/lego": (33.97571, 679.5143, 1000, 1000, 0.4, 1570, -40.20631, -40.20631 - 1569 * 0.2299575, 499.5 - 0.0277442 / 0.02),
+    "nikon/lego": (
+        33.97571,
+        679.5143,
+        1000,
+        1000,
+        0.4,
+        1570,
+        -40.20631,
+        -40.20631 - 1569 * 0.2299575,
+        499.5 - 0.0277442 / 0.02,
+    ),
     "nikon/axitom": (76.751196, 1127.464, 2000, 1500, 0.2, 3142, -3.365, -3.365 - 3141 * 0.1145767, 749.5),
     "skyscan/1173": (197.738, 364.0, 2240, 2240, 0.049417, 1200, 0, 239.8, 1120),
     "skyscan/1272-oversize": (200.709, 270.98833, 896, 1075, 0.02673, 471, 0, 188, 537),
@@ -37,30 +47,52 @@ STATED = {
 @pytest.mark.parametrize("name", STATED)
 def test_stated_geometry(data, name):
     g = ted.read_geometry(data / name)
-    found = (g.source_origin, g.source_detector, *g.detector_shape, g.pixel_size[1], len(g.angles), *g.angles[[0, -1]], g.axis_column)
+    found = (
+        g.source_origin,
+        g.source_detector,
+        *g.detector_shape,
+        g.pixel_size[1],
+        len(g.angles),
+        *g.angles[[0, -1]],
+        g.axis_column,
+    )
     assert found == pytest.approx(STATED[name], rel=2e-5)
 
 
 def test_stated_heights_and_roll(data):
-    for name, row in [("skyscan/1173", 1088), ("skyscan/1272-oversize", 528), ("tescan/unitom-sweets", 473.506)]:
-        assert ted.read_geometry(data / name).vectors().project(np.zeros((1, 3)))[0][0, 0] == pytest.approx(row, abs=1e-3)
+    for name, row in [
+        ("skyscan/1173", 1088),
+        ("skyscan/1272-oversize", 528),
+        ("tescan/unitom-sweets", 473.506),
+    ]:
+        assert ted.read_geometry(data / name).vectors().project(np.zeros((1, 3)))[0][0, 0] == pytest.approx(
+            row, abs=1e-3
+        )
     assert ted.read_geometry(data / "nikon/lego").detector_roll == -0.07657059
 
 
 def test_rtk_rays_go_where_the_files_own_matrices_say(data):
     path = data / "rtk/elekta/geometry_elekta.xml"
     geometry = ted.read_geometry(path)
-    matrices = np.array([text.split() for text in re.findall(r"<Matrix>(.*?)</Matrix>", path.read_text(), re.DOTALL)], float)
+    matrices = np.array(
+        [text.split() for text in re.findall(r"<Matrix>(.*?)</Matrix>", path.read_text(), re.DOTALL)], float
+    )
     u, v, w = (matrices.reshape(-1, 3, 4) @ (30, 20, -50, 1)).T
     rows, columns, _ = geometry.vectors().project(np.array([[20.0, 50, 30]]))
     np.testing.assert_allclose(np.c_[columns, -rows], np.c_[u / w, v / w], atol=1e-3)
-    assert (len(geometry.angles), geometry.source_origin, geometry.source_detector) == pytest.approx((691, 1000, 1536))
-    assert (geometry.angles[0], geometry.angles[-1] - geometry.angles[0]) == pytest.approx((179.795, -359.567), abs=1e-3)
+    assert (len(geometry.angles), geometry.source_origin, geometry.source_detector) == pytest.approx(
+        (691, 1000, 1536)
+    )
+    assert (geometry.angles[0], geometry.angles[-1] - geometry.angles[0]) == pytest.approx(
+        (179.795, -359.567), abs=1e-3
+    )
 
 
 def test_angles_without_images(data):
     assert ted.read_geometry(data / "mrc/haadf-angles").angles == pytest.approx(np.arange(-76, 77, 2))
-    assert ted.read_geometry(data / "nxtomo/i13-24888").angles == pytest.approx(np.arange(91) * 2 - 89.1, abs=1e-3)
+    assert ted.read_geometry(data / "nxtomo/i13-24888").angles == pytest.approx(
+        np.arange(91) * 2 - 89.1, abs=1e-3
+    )
     with pytest.raises(ValueError, match=r"24888.*dangling.*pco1-24888\.hdf"):
         ted.read(data / "nxtomo/i13-24888")
     with pytest.raises(ValueError, match=r"pillars.*128 images.*missing"):
@@ -70,11 +102,22 @@ def test_angles_without_images(data):
 def test_the_nikon_beads_are_where_they_were_measured(data):
     scan = ted.read(data / "nikon/balls")
     assert scan.geometry.axis_column == pytest.approx(1000.3, abs=0.25)
-    volume = ted.reconstruct(scan.binned(16), "tv", ted.Grid((64, 80, 80), 0.5), alpha=0.02, iterations=60).volume
+    volume = ted.reconstruct(
+        scan.binned(16), "tv", ted.Grid((64, 80, 80), 0.5), alpha=0.02, iterations=60
+    ).volume
     labels, _ = ndimage.label(volume.data > 0.4 * np.quantile(volume.data, 0.999))
     largest = np.argsort(np.bincount(labels.ravel()))[-7:-1]
-    found = (np.array(ndimage.center_of_mass(labels > 0, labels, largest)) * 0.5 + volume.grid.origin)[:, ::-1]
-    beads = [(8.11, -6.61, -3.02), (-8.06, 10.67, -5.44), (-10.9, -7.35, 3.96), (4.77, 8.67, 7.42), (1.41, -15.15, 9.09), (-0.47, -0.7, 10.93)]
+    found = (np.array(ndimage.center_of_mass(labels > 0, labels, largest)) * 0.5 + volume.grid.origin)[
+        :, ::-1
+    ]
+    beads = [
+        (8.11, -6.61, -3.02),
+        (-8.06, 10.67, -5.44),
+        (-10.9, -7.35, 3.96),
+        (4.77, 8.67, 7.42),
+        (1.41, -15.15, 9.09),
+        (-0.47, -0.7, 10.93),
+    ]
     assert np.linalg.norm(found[:, None] - beads, axis=2).min(axis=0).max() < 0.2
 
 
@@ -91,14 +134,18 @@ def test_the_zeiss_chip(data):
     assert (first.min(), first.max(), first.mean()) == pytest.approx((1, 434, 65.3147), rel=1e-5)
     assert isinstance(raw.geometry, ted.ParallelBeam)
     assert raw.geometry.shape == ted.read(data / "zeiss/chip").data.shape == (7, 256, 256)
-    assert (*raw.geometry.angles[[0, -1]], 1e3 * raw.geometry.pixel_size[0]) == pytest.approx((-45.018, 44.986, 0.15578948), rel=1e-4)
+    assert (*raw.geometry.angles[[0, -1]], 1e3 * raw.geometry.pixel_size[0]) == pytest.approx(
+        (-45.018, 44.986, 0.15578948), rel=1e-4
+    )
 
 
 # Simulated scans: three unequal balls, which no mirror or turn maps onto themselves.
 
 BALLS = [(4, (5, 6, 8)), (3, (-1, -9, 2)), (5, (-1, 3, -7))]
 TURN = np.arange(60) * 6.0
-CONE = ted.ConeBeam(source_origin=60, source_detector=120, detector_shape=(32, 48), pixel_size=1.6, angles=TURN)
+CONE = ted.ConeBeam(
+    source_origin=60, source_detector=120, detector_shape=(32, 48), pixel_size=1.6, angles=TURN
+)
 PARALLEL = ted.ParallelBeam(detector_shape=(32, 48), pixel_size=0.8, angles=TURN / 2)
 
 
@@ -150,17 +197,28 @@ def skyscan(folder):
 
 def waygate(folder):
     text = "[General]\nSystemName=µCT\n[Geometry]\nFDD=120\nFOD=60\nVoxelSizeX=0.8\nCalibValue=2\n[CalibValue]\nNumberImages=18\n"
-    (folder / "S1.pca").write_text(text + "[CT]\nNumberImages=60\nRotationSector=360\n[Image]\nDimX=48\nDimY=32\nFreeRay=9000\n", "latin-1")
+    (folder / "S1.pca").write_text(
+        text + "[CT]\nNumberImages=60\nRotationSector=360\n[Image]\nDimX=48\nDimY=32\nFreeRay=9000\n",
+        "latin-1",
+    )
     save(folder, "S1{:05}.tif", counts(replace(CONE, angles=np.arange(61) * 6, axis_offset=1.6), 9000), 1)
     return folder
 
 
 def rtk(folder):
     shifts = 2 + np.sin(TURN)
-    views = "".join(f"<Projection><GantryAngle>{t}</GantryAngle><ProjectionOffsetX>{s}</ProjectionOffsetX></Projection>" for t, s in zip(TURN, shifts, strict=True))
+    views = "".join(
+        f"<Projection><GantryAngle>{t}</GantryAngle><ProjectionOffsetX>{s}</ProjectionOffsetX></Projection>"
+        for t, s in zip(TURN, shifts, strict=True)
+    )
     distances = "<SourceToIsocenterDistance>60</SourceToIsocenterDistance><SourceToDetectorDistance>120</SourceToDetectorDistance>"
-    (folder / "geometry.xml").write_text(f"<RTKThreeDCircularGeometry version='3'>{distances}{views}</RTKThreeDCircularGeometry>")
-    images = [integrals(replace(CONE, angles=[t], detector_offset=(0, s)))[0, ::-1] for t, s in zip(TURN, shifts, strict=True)]
+    (folder / "geometry.xml").write_text(
+        f"<RTKThreeDCircularGeometry version='3'>{distances}{views}</RTKThreeDCircularGeometry>"
+    )
+    images = [
+        integrals(replace(CONE, angles=[t], detector_offset=(0, s)))[0, ::-1]
+        for t, s in zip(TURN, shifts, strict=True)
+    ]
     stack = sitk.GetImageFromArray(np.array(images))
     stack.SetSpacing((1.6, 1.6, 1))
     stack.SetOrigin((-23.5 * 1.6, -15.5 * 1.6, 0))
@@ -170,7 +228,20 @@ def rtk(folder):
 
 def astra_table(angles):
     sin, cos, zero = np.sin(np.deg2rad(angles)), np.cos(np.deg2rad(angles)), 0 * angles
-    return np.c_[60 * sin, -60 * cos, zero, -60 * sin, 60 * cos, zero, 1.6 * cos, 1.6 * sin, zero, zero, zero, zero + 1.6]
+    return np.c_[
+        60 * sin,
+        -60 * cos,
+        zero,
+        -60 * sin,
+        60 * cos,
+        zero,
+        1.6 * cos,
+        1.6 * sin,
+        zero,
+        zero,
+        zero,
+        zero + 1.6,
+    ]
 
 
 def astra(folder):
@@ -190,7 +261,10 @@ def walnut(folder):
 def dxchange(folder):
     with h5py.File(folder / "scan.h5", "w") as file:
         file["exchange/data"] = counts(replace(PARALLEL, axis_offset=2), 4000, 100)
-        file["exchange/data_white"], file["exchange/data_dark"] = np.full((3, 32, 48), 4000), np.full((32, 48), 100)
+        file["exchange/data_white"], file["exchange/data_dark"] = (
+            np.full((3, 32, 48), 4000),
+            np.full((32, 48), 100),
+        )
         file["exchange/theta"] = np.deg2rad(PARALLEL.angles)
         file["exchange/theta"].attrs["units"] = "rad"
         file["measurement/instrument/detection_system/objective/resolution"] = 800.0
@@ -199,7 +273,9 @@ def dxchange(folder):
 
 def nxtomo(folder):
     with h5py.File(folder / "images.hdf", "w") as file:
-        file["data"] = np.concatenate([np.full((1, 32, 48), value) for value in (100, 4000, 7)] + [counts(PARALLEL, 4000, 100)])
+        file["data"] = np.concatenate(
+            [np.full((1, 32, 48), value) for value in (100, 4000, 7)] + [counts(PARALLEL, 4000, 100)]
+        )
     with h5py.File(folder / "scan.nxs", "w") as file:
         entry = file.create_group("entry1/tomo")
         entry["definition"], entry["sample/rotation_angle"] = "NXtomo", np.r_[0, 0, 0, PARALLEL.angles]
@@ -223,10 +299,14 @@ def assert_shows_the_balls(scan):
     assert error(ndimage.gaussian_filter(found, 1), ndimage.gaussian_filter(expected, 1)) < 0.09
 
 
-@pytest.mark.parametrize("layout", [nikon, flexray, skyscan, waygate, rtk, astra, walnut, dxchange, nxtomo, tilt_series])
+@pytest.mark.parametrize(
+    "layout", [nikon, flexray, skyscan, waygate, rtk, astra, walnut, dxchange, nxtomo, tilt_series]
+)
 def test_a_vendors_layout_gives_the_part_unmirrored(tmp_path, layout):
     path = layout(tmp_path)
-    assert_shows_the_balls(ted.read(path, align=layout in (skyscan, dxchange)))  # only these two misstate their axis
+    assert_shows_the_balls(
+        ted.read(path, align=layout in (skyscan, dxchange))
+    )  # only these two misstate their axis
     assert_shows_the_balls(ted.read(path))
 
 
@@ -250,8 +330,16 @@ def test_a_large_scan_is_aligned_when_first_reconstructed(tmp_path, monkeypatch)
     [
         (lambda folder: (folder / "part_0007.tif").unlink(), "number 7 is missing"),
         (lambda folder: [(folder / f"part_00{n}.tif").unlink() for n in (59, 60)], "58 images for 60 angles"),
-        (lambda folder: (folder / "part_0030.tif").write_bytes((folder / "part_0030.tif").read_bytes()[:900]), "part_0030.tif"),
-        (lambda folder: tifffile.imwrite(folder / "part_0031.tif", np.ones((9, 9), np.uint16)), r"part_0031.tif.*shape \(9, 9\)"),
+        (
+            lambda folder: (folder / "part_0030.tif").write_bytes(
+                (folder / "part_0030.tif").read_bytes()[:900]
+            ),
+            "part_0030.tif",
+        ),
+        (
+            lambda folder: tifffile.imwrite(folder / "part_0031.tif", np.ones((9, 9), np.uint16)),
+            r"part_0031.tif.*shape \(9, 9\)",
+        ),
         (lambda folder: (folder / "part.ang").write_text("Proj\tAngle\n1:\t0\n2:\t-6\n"), "2 angles for 60"),
     ],
 )
@@ -269,7 +357,10 @@ def test_fuzzed_files_give_a_geometry_or_a_quick_named_error(tmp_path, layout):
     file = next(file for file in sorted(folder.iterdir()) if file.suffix not in (".tif", ".mha"))
     whole, rng, refused = file.read_bytes(), np.random.default_rng(0), 0
     for _ in range(40):
-        at, junk = rng.integers(min(len(whole), 1200)), rng.choice([b"", b"-", b"9" * 12, b"nan", b"\xff\x00", b"\n", b"e999"])
+        at, junk = (
+            rng.integers(min(len(whole), 1200)),
+            rng.choice([b"", b"-", b"9" * 12, b"nan", b"\xff\x00", b"\n", b"e999"]),
+        )
         file.write_bytes(whole[:at] + junk + (whole[at + rng.integers(4) :] if rng.random() < 0.8 else b""))
         try:
             assert np.isfinite(ted.read_geometry(file).vectors().centre).all()

@@ -45,7 +45,9 @@ class Trajectory(ConeBeam):
 
     def turned(self, degrees: float) -> Self:
         cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        return super().turned(degrees).changed(frames=self.frames @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+        return (
+            super().turned(degrees).changed(frames=self.frames @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+        )
 
     def reversed(self) -> Self:
         raise ValueError("a measured trajectory fixes the direction of rotation, so it cannot be flipped")

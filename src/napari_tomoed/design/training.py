@@ -99,7 +99,11 @@ def displaced(pair: Pair, turn: float, shift: tuple[float, float], backend: str)
 def altered(pair: Pair, truth: Volume, geometry: Geometry, backend: str) -> Pair:
     """The pair for a changed part or scanner. Its scan keeps the noise it had, so this serves measured scans too."""
     noise = pair.scan.data - simulate(pair.truth, pair.scan.geometry, backend=backend).data
-    return Pair(truth, Scan(simulate(truth, geometry, backend=backend).data + noise, geometry, truth.grid), pair.region)
+    return Pair(
+        truth,
+        Scan(simulate(truth, geometry, backend=backend).data + noise, geometry, truth.grid),
+        pair.region,
+    )
 
 
 def _region_on(truth: Volume, region: Any) -> Volume | None:

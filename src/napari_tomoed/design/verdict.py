@@ -120,7 +120,9 @@ def judge(
     turn, shift = misalignment
     askew = displaced(first, turn, (shift / math.sqrt(2),) * 2, backend)
     pore = _pore(first)
-    porous = altered(first, Volume.on(first.truth.grid, first.truth.data * ~pore), first.scan.geometry, backend)
+    porous = altered(
+        first, Volume.on(first.truth.grid, first.truth.data * ~pore), first.scan.geometry, backend
+    )
     jobs = [(name, indices, trained, unseen, askew, porous, recipe) for name, indices in designs.items()]
     return Verdict((yield from spread(_row, jobs, client, 0.06, 1)), turn, shift)
 

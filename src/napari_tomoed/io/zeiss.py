@@ -86,10 +86,10 @@ def read(path: Path) -> Raw:
 
         def read_view(index: int, part: slice) -> Any:
             counts = image(f"ImageData{index // 100 + 1}/Image{index + 1}", kind)
-            if flat is not None:  # the flat belongs to the detector, so it comes before the shift
+            if flat is not None:  # the flat belongs to the detector, so it comes before the drift correction
                 counts = np.divide(counts, flat, out=np.ones_like(counts), where=flat > 0)
             return (
-                ndimage.shift(counts, shifts[index], order=1, mode="nearest")
+                ndimage.shift(counts, shifts[index].round(), order=0, mode="nearest")
                 if shifts[index].any()
                 else counts
             )[part]

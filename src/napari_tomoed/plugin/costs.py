@@ -26,7 +26,9 @@ def estimate(job: str, grid: Grid, shape: tuple[int, int, int], backend: str) ->
     device = _device(backend)
     cores = min(8, os.cpu_count() or 1)
     rate = _VOXEL_VIEWS_PER_CORE * cores if "cpu" in device.lower() else _VOXEL_VIEWS_ON_GPU
-    seconds = (15 if job == "fast" and "cpu" in device.lower() else 1) + _PASSES[job] * max(8, grid.shape[0]) * math.prod(grid.shape[1:]) * (shape[0] + 8) / rate
+    seconds = (15 if job == "fast" and "cpu" in device.lower() else 1) + _PASSES[job] * max(
+        8, grid.shape[0]
+    ) * math.prod(grid.shape[1:]) * (shape[0] + 8) / rate
     volumes, scans = {"simulate": (2, 2), "fdk": (5, 0)}.get(job, (14, 3))
     memory = 4 * (volumes * grid.size + scans * math.prod(shape)) / 2**30
     time = (

@@ -17,10 +17,9 @@ class Form:
         self.active: Callable[[], bool] = lambda: True
 
     def applies(self, name: str) -> bool:
-        methods = self.declared[name].option.methods
-        return self.active() and (
-            not methods or "method" not in self.controls or self.controls["method"].value in methods
-        )
+        """An option for some methods applies when one is chosen, and always in a form that offers none of them."""
+        methods, chosen = self.declared[name].option.methods, self.controls.get("method")
+        return self.active() and (chosen is None or chosen.value in methods or not {*methods} & {*chosen.choices})
 
     def values(self) -> dict[str, Any]:
         """Those that apply and differ from their defaults."""

@@ -56,7 +56,7 @@ class ImportPanel(Panel):
             (*self.beam_form.declared, "detector_shape"),
         )
         self.spread_form = self.add_form(
-            ted.scanner_for, lambda: typed() and not self._path("angles"), skip=("count",)
+            ted.scanner_for, lambda: typed() and not self._path("angles"), skip=("angle_count",)
         )
         self.form = self.add_form(ted.import_scan, advanced=True)
         self.ready()

@@ -58,7 +58,10 @@ def frame(viewer: Any, layers: list[Any]) -> None:
     viewer.reset_view()
     if viewer.dims.ndisplay == 2 and tuple(viewer.dims.displayed) == tuple(range(viewer.dims.ndim))[-2:]:
         corners = np.concatenate([layer.extent.world[:, -2:] for layer in layers])
-        if all(str(layer.units[-1]) == "millimeter" for layer in viewer.layers) and np.ptp(corners, axis=0).all():
+        if (
+            all(str(layer.units[-1]) == "millimeter" for layer in viewer.layers)
+            and np.ptp(corners, axis=0).all()
+        ):
             viewer.scene.camera.center = (0, *(corners.min(axis=0) + corners.max(axis=0)) / 2)
             viewer.scene.camera.zoom = 0.85 * min(viewer.canvas.size / np.ptp(corners, axis=0))
 

@@ -207,9 +207,11 @@ class Panel(widgets.Container):
         self.say("Starting…")
 
     def add_result(self, result: Any, call: Call, name: str | None = None) -> list[Any]:
-        self.result = result
+        self.result, name = result, "binned FDK" if call.name == "preview" else name
         added = layers.show(result, self.viewer, name, origin=self._origin, made_by=call.script())
-        layers.frame(self.viewer, [*added, self.source()] if hasattr(result, "design") and self.source() else added)
+        layers.frame(
+            self.viewer, [*added, self.source()] if hasattr(result, "design") and self.source() else added
+        )
         self.describe(result)
         return added
 

@@ -25,6 +25,13 @@ def is_part(layer: Any) -> bool:
     )
 
 
+def _peak(layer: Any) -> float:
+    """Roughly the largest value, without reading from disk. A mesh gets its attenuation when it is voxelised."""
+    if isinstance(layer.data, np.ndarray):
+        return float(np.nanmax(layer.data[:: 1 + layer.data.size // 2**24]))
+    return 0 if duck_layers.is_surface(layer) else float(layer.contrast_limits[1])
+
+
 def is_design(layer: Any) -> bool:
     return "design" in layer.metadata
 
@@ -109,7 +116,7 @@ class ScanningPanel(Panel):
                 if self.beam.value == "cone"
                 else geometry.changed(pixel_size=tuple(np.divide(geometry.pixel_size, 2)))
             )
-            peak = 0 if duck_layers.is_surface(layer) else float(getattr(layer, "contrast_limits", (0, 1))[1])
+            peak = _peak(layer)
             attenuation = likely_attenuation(grid, peak)
         for form in (self.beam_form, self.distance_form):
             form.fill(**geometry.arguments())

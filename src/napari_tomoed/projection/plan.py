@@ -82,8 +82,10 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
     locate = vectors.matrices()[:, 1:] @ to_world
     locate[:, 0] -= columns.start * locate[:, 1]
 
-    steepest = max(np.abs(fall).max(), np.abs(fall + (rows.stop - rows.start - 1) * spread).max())
-    allowed = 1 + math.floor(2 * MAX_DRIFT / max(steepest, 1e-9))
+    # Rays that are all steep, as through a slab far from the source's plane, all drift far, so those count twice.
+    ends = np.stack([fall, fall + (rows.stop - rows.start - 1) * spread])
+    steepness = np.abs(ends).max() + max(0, ends.min(), -ends.max())
+    allowed = 1 + math.floor(2 * MAX_DRIFT / max(steepness, 1e-9))
     group = (
         MAX_GROUP if allowed >= 2 * MAX_GROUP else min(allowed, MAX_GROUP // 2)
     )  # the largest only where it is free

@@ -13,12 +13,12 @@ from ..options import Option
 
 def scanner_for(
     grid: Grid,
-    count: Annotated[int, Option("Angles (number)", "Spread evenly over the arc")] = 100,
+    angle_count: Annotated[int, Option("Angles", "How many; they are spread evenly over the arc")] = 100,
     arc: Annotated[float, Option("Arc (°)", "Over which the angles are spread", True)] = 360.0,
     **given: Any,
 ) -> ConeBeam:
     """A cone beam that magnifies twice, resolves the grid's voxels, and sees all of it. `given` overrides any part."""
-    angles = np.arange(checks.whole("count", count)) * checks.number("arc", arc) / count
+    angles = np.arange(checks.whole("angle_count", angle_count)) * checks.number("arc", arc) / angle_count
     radius, height = np.hypot(*grid.corners()[:, 1:].T).max(), np.abs(grid.corners()[:, 0]).max()
     near = checks.number(
         "source_origin", given.get("source_origin", _rounded(3.2 * max(radius, height))), positive=True
