@@ -20,7 +20,10 @@ RUNNABLE = [name for name in ("cuda", "astra", "tomosipo") if not backends.obsta
 
 
 def run_tests():
-    files = [TESTS / f"test_{name}.py" for name in ("projection", "solvers", "reconstruction", "hypergradient", "design", "gpu")]
+    files = [
+        TESTS / f"test_{name}.py"
+        for name in ("projection", "solvers", "reconstruction", "hypergradient", "design", "gpu")
+    ]
     chosen = "cuda or astra or tomosipo or test_gpu"
     return subprocess.run([sys.executable, "-m", "pytest", "-q", "-rf", "--tb=line", "-k", chosen, *files]).returncode
 
@@ -39,12 +42,21 @@ def projections():
     block = torch.empty(2**28, device="cuda")
     bandwidth = 2 * block.nbytes / milliseconds(block.clone)  # bytes a millisecond
     print(f"\n{torch.cuda.get_device_name()}, copying at {bandwidth / 1e9:.2f} TB/s")
-    header("A.T(A(x))", "cuda (ms)", "tomosipo (ms)", "Ratio", "Forward, back (10⁹ voxel-views/s)", "Over the bandwidth limit")
+    header(
+        "A.T(A(x))",
+        "cuda (ms)",
+        "tomosipo (ms)",
+        "Ratio",
+        "Forward, back (10⁹ voxel-views/s)",
+        "Over the bandwidth limit",
+    )
     for name, case in {"P, 20 views": paper(20), "P, 100 views": paper(100), "512³, 360 views": cube(360, 512)}.items():
         A, x = ted.projector(*case, "cuda"), torch.rand(case[1].shape, device="cuda")
         B, y = plain_tomosipo(*case) if "tomosipo" in RUNNABLE else None, A(x)
         ours, theirs = (milliseconds(lambda C=C, x=x: C.T(C(x))) if C else float("nan") for C in (A, B))
-        rates = (x.numel() * len(y) / milliseconds(job) / 1e6 for job in (lambda A=A, x=x: A(x), lambda A=A, y=y: A.T(y)))
+        rates = (
+            x.numel() * len(y) / milliseconds(job) / 1e6 for job in (lambda A=A, x=x: A(x), lambda A=A, y=y: A.T(y))
+        )
         limit = 2 * (x.nbytes + y.nbytes) / bandwidth  # each array read once and written once
         row(name, ours, theirs, theirs / ours, ", ".join(f"{rate:.0f}" for rate in rates), f"{ours / limit:.0f}×")
 
@@ -53,7 +65,7 @@ def reconstruction(part):
     scan = ted.simulate(part, paper(20)[0], ted.GaussianNoise(20))
     best = ted.reconstruct(scan, reference=part, backend="cuda")
     target, truth = 1.05 * best.quality.mse, torch.from_numpy(part.data).cuda()
-    B, b = plain_tomosipo(scan.geometry, part.grid), torch.from_numpy(scan.data).cuda().transpose(0, 1).contiguous()
+    B, b = (plain_tomosipo(scan.geometry, part.grid), torch.from_numpy(scan.data).cuda().transpose(0, 1).contiguous())
     steps = textbook.iterates(B, B.T, b, part.grid.shape, best.alpha)
     theirs, count, done = textbook.time_until(steps, lambda x: (x - truth).square().mean() <= target, 15)
     header(f"TV on P to MSE {target:.3g}", "Seconds", "Iterations", "Ratio")

@@ -68,8 +68,7 @@ def head():
 
 
 PARTS = {
-    part.__name__.replace("_", " "): part
-    for part in (heat_sink, cooler, lattice, laminate, bracket, foam, bone, head)
+    part.__name__.replace("_", " "): part for part in (heat_sink, cooler, lattice, laminate, bracket, foam, bone, head)
 }
 
 

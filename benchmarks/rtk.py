@@ -53,3 +53,4 @@ def run(kind, first, second, geometry, **settings):
 FORWARD = RTK.JosephForwardProjectionImageFilter[IMAGE, IMAGE]
 BACK = RTK.JosephBackProjectionImageFilter[IMAGE, IMAGE]
 FDK = RTK.FDKConeBeamReconstructionFilter[IMAGE]
+TV = RTK.ADMMTotalVariationConeBeamReconstructionFilter[IMAGE]

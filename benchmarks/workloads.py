@@ -1,5 +1,6 @@
 """The benchmark workloads, and a timer."""
 
+import threading
 import time
 
 import numpy as np
@@ -40,8 +41,7 @@ def seconds(job, repeats=5):
 
 def row(*cells):
     print(
-        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
-        flush=True,
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
     )
 
 
@@ -49,3 +49,24 @@ def header(*titles):
     print()
     row(*titles)
     print("|" + "---|" * len(titles))
+
+
+class PeakMemory:
+    """The most resident memory, in bytes, that a block adds to the process."""
+
+    def __enter__(self):
+        import psutil
+
+        self._process, self._stop = psutil.Process(), threading.Event()
+        self._start, self.added = self._process.memory_info().rss, 0
+        self._watcher = threading.Thread(target=self._watch)
+        self._watcher.start()
+        return self
+
+    def _watch(self):
+        while not self._stop.wait(0.005):
+            self.added = max(self.added, self._process.memory_info().rss - self._start)
+
+    def __exit__(self, *error):
+        self._stop.set()
+        self._watcher.join()

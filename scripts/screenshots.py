@@ -23,8 +23,6 @@ def settle(seconds=0.4, busy=lambda: False):
         start = time.monotonic()
         QApplication.processEvents()
         time.sleep(0.005)
-        if time.monotonic() - start > 0.2 and os.environ.get("V"):
-            print("  stall", round(time.monotonic() - start, 2), round(start - end, 1), bool(busy()))
         longest = max(longest, time.monotonic() - start)
     return longest
 
@@ -44,9 +42,7 @@ def press(panel, button="run"):
     start = time.monotonic()
     getattr(panel, button).native.click()
     stall = settle(0, lambda: panel.job)
-    print(
-        f"{type(panel).__name__} {button}: {time.monotonic() - start:.1f} s, longest stall {stall:.2f} s, {panel.status.value}"
-    )
+    print(f"{button}: {time.monotonic() - start:.1f} s, longest stall {stall:.2f} s", panel.status.value)
 
 
 def shoot(viewer, name):

@@ -14,10 +14,7 @@ settings.load_profile("quick")
 
 def runnable(*names):
     reasons = {name: backends.obstacle(name) for name in names}
-    return [
-        pytest.param(n, marks=pytest.mark.skipif(bool(why), reason=f"{n}: {why}"))
-        for n, why in reasons.items()
-    ]
+    return [pytest.param(n, marks=pytest.mark.skipif(bool(why), reason=f"{n}: {why}")) for n, why in reasons.items()]
 
 
 @pytest.fixture(params=runnable("cpu", "cuda", "astra", "tomosipo"))

@@ -10,12 +10,7 @@ from napari_tomoed.projection.astra import to_astra, to_tomosipo
 astra = pytest.importorskip("astra")
 
 GRID = ted.Grid((5, 6, 7), (1.0, 2.0, 3.0), (4, -5, 6))
-DETECTOR = {
-    "detector_shape": (90, 110),
-    "pixel_size": (0.9, 1.1),
-    "angles": [200, 0, 75],
-    "detector_roll": 11,
-}
+DETECTOR = {"detector_shape": (90, 110), "pixel_size": (0.9, 1.1), "angles": [200, 0, 75], "detector_roll": 11}
 OFFSETS = {"detector_offset": (3, -4), "axis_offset": 2}
 GEOMETRIES = [
     ted.ConeBeam(source_origin=200, source_detector=350, **DETECTOR, **OFFSETS),
@@ -27,9 +22,7 @@ POINT = (7.0, -9.0, 12.0)
 def centroids(geometry):
     """Where a small ball at POINT lands in each view, as (row, column)."""
     images = chords(geometry, 2, POINT, samples=4)
-    return np.array(
-        [[np.average(index, weights=image) for index in np.indices(image.shape)] for image in images]
-    )
+    return np.array([[np.average(index, weights=image) for index in np.indices(image.shape)] for image in images])
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES)
@@ -77,7 +70,4 @@ def test_astras_own_circular_scan_becomes_ours_with_its_rows_upwards():
     theirs = astra.create_proj_geom("cone", 1.1, 0.9, 90, 110, np.deg2rad([200, 0, 75]), 200, 150)
     geometry, grid = ted.from_astra(astra.create_vol_geom(30, 40, 24), theirs)
     plain = ted.ConeBeam(source_origin=200, source_detector=350, **DETECTOR | {"detector_roll": 0})
-    assert (
-        error(ted.projector(geometry, grid)(ball(grid, 9, (2, 3, -8)))[:, ::-1], chords(plain, 9, (2, 3, -8)))
-        < 0.06
-    )
+    assert error(ted.projector(geometry, grid)(ball(grid, 9, (2, 3, -8)))[:, ::-1], chords(plain, 9, (2, 3, -8))) < 0.06

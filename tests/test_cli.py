@@ -20,20 +20,14 @@ def tomoed(tmp_path, monkeypatch, capsys, finned):
         with pytest.raises(SystemExit) as end:
             cli.main()
         printed = "".join(capsys.readouterr())
-        return (
-            (1, printed + end.value.code)
-            if isinstance(end.value.code, str)
-            else (end.value.code or 0, printed)
-        )
+        return (1, printed + end.value.code) if isinstance(end.value.code, str) else (end.value.code or 0, printed)
 
     return run
 
 
 def test_design_then_scan_then_reconstruct_a_batch(tomoed, tmp_path):
     assert (
-        tomoed("design part.tif -o d.json --views 4 --angle-count 24 --snr-db 25 --effort 0.01 --excluded 80:100")[
-            0
-        ]
+        tomoed("design part.tif -o d.json --views 4 --angle-count 24 --snr-db 25 --effort 0.01 --excluded 80:100")[0]
         == 0
     )
     design = ted.read_design("d.json")
@@ -49,14 +43,11 @@ def test_design_then_scan_then_reconstruct_a_batch(tomoed, tmp_path):
 
 
 def test_options_reach_the_functions(tomoed):
-    tomoed(
-        "simulate part.tif -o s.zarr --angle-count 30 --source-origin 200 --photons 1e4 --seed 2 --attenuation 0.02"
-    )
+    tomoed("simulate part.tif -o s.zarr --angle-count 30 --source-origin 200 --photons 1e4 --seed 2 --attenuation 0.02")
     scan = ted.read("s.zarr")
     part = ted.with_attenuation(ted.read("part.tif"), 0.02)
     assert np.array_equal(
-        scan,
-        ted.simulate(part, ted.scanner_for(part.grid, 30, source_origin=200), ted.PoissonNoise(1e4), seed=2),
+        scan, ted.simulate(part, ted.scanner_for(part.grid, 30, source_origin=200), ted.PoissonNoise(1e4), seed=2)
     )
     tomoed("reconstruct s.zarr -o t.tif --method tikhonov --alpha 1e-6 --bounds 0,none --iterations 9")
     assert np.array_equal(
@@ -86,9 +77,7 @@ def test_errors_are_one_line(tomoed, line, cause):
     assert len(output.splitlines()) == 1
 
 
-def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(
-    tomoed, tmp_path, monkeypatch, finned, cone
-):
+def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(tomoed, tmp_path, monkeypatch, finned, cone):
     monkeypatch.setattr(cli, "_has_window", lambda: False)
     monkeypatch.setattr("napari_tomoed.demo.cooling_device", lambda: ted.Volume(finned.data[3:4]))
     monkeypatch.setattr("napari_tomoed.demo.SCANNER", cone(11, detector_shape=(1, 64)))
@@ -101,5 +90,7 @@ def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(
 
 
 def test_the_package_the_command_and_the_forms_import_nothing_heavy():
-    code = "import sys, napari_tomoed.cli; print({'torch', 'numba', 'napari', 'scipy', 'matplotlib'} & set(sys.modules))"
+    code = (
+        "import sys, napari_tomoed.cli; print({'torch', 'numba', 'napari', 'scipy', 'matplotlib'} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -31,15 +31,11 @@ def compare_with_cpu():
 
 
 def test_interpreted_kernels_agree_with_the_cpu():
-    run = subprocess.run(
-        [sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True
-    )
+    run = subprocess.run([sys.executable, __file__], env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True)
     assert run.returncode == 0, run.stderr.decode()
 
 
-@pytest.mark.parametrize(
-    "name", ["sum_planes", "sums_to_images", "images_to_lines", "lines_to_sums", "spread_sums"]
-)
+@pytest.mark.parametrize("name", ["sum_planes", "sums_to_images", "images_to_lines", "lines_to_sums", "spread_sums"])
 def test_kernels_compile_for_sm_90(name):
     from triton.backends.compiler import GPUTarget
 
@@ -47,16 +43,9 @@ def test_kernels_compile_for_sm_90(name):
 
     kernel = getattr(cuda_kernels, name)
     constants = {"GROUP": 4, "FANS": 4, "Z": 64, "ROWS": 32, "TAPS": 3, "SMEAR": True, "ADD": True, "SIDE": 2}
-    kinds = {
-        int: "i32",
-        float: "fp32",
-        triton.language.constexpr: "constexpr",
-        triton.language.tensor: "*fp32",
-    }
+    kinds = {int: "i32", float: "fp32", triton.language.constexpr: "constexpr", triton.language.tensor: "*fp32"}
     signature = {argument: kinds[kernel.fn.__annotations__[argument]] for argument in kernel.arg_names}
-    source = triton.compiler.ASTSource(
-        kernel, signature, {k: v for k, v in constants.items() if k in signature}
-    )
+    source = triton.compiler.ASTSource(kernel, signature, {k: v for k, v in constants.items() if k in signature})
     assert triton.compile(source, GPUTarget("cuda", 90, 32)).asm["cubin"]
 
 

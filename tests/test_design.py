@@ -42,9 +42,7 @@ def test_the_same_seed_gives_the_same_design_in_any_unit(design, finned, ring):
     again = ted.design_angles(finned, ring, 4, NOISE, seed=3, backend="cpu", **QUICK)
     assert (again.indices.tolist(), again.alpha) == (design.indices.tolist(), design.alpha)
     micro = replace(ring, source_origin=0.15, source_detector=0.3, pixel_size=1.8e-3)
-    other = ted.design_angles(
-        ted.Volume(finned.data * 5e3, 1e-3), micro, 4, NOISE, seed=3, backend="cpu", **QUICK
-    )
+    other = ted.design_angles(ted.Volume(finned.data * 5e3, 1e-3), micro, 4, NOISE, seed=3, backend="cpu", **QUICK)
     assert other.indices.tolist() == design.indices.tolist()
     assert other.alpha == pytest.approx(design.alpha * 5e-3, rel=0.02)
 
@@ -52,9 +50,7 @@ def test_the_same_seed_gives_the_same_design_in_any_unit(design, finned, ring):
 def test_the_default_is_near_the_best_of_all_subsets(cone):
     _, y, x = ted.Grid((1, 20, 20)).coordinates()
     part = ted.Volume(
-        1.0
-        * ((abs(x + 0.4 * y) < 2) | (abs(y - 5) < 1.5) | (np.hypot(x - 5, y + 4) < 2.5))
-        * (np.hypot(x, y) < 9)
+        1.0 * ((abs(x + 0.4 * y) < 2) | (abs(y - 5) < 1.5) | (np.hypot(x - 5, y + 4) < 2.5)) * (np.hypot(x, y) < 9)
     )
     geometry = cone(detector_shape=(1, 32), angles=np.arange(9) * 20)
     design = ted.design_angles(part, geometry, 3, NOISE, backend="cpu")
@@ -70,10 +66,7 @@ def test_the_default_is_near_the_best_of_all_subsets(cone):
     "regularizer", ["tv", "smoothed-tv", "tikhonov", lambda x: x.diff().square().sum() + x.square().sum()]
 )
 def test_every_method_and_regularizer_finds_the_fins(finned, cone, method, regularizer):
-    part, geometry = (
-        ted.Volume(finned.data[3:4]),
-        cone(detector_shape=(1, 64), angles=np.arange(12) * 15 + 45),
-    )
+    part, geometry = (ted.Volume(finned.data[3:4]), cone(detector_shape=(1, 64), angles=np.arange(12) * 15 + 45))
     design = ted.design_angles(
         part, geometry, 3, NOISE, method=method, regularizer=regularizer, effort=0.1, backend="cpu"
     )
@@ -86,7 +79,7 @@ def test_every_method_and_regularizer_finds_the_fins(finned, cone, method, regul
 @pytest.mark.parametrize("method", ["fast", "maid"])
 def test_gpu_designs_are_as_good_as_the_cpus(finned, ring, gpu_backend, method):
     cpu, gpu = (
-        ted.design_angles(finned, ring, 6, NOISE, method=method, effort=0.2, backend=name)
+        ted.design_angles(finned, ring, 6, NOISE, method=method, effort=0.4, backend=name)
         for name in ("cpu", gpu_backend)
     )
     assert mse(finned, ring, gpu.indices, "best") < 1.1 * mse(finned, ring, cpu.indices, "best")
@@ -133,13 +126,8 @@ def turned(part, degrees):
 def test_a_robust_design_holds_up_better_when_the_part_is_turned(finned):
     part = ted.Volume(finned.data[3:4])
     geometry = ted.ParallelBeam(detector_shape=(1, 60), pixel_size=1, angles=np.arange(36) * 5)
-    plain, robust = (
-        ted.design_angles(part, geometry, 4, NOISE, turn=turn, batch=4, **QUICK) for turn in (0, 10)
-    )
-    errors = [
-        sum(mse(turned(part, turn), geometry, d.indices, "auto") for turn in (-10, 10))
-        for d in (plain, robust)
-    ]
+    plain, robust = (ted.design_angles(part, geometry, 4, NOISE, turn=turn, batch=4, **QUICK) for turn in (0, 10))
+    errors = [sum(mse(turned(part, turn), geometry, d.indices, "auto") for turn in (-10, 10)) for d in (plain, robust)]
     assert errors[1] < 0.8 * errors[0]
 
 
@@ -190,9 +178,7 @@ def test_a_cluster_gives_the_same_results(finned, cone):
     )
     options = {"noise": NOISE, "effort": 0.01, "backend": "cpu"}
     with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
-        here, there = (
-            ted.design_angles(parts, geometry, 3, starts=2, client=c, **options) for c in (None, client)
-        )
+        here, there = (ted.design_angles(parts, geometry, 3, starts=2, client=c, **options) for c in (None, client))
         curves = [ted.views_needed(parts[0], geometry, [2, 3], client=c, **options) for c in (None, client)]
     assert here.indices.tolist() == there.indices.tolist()
     assert (here.alpha, here.mse) == pytest.approx((there.alpha, there.mse), rel=1e-4)
@@ -226,7 +212,6 @@ def test_the_heat_sink_at_full_size(data, cone):
     design = ted.design_angles([part], geometry, views=10, noise=ted.GaussianNoise(20))
     scan = ted.simulate(part, geometry, ted.GaussianNoise(20), seed=1)
     designed, even = (
-        ted.reconstruct(scan.select(views), reference=part).quality.mse
-        for views in (design.indices, slice(0, 100, 10))
+        ted.reconstruct(scan.select(views), reference=part).quality.mse for views in (design.indices, slice(0, 100, 10))
     )
     assert even > 5 * designed

@@ -26,9 +26,7 @@ def test_binning_a_volume_keeps_its_mass_and_its_first_corner():
     volume = ted.Volume(np.random.default_rng(0).random((5, 6, 7)), (1, 2, 3), (4, 5, 6))
     binned = volume.binned(2)
     assert 8 * binned.data.sum() == pytest.approx(volume.data.sum(), rel=1e-5)
-    np.testing.assert_allclose(
-        binned.grid.offset - binned.grid.extent / 2, volume.grid.offset - volume.grid.extent / 2
-    )
+    np.testing.assert_allclose(binned.grid.offset - binned.grid.extent / 2, volume.grid.offset - volume.grid.extent / 2)
 
 
 def test_selection_keeps_views_and_angles_together(cone):

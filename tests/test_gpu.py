@@ -14,7 +14,9 @@ from napari_tomoed.reconstruction.setting import Setting
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA GPU")
 
 
-@pytest.mark.parametrize(("method", "bounds"), [("tv", (0, np.inf)), ("smoothed-tv", (0, np.inf)), ("tikhonov", (-np.inf, np.inf))])
+@pytest.mark.parametrize(
+    ("method", "bounds"), [("tv", (0, np.inf)), ("smoothed-tv", (0, np.inf)), ("tikhonov", (-np.inf, np.inf))]
+)
 def test_iterations_never_wait_for_the_host(finned, cone, method, bounds):
     setting = Setting(ted.simulate(finned, cone()), finned.grid, "cuda")
     problem = setting.problem(setting.regularizer(method), 0.01, bounds)
@@ -49,7 +51,10 @@ def test_views_are_projected_in_chunks_when_memory_is_short(cone, monkeypatch):
 
 def test_a_full_gpu_gives_an_error_and_never_zeros(cone, gpu_backend):
     grid = ted.Grid((512,) * 3, 0.2)
-    A, x = ted.projector(cone(pixel_size=0.4, detector_shape=(512, 512)), grid, gpu_backend), torch.ones(grid.shape, device="cuda")
+    A, x = (
+        ted.projector(cone(pixel_size=0.4, detector_shape=(512, 512)), grid, gpu_backend),
+        torch.ones(grid.shape, device="cuda"),
+    )
     torch.cuda.empty_cache()
     ballast = torch.empty(torch.cuda.mem_get_info()[0] - 2**28, dtype=torch.uint8, device="cuda")
     try:

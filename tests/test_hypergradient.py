@@ -63,9 +63,7 @@ def test_smooth_hypergradients(pair, exact_backend, regularizer, low):
     gradient = implicit(pair, regularizer, low, exact_backend)[1]
     assert error(gradient, unrolled) < 0.01
     step = 1e-5 * torch.randn(7, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    ahead, behind = (
-        unrolled_loss(pair, regularizer, low, parameters.detach() + sign * step) for sign in (1, -1)
-    )
+    ahead, behind = (unrolled_loss(pair, regularizer, low, parameters.detach() + sign * step) for sign in (1, -1))
     assert gradient @ step.numpy() == pytest.approx(float(ahead - behind) / 2, rel=0.02)
 
 
@@ -76,9 +74,7 @@ def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend,
     finite = []
     for move in 0.01 * np.eye(6)[[0, 1, 3, 4, 5]]:
         ahead, behind = (
-            implicit(
-                pair, "tv", low, exact_backend, EMPHASIS + sign * move[:5], ALPHA * np.exp(sign * move[5])
-            )[0]
+            implicit(pair, "tv", low, exact_backend, EMPHASIS + sign * move[:5], ALPHA * np.exp(sign * move[5]))[0]
             for sign in (1, -1)
         )
         finite.append((ahead - behind) / 0.02)
@@ -109,9 +105,9 @@ def test_maids_accuracy_bounds_the_distance_to_the_minimiser(pair, regularizer):
 
 def test_memory_does_not_grow_with_iterations(pair):
     def tensors_after(iterations):
-        fit = Fit(
-            [Example(pair, Recipe("tv", (0, np.inf), "gaussian", "cpu"))], Parameters(EMPHASIS, ALPHA)
-        ).advance(iterations)
+        fit = Fit([Example(pair, Recipe("tv", (0, np.inf), "gaussian", "cpu"))], Parameters(EMPHASIS, ALPHA)).advance(
+            iterations
+        )
         adjoints(fit, {})[0].advance(iterations)
         gc.collect()
         return sum(type(item) is torch.Tensor for item in gc.get_objects()), fit.solvers[0].x.grad_fn

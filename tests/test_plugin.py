@@ -117,9 +117,7 @@ def test_simulate_reconstruct_and_design_share_one_geometry(viewer, part, panel,
     assert viewer.dims.nsteps[0] == 16
     viewer.dims.set_current_step(0, 3)
     assert "view 3 at 67.5°" in viewer.canvas.overlays.text.text
-    viewer.add_labels(
-        np.zeros(part.data.shape, int), scale=part.scale, translate=part.translate, units=part.units
-    )
+    viewer.add_labels(np.zeros(part.data.shape, int), scale=part.scale, translate=part.translate, units=part.units)
 
     reconstructor = panel("Reconstruct")
     result = press(reconstructor)
@@ -167,9 +165,7 @@ def test_least_squares_fails_and_a_sweep_finds_alpha(viewer, part, panel, press)
 def test_images_are_imported_with_a_typed_geometry(viewer, finned, cone, panel, press):
     truth = ted.simulate(finned, cone(20))
     counts = viewer.add_image(4000 * np.exp(-truth.data))
-    scan = press(
-        panel("Import scan", layer=counts, pixel_size="1.8", source_origin="150", source_detector="300")
-    )
+    scan = press(panel("Import scan", layer=counts, pixel_size="1.8", source_origin="150", source_detector="300"))
     assert scan.geometry == truth.geometry
     assert error(scan, truth) < 1e-3
 
@@ -188,16 +184,20 @@ def test_a_users_own_layer_works_whatever_its_unit(viewer, finned, panel, press)
 CHANGES = {
     "Simulate projections": [
         {"attenuation": "0.02"}, {"angle_count": "9"}, {"arc": "200"}, {"snr_db": "33"}, {"seed": "1"}, {"refine": "2"},
-        {"noise": "Poisson"}, {"photons": "300"}, {"detector_shape": "8, 70"}, {"pixel_size": "1.9"}, {"detector_offset": "0, 3"},
-        {"axis_offset": "1"}, {"detector_roll": "2"}, {"source_origin": "120"}, {"source_detector": "260"}, {"beam": "parallel"},
+        {"noise": "Poisson"}, {"photons": "300"}, {"detector_shape": "8, 70"}, {"pixel_size": "1.9"},
+        {"detector_offset": "0, 3"}, {"axis_offset": "1"}, {"detector_roll": "2"},
+        {"source_origin": "120"}, {"source_detector": "260"}, {"beam": "parallel"},
     ],
     "Reconstruct": [
-        {"iterations": "12", "alpha": "0.1"}, {"alpha": "1e-6"}, {"bounds": "0, 0.04"}, {"fidelity": "weighted"}, {"l2": "5"},
+        {"iterations": "12", "alpha": "0.1"}, {"alpha": "1e-6"}, {"bounds": "0, 0.04"},
+        {"fidelity": "weighted"}, {"l2": "5"},
         {"iterations": "40"}, {"tolerance": "5"}, {"method": "smoothed-tv", "alpha": "0.1"}, {"smoothing": "1e-4"},
-        {"method": "fdk"}, {"filter": "hann"}, {"voxel_size": "2"}, {"shape": "2, 9, 9"}, {"method": "tsvd"}, {"rank": "3"},
+        {"method": "fdk"}, {"filter": "hann"}, {"voxel_size": "2"}, {"shape": "2, 9, 9"},
+        {"method": "tsvd"}, {"rank": "3"},
     ],
     "Prepare scan": [
-        {"centre": "keep"}, {"centre": "30"}, {"flip": True}, {"rings": True}, {"despeckle": True}, {"rows": "1, 5"}, {"columns": "2, 60"}, {"binning": "2"},
+        {"centre": "keep"}, {"centre": "30"}, {"flip": True}, {"rings": True}, {"despeckle": True},
+        {"rows": "1, 5"}, {"columns": "2, 60"}, {"binning": "2"},
     ],
 }  # fmt: skip
 
@@ -243,11 +243,7 @@ def test_every_design_control_reaches_the_function(viewer, part, panel):
     call = panel("Design angles", part=part, region=region, more_parts=[other], backend="cpu", **texts).call()
     assert call.arguments[0] == [part, other]
     assert call.options.keys() == {*texts, "noise", "region", "backend"}
-    assert [call.options[name] for name in ("bounds", "required", "excluded")] == [
-        None,
-        [0, 90],
-        [(10, 30), 200],
-    ]
+    assert [call.options[name] for name in ("bounds", "required", "excluded")] == [None, [0, 90], [(10, 30), 200]]
 
 
 def test_an_error_is_a_plain_message_and_the_widget_works_on(part, panel, press):
@@ -301,9 +297,7 @@ def test_two_jobs_at_once_are_both_right_and_results_are_let_go(viewer, part, pa
 
 
 def test_results_draw_themselves_and_reports_keep_text_as_text(finned, cone, tmp_path):
-    scan = ted.simulate(
-        ted.Volume(finned.data[3:4, ::2, ::2]), cone(8, detector_shape=(1, 32)), ted.GaussianNoise(30)
-    )
+    scan = ted.simulate(ted.Volume(finned.data[3:4, ::2, ::2]), cone(8, detector_shape=(1, 32)), ted.GaussianNoise(30))
     results = [
         finned,
         scan.noted("<script>"),

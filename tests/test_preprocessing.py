@@ -19,9 +19,7 @@ def integrals(geometry):
 
 @pytest.mark.parametrize("pixels", [-2.5, 2.5, 11.3])
 @pytest.mark.parametrize(
-    "angles",
-    [np.arange(91) * 4, np.arange(102) * 2, np.arange(90) * 2],
-    ids=["0 to 360", "short", "parallel"],
+    "angles", [np.arange(91) * 4, np.arange(102) * 2, np.arange(90) * 2], ids=["0 to 360", "short", "parallel"]
 )
 def test_the_axis_is_found_to_a_quarter_pixel(cone, pixels, angles):
     shared = {"detector_shape": (6, 80), "angles": angles}
@@ -95,11 +93,7 @@ def test_a_preview_shows_the_part(cone):
 
 
 @given(
-    st.tuples(
-        st.integers(-4, 3) | st.slices(4),
-        st.integers(-6, 5) | st.slices(6),
-        st.integers(-5, 4) | st.slices(5),
-    )
+    st.tuples(st.integers(-4, 3) | st.slices(4), st.integers(-6, 5) | st.slices(6), st.integers(-5, 4) | st.slices(5))
 )
 def test_a_lazy_stack_is_indexed_like_an_array(key):
     values = np.arange(120, dtype=np.float32).reshape(4, 6, 5)

@@ -161,12 +161,7 @@ def test_a_missing_gpu_is_an_error(name):
 
 @pytest.mark.parametrize(
     ("missing", "expected"),
-    [
-        ([], "tomosipo"),
-        (["tomosipo"], "cuda"),
-        (["tomosipo", "cuda"], "astra"),
-        (["tomosipo", "cuda", "astra"], "cpu"),
-    ],
+    [([], "tomosipo"), (["tomosipo"], "cuda"), (["tomosipo", "cuda"], "astra"), (["tomosipo", "cuda", "astra"], "cpu")],
 )
 def test_auto_takes_the_first_that_runs(monkeypatch, missing, expected):
     monkeypatch.setattr(backends, "obstacle", lambda name: "missing" if name in missing else None)

@@ -38,18 +38,14 @@ def grey_values(geometry, radius=24, **options):
 
 @pytest.mark.parametrize("case", SCANS)
 def test_fdk_has_no_shading(cone, backend, case):
-    inside, outside = grey_values(
-        cone(**{"angles": EVEN, "detector_shape": (20, 90)} | SCANS[case]), backend=backend
-    )
+    inside, outside = grey_values(cone(**{"angles": EVEN, "detector_shape": (20, 90)} | SCANS[case]), backend=backend)
     assert np.abs(inside - 1).max() < 0.03
     assert np.sqrt(np.mean(outside**2)) < 0.03
 
 
 @pytest.mark.parametrize("arc", [180, 360])
 def test_parallel_fdk(backend, arc):
-    geometry = ted.ParallelBeam(
-        detector_shape=(7, 80), pixel_size=1, angles=np.arange(0, arc, 1.5), axis_offset=2
-    )
+    geometry = ted.ParallelBeam(detector_shape=(7, 80), pixel_size=1, angles=np.arange(0, arc, 1.5), axis_offset=2)
     assert np.abs(grey_values(geometry, backend=backend)[0] - 1).max() < 0.02
 
 
@@ -111,21 +107,15 @@ def test_a_marker_comes_back_in_its_corner(cone, direction):
 def test_the_default_alpha_is_nearly_the_best(cone, method, noise, views):
     part = ted.Volume(ted.shepp_logan(48, 0.1).data[16:32])
     scan = ted.simulate(part, cone(views), noise)
-    default, best = (
-        ted.reconstruct(scan, method, alpha=rule, reference=part).quality.mse for rule in ("auto", "best")
-    )
+    default, best = (ted.reconstruct(scan, method, alpha=rule, reference=part).quality.mse for rule in ("auto", "best"))
     assert default < 1.3 * best
 
 
 def test_rules_for_alpha(finned, cone):
     clean, scan = (
-        ted.simulate(finned, cone(40, detector_shape=(12, 64)), noise)
-        for noise in (None, ted.GaussianNoise(20))
+        ted.simulate(finned, cone(40, detector_shape=(12, 64)), noise) for noise in (None, ted.GaussianNoise(20))
     )
-    results = {
-        rule: ted.reconstruct(scan, alpha=rule, reference=finned)
-        for rule in ("discrepancy", "l-curve", "best")
-    }
+    results = {rule: ted.reconstruct(scan, alpha=rule, reference=finned) for rule in ("discrepancy", "l-curve", "best")}
     residual = ted.simulate(results["discrepancy"].volume, scan.geometry).data - scan.data
     assert residual.std() == pytest.approx((scan.data - clean.data).std(), rel=0.1)
     sweep = ted.sweep_alpha(scan, reference=finned)
@@ -180,10 +170,7 @@ def test_bad_input_names_its_cause(finned, cone, options, cause):
 
 @pytest.mark.parametrize(
     ("disc", "method", "views", "least"),
-    [
-        *[(disc, "fdk", slice(None), 0.99) for disc in ("ta", "tb", "solid_disc")],
-        ("tb", "tv", slice(0, 360, 18), 0.98),
-    ],
+    [*[(disc, "fdk", slice(None), 0.99) for disc in ("ta", "tb", "solid_disc")], ("tb", "tv", slice(0, 360, 18), 0.98)],
 )
 def test_helsinki_discs_match_their_authors_masks(data, disc, method, views, least):
     import imageio.v3 as iio

@@ -60,11 +60,7 @@ def test_stated_geometry(data, name):
 
 
 def test_stated_heights_and_roll(data):
-    for name, row in [
-        ("skyscan/1173", 1088),
-        ("skyscan/1272-oversize", 528),
-        ("tescan/unitom-sweets", 473.506),
-    ]:
+    for name, row in [("skyscan/1173", 1088), ("skyscan/1272-oversize", 528), ("tescan/unitom-sweets", 473.506)]:
         assert ted.read_geometry(data / name).vectors().project(np.zeros((1, 3)))[0][0, 0] == pytest.approx(
             row, abs=1e-3
         )
@@ -80,9 +76,7 @@ def test_rtk_rays_go_where_the_files_own_matrices_say(data):
     u, v, w = (matrices.reshape(-1, 3, 4) @ (30, 20, -50, 1)).T
     rows, columns, _ = geometry.vectors().project(np.array([[20.0, 50, 30]]))
     np.testing.assert_allclose(np.c_[columns, -rows], np.c_[u / w, v / w], atol=1e-3)
-    assert (len(geometry.angles), geometry.source_origin, geometry.source_detector) == pytest.approx(
-        (691, 1000, 1536)
-    )
+    assert (len(geometry.angles), geometry.source_origin, geometry.source_detector) == pytest.approx((691, 1000, 1536))
     assert (geometry.angles[0], geometry.angles[-1] - geometry.angles[0]) == pytest.approx(
         (179.795, -359.567), abs=1e-3
     )
@@ -90,9 +84,7 @@ def test_rtk_rays_go_where_the_files_own_matrices_say(data):
 
 def test_angles_without_images(data):
     assert ted.read_geometry(data / "mrc/haadf-angles").angles == pytest.approx(np.arange(-76, 77, 2))
-    assert ted.read_geometry(data / "nxtomo/i13-24888").angles == pytest.approx(
-        np.arange(91) * 2 - 89.1, abs=1e-3
-    )
+    assert ted.read_geometry(data / "nxtomo/i13-24888").angles == pytest.approx(np.arange(91) * 2 - 89.1, abs=1e-3)
     with pytest.raises(ValueError, match=r"24888.*dangling.*pco1-24888\.hdf"):
         ted.read(data / "nxtomo/i13-24888")
     with pytest.raises(ValueError, match=r"pillars.*128 images.*missing"):
@@ -102,14 +94,10 @@ def test_angles_without_images(data):
 def test_the_nikon_beads_are_where_they_were_measured(data):
     scan = ted.read(data / "nikon/balls")
     assert scan.geometry.axis_column == pytest.approx(1000.3, abs=0.25)
-    volume = ted.reconstruct(
-        scan.binned(16), "tv", ted.Grid((64, 80, 80), 0.5), alpha=0.02, iterations=60
-    ).volume
+    volume = ted.reconstruct(scan.binned(16), "tv", ted.Grid((64, 80, 80), 0.5), alpha=0.02, iterations=60).volume
     labels, _ = ndimage.label(volume.data > 0.4 * np.quantile(volume.data, 0.999))
     largest = np.argsort(np.bincount(labels.ravel()))[-7:-1]
-    found = (np.array(ndimage.center_of_mass(labels > 0, labels, largest)) * 0.5 + volume.grid.origin)[
-        :, ::-1
-    ]
+    found = (np.array(ndimage.center_of_mass(labels > 0, labels, largest)) * 0.5 + volume.grid.origin)[:, ::-1]
     beads = [
         (8.11, -6.61, -3.02),
         (-8.06, 10.67, -5.44),
@@ -143,9 +131,7 @@ def test_the_zeiss_chip(data):
 
 BALLS = [(4, (5, 6, 8)), (3, (-1, -9, 2)), (5, (-1, 3, -7))]
 TURN = np.arange(60) * 6.0
-CONE = ted.ConeBeam(
-    source_origin=60, source_detector=120, detector_shape=(32, 48), pixel_size=1.6, angles=TURN
-)
+CONE = ted.ConeBeam(source_origin=60, source_detector=120, detector_shape=(32, 48), pixel_size=1.6, angles=TURN)
 PARALLEL = ted.ParallelBeam(detector_shape=(32, 48), pixel_size=0.8, angles=TURN / 2)
 
 
@@ -196,10 +182,10 @@ def skyscan(folder):
 
 
 def waygate(folder):
-    text = "[General]\nSystemName=µCT\n[Geometry]\nFDD=120\nFOD=60\nVoxelSizeX=0.8\nCalibValue=2\n[CalibValue]\nNumberImages=18\n"
+    text = "[General]\nSystemName=µCT\n[Geometry]\nFDD=120\nFOD=60\nVoxelSizeX=0.8\nCalibValue=2\n"
+    text += "[CalibValue]\nNumberImages=18\n"
     (folder / "S1.pca").write_text(
-        text + "[CT]\nNumberImages=60\nRotationSector=360\n[Image]\nDimX=48\nDimY=32\nFreeRay=9000\n",
-        "latin-1",
+        text + "[CT]\nNumberImages=60\nRotationSector=360\n[Image]\nDimX=48\nDimY=32\nFreeRay=9000\n", "latin-1"
     )
     save(folder, "S1{:05}.tif", counts(replace(CONE, angles=np.arange(61) * 6, axis_offset=1.6), 9000), 1)
     return folder
@@ -211,13 +197,13 @@ def rtk(folder):
         f"<Projection><GantryAngle>{t}</GantryAngle><ProjectionOffsetX>{s}</ProjectionOffsetX></Projection>"
         for t, s in zip(TURN, shifts, strict=True)
     )
-    distances = "<SourceToIsocenterDistance>60</SourceToIsocenterDistance><SourceToDetectorDistance>120</SourceToDetectorDistance>"
+    distances = "<SourceToIsocenterDistance>60</SourceToIsocenterDistance>"
+    distances += "<SourceToDetectorDistance>120</SourceToDetectorDistance>"
     (folder / "geometry.xml").write_text(
         f"<RTKThreeDCircularGeometry version='3'>{distances}{views}</RTKThreeDCircularGeometry>"
     )
     images = [
-        integrals(replace(CONE, angles=[t], detector_offset=(0, s)))[0, ::-1]
-        for t, s in zip(TURN, shifts, strict=True)
+        integrals(replace(CONE, angles=[t], detector_offset=(0, s)))[0, ::-1] for t, s in zip(TURN, shifts, strict=True)
     ]
     stack = sitk.GetImageFromArray(np.array(images))
     stack.SetSpacing((1.6, 1.6, 1))
@@ -229,18 +215,7 @@ def rtk(folder):
 def astra_table(angles):
     sin, cos, zero = np.sin(np.deg2rad(angles)), np.cos(np.deg2rad(angles)), 0 * angles
     return np.c_[
-        60 * sin,
-        -60 * cos,
-        zero,
-        -60 * sin,
-        60 * cos,
-        zero,
-        1.6 * cos,
-        1.6 * sin,
-        zero,
-        zero,
-        zero,
-        zero + 1.6,
+        60 * sin, -60 * cos, zero, -60 * sin, 60 * cos, zero, 1.6 * cos, 1.6 * sin, zero, zero, zero, zero + 1.6
     ]
 
 
@@ -261,10 +236,7 @@ def walnut(folder):
 def dxchange(folder):
     with h5py.File(folder / "scan.h5", "w") as file:
         file["exchange/data"] = counts(replace(PARALLEL, axis_offset=2), 4000, 100)
-        file["exchange/data_white"], file["exchange/data_dark"] = (
-            np.full((3, 32, 48), 4000),
-            np.full((32, 48), 100),
-        )
+        file["exchange/data_white"], file["exchange/data_dark"] = (np.full((3, 32, 48), 4000), np.full((32, 48), 100))
         file["exchange/theta"] = np.deg2rad(PARALLEL.angles)
         file["exchange/theta"].attrs["units"] = "rad"
         file["measurement/instrument/detection_system/objective/resolution"] = 800.0
@@ -304,9 +276,7 @@ def assert_shows_the_balls(scan):
 )
 def test_a_vendors_layout_gives_the_part_unmirrored(tmp_path, layout):
     path = layout(tmp_path)
-    assert_shows_the_balls(
-        ted.read(path, align=layout in (skyscan, dxchange))
-    )  # only these two misstate their axis
+    assert_shows_the_balls(ted.read(path, align=layout in (skyscan, dxchange)))  # only these two misstate their axis
     assert_shows_the_balls(ted.read(path))
 
 
@@ -331,9 +301,7 @@ def test_a_large_scan_is_aligned_when_first_reconstructed(tmp_path, monkeypatch)
         (lambda folder: (folder / "part_0007.tif").unlink(), "number 7 is missing"),
         (lambda folder: [(folder / f"part_00{n}.tif").unlink() for n in (59, 60)], "58 images for 60 angles"),
         (
-            lambda folder: (folder / "part_0030.tif").write_bytes(
-                (folder / "part_0030.tif").read_bytes()[:900]
-            ),
+            lambda folder: (folder / "part_0030.tif").write_bytes((folder / "part_0030.tif").read_bytes()[:900]),
             "part_0030.tif",
         ),
         (

@@ -29,7 +29,7 @@ def test_poisson_counts_have_their_mean_as_variance(finned, cone):
 
 
 def test_a_starved_scan_is_refused_with_advice(finned, cone):
-    with pytest.raises(ValueError, match="photon-starved.*multiply them by"):
+    with pytest.raises(ValueError, match=r"photon-starved.*multiply them by"):
         ted.simulate(ted.Volume(255 * (finned.data > 0)), cone(), ted.PoissonNoise(1e4))
 
 

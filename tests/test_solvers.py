@@ -20,9 +20,7 @@ GRID = ted.Grid((4, 12, 12), (1.5, 1, 1))
 @pytest.fixture(scope="module")
 def small(cone):
     """A noisy scan, its matrix and its data."""
-    geometry = cone(
-        detector_shape=(5, 20), pixel_size=(2.6, 1.8), angles=[3, 31, 58, 95, 122, 150, 200, 260, 345]
-    )
+    geometry = cone(detector_shape=(5, 20), pixel_size=(2.6, 1.8), angles=[3, 31, 58, 95, 122, 150, 200, 260, 345])
     part = ted.Volume(0.15 * ball(GRID, 4.5) + 0.15 * ball(GRID, 2, (0, 1, 1)), GRID.voxel_size)
     scan = ted.simulate(part, geometry, ted.PoissonNoise(3000), backend="cpu")
     return scan, dense(ted.projector(geometry, GRID, "cpu"), GRID.shape), scan.data.ravel().astype(float)
@@ -41,12 +39,7 @@ def minimiser(A, b, fidelity, prior, bounds):
     options = {"maxiter": 2500, "ftol": 1e-15, "gtol": 1e-10}
     start = np.zeros(A.shape[1])
     return optimize.minimize(
-        objective,
-        start,
-        jac=True,
-        bounds=[bounds or (None, None)] * len(start),
-        method="L-BFGS-B",
-        options=options,
+        objective, start, jac=True, bounds=[bounds or (None, None)] * len(start), method="L-BFGS-B", options=options
     ).x
 
 
@@ -65,10 +58,7 @@ def variation(alpha, smoothing, l2=0):
 def test_tikhonov_solves_the_normal_equations(small, exact_backend, alpha):
     scan, A, b = small
     result = ted.reconstruct(scan, "tikhonov", alpha=alpha, backend=exact_backend)
-    assert (
-        error(result.volume.data.ravel(), np.linalg.solve(A.T @ A + alpha * np.eye(A.shape[1]), A.T @ b))
-        < 0.01
-    )
+    assert error(result.volume.data.ravel(), np.linalg.solve(A.T @ A + alpha * np.eye(A.shape[1]), A.T @ b)) < 0.01
     assert result.stopped == "converged"
 
 
@@ -130,10 +120,7 @@ def test_a_users_prior_plugs_in(small, exact_backend):
         return x.square().sum() / 2 + 50 * x.diff(2).square().sum()
 
     assert (
-        error(
-            ted.reconstruct(scan, stiffness, alpha=0.5, backend=exact_backend).volume.data.ravel(), expected
-        )
-        < 0.01
+        error(ted.reconstruct(scan, stiffness, alpha=0.5, backend=exact_backend).volume.data.ravel(), expected) < 0.01
     )
     assert ted.reconstruct(scan, stiffness, backend=exact_backend).alpha > 0
 
@@ -144,28 +131,20 @@ def test_sirt_takes_the_textbook_steps(small, exact_backend):
     x = np.zeros(A.shape[1])
     for _ in range(25):
         x += A[rays].T @ ((b - A @ x)[rays] / A[rays].sum(axis=1)) / A.sum(axis=0)
-    assert (
-        error(ted.reconstruct(scan, "sirt", iterations=25, backend=exact_backend).volume.data.ravel(), x)
-        < 1e-4
-    )
+    assert error(ted.reconstruct(scan, "sirt", iterations=25, backend=exact_backend).volume.data.ravel(), x) < 1e-4
 
 
 @pytest.mark.parametrize("krylov", [False, True])
 @pytest.mark.parametrize("views", [slice(None), slice(3)])  # more rays than voxels, and fewer
 def test_truncated_svd_matches_the_dense_one(small, exact_backend, monkeypatch, krylov, views):
     scan = small[0].select(views)
-    U, values, Vt = np.linalg.svd(
-        dense(ted.projector(scan.geometry, GRID, "cpu"), GRID.shape), full_matrices=False
-    )
+    U, values, Vt = np.linalg.svd(dense(ted.projector(scan.geometry, GRID, "cpu"), GRID.shape), full_matrices=False)
     rank = 30 + int(np.argmax(values[29:60] / values[30:61]))  # a cut between equal values would be ambiguous
     monkeypatch.setattr(spectral, "_DENSE_SIDE", 0 if krylov else 3000)
     result = ted.reconstruct(scan, "tsvd", rank=rank, backend=exact_backend)
     assert result.stopped == ("converged" if krylov else "direct")
     np.testing.assert_allclose(result.spectrum.singular_values[:rank], values[:rank], rtol=1e-3)
-    assert (
-        error(result.volume.data.ravel(), Vt[:rank].T @ (U[:, :rank].T @ scan.data.ravel() / values[:rank]))
-        < 0.01
-    )
+    assert error(result.volume.data.ravel(), Vt[:rank].T @ (U[:, :rank].T @ scan.data.ravel() / values[:rank])) < 0.01
 
 
 def test_tikhonov_is_a_filter_on_the_spectrum(small):
@@ -187,9 +166,7 @@ def test_every_method_agrees_with_the_cpu(cone, gpu_backend, method):
     part = ted.Volume(0.03 * ball(ted.Grid((20, 32, 32)), 9, (0, 2, -3)))
     scan = ted.simulate(part, cone(60, detector_shape=(28, 56)), ted.GaussianNoise(35), backend="cpu")
     options = {"iterations": 12} if method == "least-squares" else {"rank": 20} if method == "tsvd" else {}
-    cpu, gpu = (
-        ted.reconstruct(scan, method, backend=name, **options).volume for name in ("cpu", gpu_backend)
-    )
+    cpu, gpu = (ted.reconstruct(scan, method, backend=name, **options).volume for name in ("cpu", gpu_backend))
     exact = gpu_backend in backends.EXACT
     assert error(gpu, cpu) < (0.01 if exact else 0.3 if method == "tsvd" else 0.08)
 

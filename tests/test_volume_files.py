@@ -45,9 +45,7 @@ def test_real_volumes(data, name, shape, voxel_size, extremes):
 
 def test_dicom_slices_go_by_position_and_a_gap_is_named(data, tmp_path):
     folder = data / "dicom/philips-phantom"
-    slices = [
-        sitk.GetArrayFromImage(sitk.ReadImage(folder / name))[0] for name in ("I80", "I90", "I100", "I110")
-    ]
+    slices = [sitk.GetArrayFromImage(sitk.ReadImage(folder / name))[0] for name in ("I80", "I90", "I100", "I110")]
     assert np.array_equal(ted.read(folder / "I100").data, slices)
     for name in ("I80", "I90", "I110"):
         (tmp_path / name).write_bytes((folder / name).read_bytes())
@@ -73,9 +71,7 @@ def test_real_meshes(data, name, triangles, extent, volume):
     part = ted.voxelize(mesh, unit="inch", attenuation=2)
     assert len(mesh.faces) == triangles
     assert np.ptp(mesh.vertices, axis=0)[::-1] == pytest.approx(extent, abs=1e-3)
-    assert part.data.sum(dtype=float) / 2 * (part.grid.voxel_size[0] / 25.4) ** 3 == pytest.approx(
-        volume, rel=0.015
-    )
+    assert part.data.sum(dtype=float) / 2 * (part.grid.voxel_size[0] / 25.4) ** 3 == pytest.approx(volume, rel=0.015)
 
 
 @pytest.mark.parametrize("suffix", ["stl", "obj", "ply"])
@@ -122,21 +118,14 @@ def itk(path):
 def older_zarr(path):
     axes = [{"name": "t"}, *({"name": name, "unit": "micrometer"} for name in "zyx")]
     level = {"path": "s0", "coordinateTransformations": [{"type": "scale", "scale": [1, 10, 20, 30]}]}
-    zarr.create_group(path, zarr_format=2, attributes={"multiscales": [{"axes": axes, "datasets": [level]}]})[
-        "s0"
-    ] = VALUES[None]
+    zarr.create_group(path, zarr_format=2, attributes={"multiscales": [{"axes": axes, "datasets": [level]}]})["s0"] = (
+        VALUES[None]
+    )
 
 
 @pytest.mark.parametrize(
     ("make", "name"),
-    [
-        (imagej, "A.TIF"),
-        (ome, "a.ome.tif"),
-        (itk, "a.nrrd"),
-        (itk, "a.nii"),
-        (itk, "a.mhd"),
-        (older_zarr, "a.zarr"),
-    ],
+    [(imagej, "A.TIF"), (ome, "a.ome.tif"), (itk, "a.nrrd"), (itk, "a.nii"), (itk, "a.mhd"), (older_zarr, "a.zarr")],
 )
 def test_spacing_is_read_in_mm(tmp_path, make, name):
     make(tmp_path / name)
@@ -147,13 +136,7 @@ def test_spacing_is_read_in_mm(tmp_path, make, name):
 
 @pytest.mark.parametrize(
     ("make", "name"),
-    [
-        (imagej, "a.tif"),
-        (ome, "a.tif"),
-        (itk, "a.nii"),
-        (itk, "a.mha"),
-        (lambda path: np.save(path, VALUES), "a.npy"),
-    ],
+    [(imagej, "a.tif"), (ome, "a.tif"), (itk, "a.nii"), (itk, "a.mha"), (lambda path: np.save(path, VALUES), "a.npy")],
 )
 def test_truncated_volumes_are_refused(tmp_path, make, name):
     make(path := tmp_path / name)
@@ -186,13 +169,7 @@ def test_other_peoples_files_are_declined(tmp_path):
     tifffile.imwrite(tmp_path / "movie.tif", VALUES, imagej=True, metadata={"axes": "TYX"})
     iio.imwrite(tmp_path / "a.png", np.zeros((9, 9), np.uint8))
     np.save(tmp_path / "table.npy", VALUES[0])
-    for name, text in {
-        "a.log": "started",
-        "a.xml": "<a/>",
-        "a.json": "{}",
-        "a.txt": "1",
-        "a.h5": "?",
-    }.items():
+    for name, text in {"a.log": "started", "a.xml": "<a/>", "a.json": "{}", "a.txt": "1", "a.h5": "?"}.items():
         (tmp_path / name).write_text(text)
     assert [path.name for path in [tmp_path, *tmp_path.iterdir()] if recognises(path)] == []
 
@@ -212,20 +189,13 @@ def test_other_peoples_files_are_declined(tmp_path):
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_angle_lists(tmp_path, text, encoding):
-    (tmp_path / "angles.csv").write_bytes(
-        text.removeprefix("\ufeff" * (encoding == "utf-16")).encode(encoding)
-    )
+    (tmp_path / "angles.csv").write_bytes(text.removeprefix("\ufeff" * (encoding == "utf-16")).encode(encoding))
     assert ted.read_angles(tmp_path / "angles.csv") == pytest.approx([0, 22.5, -45])
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [
-        ("1,5\n2,25\n3,75", "decimal comma"),
-        ("4;5\n7;9", "2 columns"),
-        ("0\n10\n2O\n30", "line 3"),
-        ("none", "no line"),
-    ],
+    [("1,5\n2,25\n3,75", "decimal comma"), ("4;5\n7;9", "2 columns"), ("0\n10\n2O\n30", "line 3"), ("none", "no line")],
 )
 def test_ambiguous_angle_lists(tmp_path, text, cause):
     (tmp_path / "angles.csv").write_text(text)
@@ -268,13 +238,8 @@ def test_a_design_of_format_version_1_opens_and_is_written_the_same(tmp_path):
     assert design.gain >= 1
     assert sorted(design.angles) == ted.read_angles(STORED / "design-v1.csv").tolist()
     for suffix in ("json", "csv"):
-        assert (
-            ted.write(design, tmp_path / f"d.{suffix}").read_text()
-            == (STORED / f"design-v1.{suffix}").read_text()
-        )
-    (tmp_path / "d.json").write_text(
-        json.dumps(json.loads((tmp_path / "d.json").read_text()) | {"version": 2})
-    )
+        assert ted.write(design, tmp_path / f"d.{suffix}").read_text() == (STORED / f"design-v1.{suffix}").read_text()
+    (tmp_path / "d.json").write_text(json.dumps(json.loads((tmp_path / "d.json").read_text()) | {"version": 2}))
     with pytest.raises(ValueError, match="version 2"):
         ted.read_design(tmp_path / "d.json")
 
@@ -304,7 +269,8 @@ def test_an_earlier_result_survives_every_kind_of_unfinished_write(tmp_path, nam
         ted.write(ted.Volume(Lazy(VALUES.shape, full_disk)), path, overwrite=True)
     assert list(tmp_path.iterdir()) == [path]
 
-    killed = "import os, sys, numpy, napari_tomoed as t; s = t.write.steps(numpy.ones((20, 9, 9)), sys.argv[1], overwrite=True); next(s); next(s); os._exit(9)"
+    killed = "import os, sys, numpy, napari_tomoed as t\n"
+    killed += "s = t.write.steps(numpy.ones((20, 9, 9)), sys.argv[1], overwrite=True); next(s); next(s); os._exit(9)"
     assert subprocess.run([sys.executable, "-c", killed, path]).returncode == 9
     assert np.array_equal(ted.read(path).data, VALUES)
 
@@ -321,8 +287,7 @@ def test_streamed_fdk_matches_the_whole_and_reads_only_slabs(tmp_path, cone):
     geometry, grid, asked = cone(40, detector_shape=(60, 64)), ted.Grid((44, 40, 40)), []
     images = chords(geometry, 17)
     scan = ted.Scan(
-        Lazy(images.shape, lambda index, rows: asked.append(rows.stop - rows.start) or images[index, rows]),
-        geometry,
+        Lazy(images.shape, lambda index, rows: asked.append(rows.stop - rows.start) or images[index, rows]), geometry
     )
     streamed = ted.reconstruct_to(scan, tmp_path / "a.zarr", grid, memory=0.1005)
     assert max(asked) < 30

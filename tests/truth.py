@@ -22,9 +22,7 @@ def chords(geometry, radius, centre=(0, 0, 0), samples=1):
     """The length of each ray within a ball, averaged over samples² rays a pixel. `centre` is (z, y, x)."""
     (rows, columns), (height, width) = geometry.detector_shape, geometry.pixel_size
     down = ((np.arange(rows * samples) + 0.5) / samples - rows / 2) * height + geometry.detector_offset[0]
-    across = (
-        (np.arange(columns * samples) + 0.5) / samples - columns / 2
-    ) * width + geometry.detector_offset[1]
+    across = ((np.arange(columns * samples) + 0.5) / samples - columns / 2) * width + geometry.detector_offset[1]
     roll = np.deg2rad(geometry.detector_roll)
     right = across * np.cos(roll) + down[:, None] * np.sin(roll)
     up = across * np.sin(roll) - down[:, None] * np.cos(roll)
@@ -36,12 +34,7 @@ def chords(geometry, radius, centre=(0, 0, 0), samples=1):
             miss = (right - side) ** 2 + (up - z) ** 2
         else:
             ahead, far = ahead + geometry.source_origin, geometry.source_detector
-            miss = (
-                side**2
-                + ahead**2
-                + z**2
-                - (side * right + ahead * far + z * up) ** 2 / (right**2 + up**2 + far**2)
-            )
+            miss = side**2 + ahead**2 + z**2 - (side * right + ahead * far + z * up) ** 2 / (right**2 + up**2 + far**2)
         lengths = 2 * np.sqrt(np.maximum(radius**2 - miss, 0))
         images.append(lengths.reshape(rows, samples, columns, samples).mean(axis=(1, 3)))
     return np.array(images, np.float32)

@@ -18,25 +18,17 @@ _ITERATIVE = (*_FITTED, "sirt")
 Backend = Annotated[BackendName, Option("Back end", "The kernels that project; auto prefers a GPU", True)]
 Seed = Annotated[int, Option("Seed", "The same seed gives the same random numbers", True)]
 Alpha = Annotated[
-    float | AlphaRule,
-    Option("α", "The regularizer's weight: a number, or a rule that finds it", methods=_REGULARIZED),
+    float | AlphaRule, Option("α", "The regularizer's weight: a number, or a rule that finds it", methods=_REGULARIZED)
 ]
 Bounds = Annotated[
     tuple[float | None, float | None] | Literal["auto"] | None,
-    Option(
-        "Bounds (1/mm)",
-        "Low, high; none leaves an end open; auto is 0, none for the TV methods",
-        True,
-        _ITERATIVE,
-    ),
+    Option("Bounds (1/mm)", "Low, high; none leaves an end open; auto is 0, none for the TV methods", True, _ITERATIVE),
 ]
 Fidelity = Annotated[
-    FidelityName,
-    Option("Data term", "weighted and poisson trust rays by the photons they count", True, _FITTED),
+    FidelityName, Option("Data term", "weighted and poisson trust rays by the photons they count", True, _FITTED)
 ]
 Iterations = Annotated[
-    int | None,
-    Option("Iterations", "Run exactly this many; with a tolerance, at most this many", True, _ITERATIVE),
+    int | None, Option("Iterations", "Run exactly this many; with a tolerance, at most this many", True, _ITERATIVE)
 ]
 Tolerance = Annotated[
     float | None,
@@ -48,8 +40,7 @@ Tolerance = Annotated[
     ),
 ]
 Smoothing = Annotated[
-    float | None,
-    Option("Smoothing η (1/mm)", "Steps smaller than this count as smooth", True, ("smoothed-tv",)),
+    float | None, Option("Smoothing η (1/mm)", "Steps smaller than this count as smooth", True, ("smoothed-tv",))
 ]
 L2 = Annotated[float, Option("ℓ2 weight", "Adds this times ½‖x‖²", True, ("tv", "smoothed-tv"))]
 Filter = Annotated[FilterName, Option("Filter", "From sharpest to smoothest", methods=("fdk",))]

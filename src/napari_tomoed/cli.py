@@ -26,12 +26,9 @@ app = typer.Typer(
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist")]
 GeometryFile = Annotated[
-    Path | None,
-    typer.Option("--geometry", help="A scanner's file, a saved scan or a design to take the scanner from"),
+    Path | None, typer.Option("--geometry", help="A scanner's file, a saved scan or a design to take the scanner from")
 ]
-AngleFile = Annotated[
-    Path | None, typer.Option("--angles", help="A list of angles in degrees, such as a design's CSV")
-]
+AngleFile = Annotated[Path | None, typer.Option("--angles", help="A list of angles in degrees, such as a design's CSV")]
 _SCANNING = (ted.voxelize, ted.scanner_for, ted.ConeBeam, ted.GaussianNoise, ted.PoissonNoise)
 
 
@@ -46,9 +43,7 @@ def _command(*sources: Any, only: tuple[str, ...] = ()) -> Callable[[Any], Any]:
     """Register a command with an option for each parameter declared by `sources`. Those given arrive in `**given`."""
 
     def register(function: Any) -> Any:
-        own = [
-            one for one in inspect.signature(function).parameters.values() if one.kind is not one.VAR_KEYWORD
-        ]
+        own = [one for one in inspect.signature(function).parameters.values() if one.kind is not one.VAR_KEYWORD]
         declared = {
             name: one
             for source in sources
@@ -71,32 +66,20 @@ def _parameter(name: str, declared: options.Declared) -> inspect.Parameter:
         None, flag, help=text, metavar="|".join(words) or None if declared.type is bool or words else "VALUE"
     )
     return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=option,
-        annotation=(bool if declared.type is bool else str) | None,
+        name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=(bool if declared.type is bool else str) | None
     )
 
 
 def _for(source: Any, given: dict[str, Any]) -> dict[str, Any]:
     """The options that were given and that `source` declares, parsed."""
-    texts = {
-        name: (one, given[name])
-        for name, one in options.declared(source).items()
-        if given.get(name) is not None
-    }
-    return {
-        name: options.parse(one, text) if isinstance(text, str) else text
-        for name, (one, text) in texts.items()
-    }
+    texts = {name: (one, given[name]) for name, one in options.declared(source).items() if given.get(name) is not None}
+    return {name: options.parse(one, text) if isinstance(text, str) else text for name, (one, text) in texts.items()}
 
 
 def _run(steps: Steps[Any]) -> Any:
     from tqdm import tqdm
 
-    with tqdm(
-        total=1, bar_format="{percentage:3.0f}% {bar:25} {elapsed} {desc}", leave=False, disable=None
-    ) as bar:
+    with tqdm(total=1, bar_format="{percentage:3.0f}% {bar:25} {elapsed} {desc}", leave=False, disable=None) as bar:
 
         def show(progress: Any) -> None:
             bar.set_description_str(progress.stage, refresh=False)
@@ -118,9 +101,9 @@ def _part(path: Path, given: dict[str, Any]) -> Any:
         return ted.voxelize(found, **settings)
     if isinstance(found, Volume):
         return ted.with_attenuation(
-            ted.Volume(
-                found.data, settings.get("voxel_size", found.grid.voxel_size), found.grid.offset
-            ).noted(*found.notes),
+            ted.Volume(found.data, settings.get("voxel_size", found.grid.voxel_size), found.grid.offset).noted(
+                *found.notes
+            ),
             settings.get("attenuation"),
         )
     return found
@@ -137,9 +120,7 @@ def _scanner(grid: Any, file: Path | None, angles: Path | None, given: dict[str,
 
 
 def _noise(given: dict[str, Any]) -> Any:
-    kinds = [
-        kind(**values) for kind in (ted.GaussianNoise, ted.PoissonNoise) if (values := _for(kind, given))
-    ]
+    kinds = [kind(**values) for kind in (ted.GaussianNoise, ted.PoissonNoise) if (values := _for(kind, given))]
     if len(kinds) > 1:
         raise ValueError("give --snr-db or --photons, not both")
     return kinds[0] if kinds else None
@@ -230,10 +211,7 @@ def simulate(
 def reconstruct(
     scans: Annotated[list[Path], typer.Argument(help="One scan, or several for a batch")],
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", help="A .zarr or .tif file; for a batch a folder, or a name with {} in it"
-        ),
+        Path, typer.Option("--output", "-o", help="A .zarr or .tif file; for a batch a folder, or a name with {} in it")
     ],
     design: Annotated[Path | None, typer.Option(help="Use a saved design's views, method and α")] = None,
     overwrite: Overwrite = False,
@@ -248,7 +226,7 @@ def reconstruct(
     ]
     if len(set(targets)) < len(targets):
         raise ValueError(
-            "several scans would go to one file: give a folder or a name with {} as --output, and scans of different names"
+            "several scans would go to one file: give --output a folder or a name with {}, and name the scans apart"
         )
     for path, target in zip(scans, targets, strict=True):
         try:
@@ -271,13 +249,9 @@ def _reconstruct_one(path: Path, target: Path, design: Any, overwrite: bool, giv
     if given["memory"] and not streams:
         raise ValueError("--memory needs --method fdk and a .zarr output")
     if streams and not {"bounds", "fidelity"} & settings.keys():
-        return _run(
-            ted.reconstruct_to.steps(scan, target, overwrite=overwrite, **_for(ted.reconstruct_to, given))
-        )
+        return _run(ted.reconstruct_to.steps(scan, target, overwrite=overwrite, **_for(ted.reconstruct_to, given)))
     result = _run(
-        ted.reconstruct_designed.steps(design, scan, **settings)
-        if design
-        else ted.reconstruct.steps(scan, **settings)
+        ted.reconstruct_designed.steps(design, scan, **settings) if design else ted.reconstruct.steps(scan, **settings)
     )
     _run(ted.write.steps(result, target, overwrite=overwrite))
     return result
@@ -291,9 +265,7 @@ def design(
     ],
     geometry: GeometryFile = None,
     angles: AngleFile = None,
-    region: Annotated[
-        Path | None, typer.Option(help="A volume that is non-zero where the error matters")
-    ] = None,
+    region: Annotated[Path | None, typer.Option(help="A volume that is non-zero where the error matters")] = None,
     report: Annotated[
         Path | None, typer.Option(help="Also test the design against its rivals, and save this .html file")
     ] = None,
@@ -313,9 +285,7 @@ def design(
             max((part.grid for part in training), key=lambda grid: grid.extent.max()), geometry, angles, given
         )
     )
-    found = _run(
-        ted.design_angles.steps(training, scanner, noise=noise, region=mask, **_for(ted.design_angles, given))
-    )
+    found = _run(ted.design_angles.steps(training, scanner, noise=noise, region=mask, **_for(ted.design_angles, given)))
     print(
         found,
         *(f"Saved {ted.write(found, path, overwrite=overwrite)}" for path in (output, table)),

@@ -17,9 +17,7 @@ def spread(
     if client is None:
         results = []
         for number, each in enumerate(arguments):
-            results.append(
-                (yield from within(job(*each), start + number * share, start + (number + 1) * share))
-            )
+            results.append((yield from within(job(*each), start + number * share, start + (number + 1) * share)))
         return results
     if not hasattr(client, "submit"):
         raise ValueError(f"client must be a dask.distributed.Client, got {type(client).__name__}")

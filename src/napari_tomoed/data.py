@@ -27,9 +27,7 @@ class _Stack(Drawable):
     def __init__(self, name: str, data: Any, axes: tuple[str, ...]) -> None:
         self._name, self._axes = name, axes
         on_disk = hasattr(data, "chunks") and len(data.shape) == 3  # Dask, Zarr or HDF5
-        self.data = (
-            Lazy.over(data) if on_disk or isinstance(data, Lazy) else checks.finite_array(name, data, axes)
-        )
+        self.data = Lazy.over(data) if on_disk or isinstance(data, Lazy) else checks.finite_array(name, data, axes)
 
     def _with(self, **changes: Any) -> Self:
         vars(other := copy.copy(self)).update(changes)
@@ -78,11 +76,7 @@ class Volume(_Stack):
         return self._with(grid=grid, data=block_means(np.pad(self.loaded().data, padding), blocks))
 
     def __repr__(self) -> str:
-        values = (
-            "on disk"
-            if isinstance(self.data, Lazy)
-            else f"values {self.data.min():.3g} to {self.data.max():.3g}"
-        )
+        values = "on disk" if isinstance(self.data, Lazy) else f"values {self.data.min():.3g} to {self.data.max():.3g}"
         return f"Volume({self.grid}, {values})"
 
 
@@ -139,8 +133,7 @@ class Scan(_Stack):
         """The scan with some of its views."""
         geometry, chosen = self.geometry.select(indices), np.atleast_1d(np.arange(len(self.data))[indices])
         return self._with(
-            geometry=geometry,
-            data=self.data.picked(chosen) if isinstance(self.data, Lazy) else self.data[chosen],
+            geometry=geometry, data=self.data.picked(chosen) if isinstance(self.data, Lazy) else self.data[chosen]
         )
 
     def cropped(self, rows: slice, columns: slice) -> "Scan":
@@ -149,12 +142,9 @@ class Scan(_Stack):
         return self._with(geometry=self.geometry.cropped(rows, columns), data=data)
 
     def binned(self, rows: int, columns: int | None = None) -> "Scan":
-        """Pixels merged in blocks of `rows` × `columns`, or of `rows` both ways, as far as the detector has that many."""
+        """Pixels merged in blocks of `rows` × `columns`, or of `rows` both ways, where the detector has that many."""
         (height, width), sides = self.geometry.detector_shape, (rows, columns or rows)
-        rows, columns = (
-            min(height, checks.whole("binning", sides[0])),
-            min(width, checks.whole("binning", sides[1])),
-        )
+        rows, columns = (min(height, checks.whole("binning", sides[0])), min(width, checks.whole("binning", sides[1])))
         geometry = self.geometry.binned(rows, columns)
         if isinstance(self.data, Lazy):
             return self._with(geometry=geometry, data=self.data.binned(rows, columns))

@@ -15,11 +15,7 @@ if TYPE_CHECKING:
     from .design.comparison import Comparison
 
 SCANNER = ConeBeam(
-    source_origin=500,
-    source_detector=1000,
-    detector_shape=(400, 400),
-    pixel_size=1.7,
-    angles=np.arange(100) * 3.6,
+    source_origin=500, source_detector=1000, detector_shape=(400, 400), pixel_size=1.7, angles=np.arange(100) * 3.6
 )
 
 

@@ -40,20 +40,14 @@ def voxels(layer: Any, name: str) -> Any:
 
 def millimetres(layer: Any) -> Floats:
     """The length of the unit of each of the last three axes. A pixel counts as 1 mm."""
-    return np.array(
-        [(1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0 for unit in layer.units[-3:]]
-    )
+    return np.array([(1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0 for unit in layer.units[-3:]])
 
 
 def origin(layer: Any) -> Floats:
     """Where in napari's world the scanner's origin lies, in mm. A layer that does not say is centred on it."""
     if "origin" in layer.metadata:
         return np.array(layer.metadata["origin"])
-    return (
-        layer.extent.world.mean(axis=0)[-3:] * millimetres(layer)
-        if is_surface(layer)
-        else _placement(layer)[2]
-    )
+    return layer.extent.world.mean(axis=0)[-3:] * millimetres(layer) if is_surface(layer) else _placement(layer)[2]
 
 
 def grid(layer: Any) -> Grid:
@@ -67,10 +61,7 @@ def _finest(layer: Any) -> Any:
 
 def _placement(layer: Any) -> tuple[Floats, Floats, Floats]:
     """The shape, voxel size and centre."""
-    shape, scale = (
-        np.array(_finest(layer).shape[: layer.ndim])[-3:],
-        np.array(layer.scale)[-3:] * millimetres(layer),
-    )
+    shape, scale = (np.array(_finest(layer).shape[: layer.ndim])[-3:], np.array(layer.scale)[-3:] * millimetres(layer))
     centre = np.array(layer.translate)[-3:] * millimetres(layer) + (shape - 1) / 2 * scale
     missing = (3 - len(shape), 0)
     return (

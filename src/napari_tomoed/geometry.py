@@ -65,9 +65,7 @@ class Grid:
     def matches(self, other: "Grid") -> bool:
         """The same voxels, to within rounding."""
         slack = 1e-3 * min(self.voxel_size)
-        return self.shape == other.shape and np.allclose(
-            self.corners(), other.corners(), rtol=1e-6, atol=slack
-        )
+        return self.shape == other.shape and np.allclose(self.corners(), other.corners(), rtol=1e-6, atol=slack)
 
     def binned(self, factors: ArrayLike) -> "Grid":
         """Voxels merged in blocks; an incomplete last block extends the grid."""
@@ -149,8 +147,7 @@ class Geometry(ABC):
         Option("Detector offset (mm)", "From the central ray to the detector's centre: down, right", True),
     ] = (0.0, 0.0)
     axis_offset: Annotated[
-        float,
-        Option("Axis offset (mm)", "How far the rotation axis lies to the right of the central ray", True),
+        float, Option("Axis offset (mm)", "How far the rotation axis lies to the right of the central ray", True)
     ] = 0.0
     detector_roll: Annotated[
         float, Option("Detector roll (°)", "Turn about the central ray; positive lifts the right edge", True)
@@ -171,9 +168,7 @@ class Geometry(ABC):
             detector_roll=checks.number("detector_roll", self.detector_roll),
         )
         if max(self.detector_shape) > MAX_PIXELS_ACROSS:
-            raise ValueError(
-                f"detector_shape is limited to {MAX_PIXELS_ACROSS} a side: {self.detector_shape}"
-            )
+            raise ValueError(f"detector_shape is limited to {MAX_PIXELS_ACROSS} a side: {self.detector_shape}")
 
     @property
     @abstractmethod
@@ -276,8 +271,7 @@ class Geometry(ABC):
         """Pixels merged in blocks; those left over at the bottom and right are dropped."""
         height, width = self.detector_shape[0] // rows, self.detector_shape[1] // columns
         return self.cropped(slice(height * rows), slice(width * columns)).changed(
-            detector_shape=(height, width),
-            pixel_size=(self.pixel_size[0] * rows, self.pixel_size[1] * columns),
+            detector_shape=(height, width), pixel_size=(self.pixel_size[0] * rows, self.pixel_size[1] * columns)
         )
 
     def changed(self, **tidy: Any) -> Self:
@@ -353,9 +347,7 @@ def _tidy_angles(value: ArrayLike) -> Floats:
     except (TypeError, ValueError):
         raise ValueError(f"angles must be a list of degrees, got {value!r}") from None
     if angles.ndim != 1:
-        raise ValueError(
-            f"angles must be a flat list of degrees, one for each view; got shape {angles.shape}"
-        )
+        raise ValueError(f"angles must be a flat list of degrees, one for each view; got shape {angles.shape}")
     if not 0 < len(angles) <= MAX_VIEWS:
         raise ValueError(f"angles must hold 1 to {MAX_VIEWS} views, got {len(angles)}")
     if not np.isfinite(angles).all():

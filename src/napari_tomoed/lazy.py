@@ -19,7 +19,7 @@ EAGER = 2**24  # values; smaller stacks are simply loaded
 class Lazy:
     """`read(index, rows)` gives a range of rows of one image, so a slab costs only its own rows."""
 
-    shape: tuple[int, int, int]
+    shape: tuple[int, ...]
     read: Callable[[int, slice], Any]
     dtype = np.dtype(np.float32)
     ndim = 3
@@ -27,11 +27,7 @@ class Lazy:
     @classmethod
     def over(cls, stack: Any) -> "Lazy":
         """Anything with three axes that can be sliced."""
-        return (
-            stack
-            if isinstance(stack, Lazy)
-            else cls(tuple(stack.shape), lambda index, rows: stack[index, rows])
-        )
+        return stack if isinstance(stack, Lazy) else cls(tuple(stack.shape), lambda index, rows: stack[index, rows])
 
     @property
     def size(self) -> int:
@@ -48,20 +44,12 @@ class Lazy:
         images, rows, columns = (
             np.arange(n)[part] for n, part in zip(self.shape, (*key, *(slice(None),) * 2), strict=False)
         )
-        checks.require_memory(
-            4 * images.size * rows.size * columns.size, f"loading images of shape {self.shape}"
-        )
+        checks.require_memory(4 * images.size * rows.size * columns.size, f"loading images of shape {self.shape}")
         result = np.empty((images.size, *rows.shape, *columns.shape), np.float32)
 
         def load(place: int) -> None:
-            block = np.asarray(
-                self.read(int(images.flat[place]), slice(int(rows.min()), int(rows.max()) + 1))
-            )
-            wanted = (
-                block
-                if np.array_equal(rows, np.arange(rows.min(), rows.max() + 1))
-                else block[rows - rows.min()]
-            )
+            block = np.asarray(self.read(int(images.flat[place]), slice(int(rows.min()), int(rows.max()) + 1)))
+            wanted = block if np.array_equal(rows, np.arange(rows.min(), rows.max() + 1)) else block[rows - rows.min()]
             result[place] = wanted[..., key[2]] if len(key) > 2 else wanted
 
         with ThreadPoolExecutor(4) as pool:  # decoders and disks release the interpreter
@@ -105,8 +93,7 @@ class Lazy:
     def upside_down(self) -> "Lazy":
         height = self.shape[1]
         return Lazy(
-            self.shape,
-            lambda index, rows: self.read(index, slice(height - rows.stop, height - rows.start))[::-1],
+            self.shape, lambda index, rows: self.read(index, slice(height - rows.stop, height - rows.start))[::-1]
         )
 
     def loaded_if_small(self) -> "Lazy | Array":
@@ -119,9 +106,7 @@ class Lazy:
 def block_means(data: Array, blocks: Any) -> Array:
     for axis, block in enumerate(blocks):
         data = (
-            np.add.reduce(
-                [data[(slice(None),) * axis + (slice(first, None, block),)] for first in range(block)]
-            )
+            np.add.reduce([data[(slice(None),) * axis + (slice(first, None, block),)] for first in range(block)])
             if block > 1
             else data
         )

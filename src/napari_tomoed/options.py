@@ -39,9 +39,7 @@ def choices_of(kind: Any) -> tuple[str, ...]:
     """The words to pick from, for a type that allows nothing else that can be typed."""
     members = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
     typed = [member for member in members if typing.get_origin(member) is not Callable]
-    return (
-        typing.get_args(typed[0]) if len(typed) == 1 and typing.get_origin(typed[0]) is typing.Literal else ()
-    )
+    return typing.get_args(typed[0]) if len(typed) == 1 and typing.get_origin(typed[0]) is typing.Literal else ()
 
 
 def parse(parameter: Declared, text: str) -> Any:
@@ -52,21 +50,11 @@ def parse(parameter: Declared, text: str) -> Any:
             f"{label}: {text!r} could be one number or two; write {text.replace(',', '.')} or {text.replace(',', ', ')}"
         )
     values = [
-        _word(word)
-        for word in re.split(r"[\s,;×]+|(?<=\d)x(?=\d)", text.replace("−", "-").strip(" ()[]"))
-        if word
+        _word(word) for word in re.split(r"[\s,;×]+|(?<=\d)x(?=\d)", text.replace("−", "-").strip(" ()[]")) if word
     ]
     if not values and parameter.default is inspect.Parameter.empty:
         raise ValueError(f"{label} needs a value")
-    return (
-        values
-        if is_list
-        else tuple(values)
-        if len(values) > 1
-        else values[0]
-        if values
-        else parameter.default
-    )
+    return values if is_list else tuple(values) if len(values) > 1 else values[0] if values else parameter.default
 
 
 def unparse(value: Any) -> str:

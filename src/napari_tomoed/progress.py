@@ -43,9 +43,7 @@ def relayed(steps: Steps[T], change: Callable[[Progress], Progress]) -> Steps[T]
 
 def within(steps: Steps[T], start: float, end: float, **changes: Any) -> Steps[T]:
     """`steps` as the part of a longer job that lies between two fractions."""
-    return relayed(
-        steps, lambda step: replace(step, fraction=start + (end - start) * step.fraction, **changes)
-    )
+    return relayed(steps, lambda step: replace(step, fraction=start + (end - start) * step.fraction, **changes))
 
 
 class stepwise(Generic[P, T]):

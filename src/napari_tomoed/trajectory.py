@@ -25,19 +25,13 @@ class Trajectory(ConeBeam):
         super().__post_init__()
         object.__setattr__(self, "frames", frames := np.array(self.frames, float))
         if frames.shape != (len(self.angles), 4, 3) or not np.isfinite(frames).all():
-            raise ValueError(
-                f"frames must be finite and of shape ({len(self.angles)}, 4, 3), got shape {frames.shape}"
-            )
+            raise ValueError(f"frames must be finite and of shape ({len(self.angles)}, 4, 3), got shape {frames.shape}")
 
     def _frames(self) -> Floats:
         return self.frames
 
     def select(self, indices: Any) -> Self:
-        return (
-            super()
-            .select(indices)
-            .changed(frames=self.frames[np.atleast_1d(np.arange(len(self.frames))[indices])])
-        )
+        return super().select(indices).changed(frames=self.frames[np.atleast_1d(np.arange(len(self.frames))[indices])])
 
     def with_axis_at(self, column: float) -> Self:
         down, right = self.detector_offset
@@ -45,9 +39,7 @@ class Trajectory(ConeBeam):
 
     def turned(self, degrees: float) -> Self:
         cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        return (
-            super().turned(degrees).changed(frames=self.frames @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
-        )
+        return super().turned(degrees).changed(frames=self.frames @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
 
     def reversed(self) -> Self:
         raise ValueError("a measured trajectory fixes the direction of rotation, so it cannot be flipped")
@@ -60,17 +52,14 @@ class Trajectory(ConeBeam):
         ).upright()  # the turn spares a narrow scan the radian check
         frames = circle._frames()
         frames[:, :2] += self.frames[:, :1] - frames[:, :1]
-        return self.changed(
-            **{name: getattr(circle, name) for name in values if name != "angles"}, frames=frames
-        )
+        return self.changed(**{name: getattr(circle, name) for name in values if name != "angles"}, frames=frames)
 
     def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {
-            "frames": tuple(tuple(map(tuple, frame)) for frame in self.frames.tolist())
-        }
+        return super().arguments() | {"frames": tuple(tuple(map(tuple, frame)) for frame in self.frames.tolist())}
 
     def __repr__(self) -> str:
-        return f"Trajectory({len(self.angles)} measured views, {self.source_origin:g} and {self.source_detector:g} mm, {self.detector_shape})"
+        distances = f"source_origin={self.source_origin:g}, source_detector={self.source_detector:g}"
+        return f"Trajectory({len(self.angles)} measured views, {distances}, detector_shape={self.detector_shape})"
 
 
 def from_vectors(
@@ -114,6 +103,4 @@ def from_vectors(
 
 def _agree(ours: ViewVectors, theirs: Floats, within: float) -> bool:
     scales = np.array([1, 1, 1000, 1000])[:, None, None]  # a pixel's step counts over a whole detector
-    return bool(
-        np.abs(scales * (np.array([ours.source, ours.centre, ours.row, ours.column]) - theirs)).max() < within
-    )
+    return bool(np.abs(scales * (np.array([ours.source, ours.centre, ours.row, ours.column]) - theirs)).max() < within)

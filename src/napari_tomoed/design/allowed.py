@@ -19,15 +19,13 @@ def apart(first: Floats | float, second: Floats | float) -> Floats:
     return np.abs((np.subtract(first, second) + 180) % 360 - 180)
 
 
-def allowed_weights(
-    angles: Floats, views: int, required: Sequence[float], excluded: Sequence[Span]
-) -> CappedSimplex:
+def allowed_weights(angles: Floats, views: int, required: Sequence[float], excluded: Sequence[Span]) -> CappedSimplex:
     """Of candidates that repeat an angle, such as 0° and 360°, only the first may be used."""
     order = np.argsort((angles + _SAME / 2) % 360 // _SAME, kind="stable")
     distinct = np.zeros(len(angles), bool)
     distinct[order] = np.r_[True, apart(angles[order[1:]], angles[order[:-1]]) > _SAME / 2]
 
-    def nearest(name: str, angle: float) -> int:
+    def nearest(name: str, angle: object) -> int:
         distances = np.where(distinct, apart(angles, checks.number(name, angle)), np.inf)
         if distances.min() > max(_SAME, 180 / distinct.sum()) + 1e-9:
             raise ValueError(
@@ -40,8 +38,7 @@ def allowed_weights(
         if np.ndim(span):
             start, end = checks.numbers("excluded", span, 2)
             high[
-                (angles - start + _SAME) % 360
-                <= (end - start if end >= start else (end - start) % 360) + 2 * _SAME
+                (angles - start + _SAME) % 360 <= (end - start if end >= start else (end - start) % 360) + 2 * _SAME
             ] = 0
         else:
             high[nearest("excluded", span)] = 0

@@ -51,9 +51,7 @@ def design_angles(
     turn: Annotated[
         float, Option("Fixture turn (°)", "Train on copies turned by up to this much either way", True)
     ] = 0.0,
-    shift: Annotated[
-        float, Option("Fixture shift (mm)", "Train on copies shifted by up to this much", True)
-    ] = 0.0,
+    shift: Annotated[float, Option("Fixture shift (mm)", "Train on copies shifted by up to this much", True)] = 0.0,
     starts: Annotated[int, Option("Starts", "Independent searches, of which the best is kept", True)] = 1,
     batch: Annotated[int, Option("Batch", "Training parts in each step", True)] = 5,
     effort: Annotated[float, Option("Effort", "Scales the work that a search may do", True)] = 1.0,
@@ -78,9 +76,7 @@ def design_angles(
     parts = listed(parts)
     geometry = candidates(parts, geometry)
     if len(geometry.angles) > MAX_CANDIDATES:
-        raise ValueError(
-            f"geometry has {len(geometry.angles)} candidate angles, and the limit is {MAX_CANDIDATES}"
-        )
+        raise ValueError(f"geometry has {len(geometry.angles)} candidate angles, and the limit is {MAX_CANDIDATES}")
     allowed = allowed_weights(geometry.angles, views, required, excluded)
     strategy = Strategy(
         checks.choice("method", method, ("fast", "maid")),
@@ -150,14 +146,10 @@ def verdict(
     trained, backend = listed(parts), backends.choose(backend)
     everything = trained + ([] if isinstance(unseen, Sequence) and not unseen else listed(unseen, "unseen"))
     fresh = design.seed + 1 + checks.whole("seed", seed, 0)
-    steps = training_pairs(
-        everything, candidates(everything, design.geometry), noise, region, 0, 0, fresh, backend
-    )
+    steps = training_pairs(everything, candidates(everything, design.geometry), noise, region, 0, 0, fresh, backend)
     pairs = yield from within(steps, 0, 0.04)
     misalignment = checks.number("turn", turn), checks.number("shift", shift)
-    steps_left = judge(
-        design, pairs[: len(trained)], pairs[len(trained) :], misalignment, fresh, client, backend
-    )
+    steps_left = judge(design, pairs[: len(trained)], pairs[len(trained) :], misalignment, fresh, client, backend)
     return (yield from within(steps_left, 0.04, 1))
 
 
@@ -169,8 +161,7 @@ def views_needed(
     noise: Noise = None,
     *,
     target: Annotated[
-        float | None,
-        Option("Target MSE (1/mm²)", "For Error against K: find the fewest views that reach this", True),
+        float | None, Option("Target MSE (1/mm²)", "For Error against K: find the fewest views that reach this", True)
     ] = None,
     client: Any = None,
     **options: Any,
@@ -188,9 +179,7 @@ def views_needed(
     if not counts:
         raise ValueError("views must list at least one number of views")
     for count in counts:
-        allowed = allowed_weights(
-            geometry.angles, count, options.get("required", ()), options.get("excluded", ())
-        )
+        allowed = allowed_weights(geometry.angles, count, options.get("required", ()), options.get("excluded", ()))
     target = None if target is None else checks.number("target", target, positive=True)
     job = functools.partial(_design_steps, parts, geometry, noise=noise, **options)
     return (yield from view_curve(job, counts, allowed, target, client))

@@ -24,9 +24,7 @@ def levels(pair: Pair, backend: str) -> tuple[Pair, Pair]:
     factors = [_factors(pair.truth.grid, across) for across in _ACROSS]
     clean = Projector(pair.scan.geometry, pair.truth.grid, backend)(pair.truth.data)
     noise = Scan(np.subtract(pair.scan.data, clean, out=clean), pair.scan.geometry)
-    binned = {
-        each: pair if each == (1, 1, 1) else _binned(pair, noise, each, backend) for each in set(factors)
-    }
+    binned = {each: pair if each == (1, 1, 1) else _binned(pair, noise, each, backend) for each in set(factors)}
     return binned[factors[0]], binned[factors[1]]
 
 
@@ -42,7 +40,5 @@ def _binned(pair: Pair, noise: Scan, factors: tuple[int, int, int], backend: str
     noise = noise.binned(*(int(np.clip(1.1 / size, 1, count)) for size, count in sizes))
     clean = Projector(noise.geometry, truth.grid, backend)(truth.data)
     return Pair(
-        truth,
-        Scan(clean + noise.data, noise.geometry, truth.grid),
-        pair.region and pair.region.binned(factors),
+        truth, Scan(clean + noise.data, noise.geometry, truth.grid), pair.region and pair.region.binned(factors)
     )

@@ -18,41 +18,24 @@ from .simplex import CappedSimplex
 
 
 def design(
-    pairs: list[Pair],
-    geometry: Geometry,
-    allowed: CappedSimplex,
-    recipe: Recipe,
-    strategy: Strategy,
-    client: object,
+    pairs: list[Pair], geometry: Geometry, allowed: CappedSimplex, recipe: Recipe, strategy: Strategy, client: object
 ) -> Steps[Design]:
     coarse, fine = map(list, zip(*(levels(pair, recipe.backend) for pair in pairs), strict=True))
     evens = yield from within(best_equidistant(coarse[: strategy.batch], recipe, allowed), 0, 0.07)
     name, even = next(iter(evens.items()))
     setting = Setting(pairs[0].scan.select(even), pairs[0].truth.grid, recipe.backend, recipe.fidelity)
-    grid, estimate = (
-        setting.grid,
-        predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views),
-    )
+    grid, estimate = (setting.grid, predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views))
 
     def as_design(found: Found) -> Design:
         learnt, how = replace(recipe, smoothing=found.smoothing), (strategy.method, strategy.seed)
         return Design(
-            geometry,
-            grid,
-            allowed,
-            found.indices,
-            found.weights,
-            estimate,
-            learnt,
-            *how,
-            found.losses,
-            found.work,
+            geometry, grid, allowed, found.indices, found.weights, estimate, learnt, *how, found.losses, found.work
         )
 
-    search, problems = (
-        (fast.search, (coarse, fine)) if strategy.method == "fast" else (maid.search, (pairs, pairs))
-    )
-    tasks = [(Task(*problems, recipe, allowed, even, strategy, start),) for start in range(strategy.starts)]
+    if strategy.method == "maid":  # as in the paper, at full resolution
+        coarse = fine = pairs
+    tasks = [(Task(coarse, fine, recipe, allowed, even, strategy, start),) for start in range(strategy.starts)]
+    search = maid.search if strategy.method == "maid" else fast.search
     results = yield from relayed(spread(search, tasks, client, 0.07, 0.7), _keeping_best(as_design))
     best = as_design(min(results, key=lambda found: found.loss))
 

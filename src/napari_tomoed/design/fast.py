@@ -39,9 +39,7 @@ class _Search:
         self.task, self.allowed, self.rng = task, task.allowed, task.rng()
         self.coarse, self.fine = task.examples()
         self.angles = task.fine[0].scan.geometry.angles
-        self.smoothing = (
-            _SMOOTHING * self.fine[0].setting.attenuation if task.recipe.regularizer == "tv" else None
-        )
+        self.smoothing = _SMOOTHING * self.fine[0].setting.attenuation if task.recipe.regularizer == "tv" else None
         self.starts: dict[Example, Tensor] = {}
         self.found = Found(self.task.start, self.allowed.indicator(task.even), task.even)
 
@@ -50,12 +48,11 @@ class _Search:
         if views in (allowed.low.sum(), allowed.high.sum()):
             return self.found
         quick, careful = (
-            Judge(level[: self.task.strategy.batch], views, self.smoothing)
-            for level in (self.coarse, self.fine)
+            Judge(level[: self.task.strategy.batch], views, self.smoothing) for level in (self.coarse, self.fine)
         )
         careful = quick if self.coarse == self.fine else careful
 
-        seed = (
+        seed: Indices | list[int] = (
             allowed.largest(self.rng.random(len(self.angles)), max(1, views // 3)) if self.task.start else []
         )
         order = yield from within(
@@ -91,19 +88,13 @@ class _Search:
         return np.nan_to_num(mean_hypergradient(solved).emphasis)
 
     def fit(self, level: list[Example], emphasis: Floats, strength: float, warm: Fit | None) -> Fit:
-        alpha = strength * float(
-            np.mean([example.natural_alpha(round(emphasis.sum()), _STEADY) for example in level])
-        )
+        alpha = strength * float(np.mean([example.natural_alpha(round(emphasis.sum()), _STEADY) for example in level]))
         return Fit(self.task.draw(level, self.rng), Parameters(emphasis, alpha, self.smoothing), warm)
 
-    def grow(
-        self, level: list[Example], seed: Indices | list[int], count: int, strength: float
-    ) -> Steps[Indices]:
+    def grow(self, level: list[Example], seed: Indices | list[int], count: int, strength: float) -> Steps[Indices]:
         """Views in the order they were added, the required ones first."""
         chosen = list(dict.fromkeys([*np.flatnonzero(self.allowed.low), *seed]))[:count]
-        scaffold = (
-            [] if chosen else [int(np.argmax(self.allowed.free))]
-        )  # something to take a first gradient at
+        scaffold = [] if chosen else [int(np.argmax(self.allowed.free))]  # something to take a first gradient at
         fit = None
         while len(chosen) < count:
             used = self.allowed.indicator(np.array(chosen + scaffold))
@@ -130,14 +121,10 @@ class _Search:
             emphasis = weights**power * self.allowed.views / (weights**power).sum()
             emphasis[emphasis < 0.02 * emphasis.max()] = 0
             fit = self.fit(self.fine, emphasis, 2, fit).advance(10 if fit else 20)
-            slopes = self.slopes(fit, 8) * np.maximum(weights, 0.05) ** (
-                power - 1
-            )  # the floor lets a view return
+            slopes = self.slopes(fit, 8) * np.maximum(weights, 0.05) ** (power - 1)  # the floor lets a view return
             slopes -= np.average(slopes, weights=weights)
             movable = np.where(slopes < 0, weights < self.allowed.high, weights > self.allowed.low)
-            weights = self.allowed.project(
-                weights - 0.3 * slopes / (np.abs(slopes[movable]).max(initial=0) or 1)
-            )
+            weights = self.allowed.project(weights - 0.3 * slopes / (np.abs(slopes[movable]).max(initial=0) or 1))
         return self.allowed.largest(weights)
 
     def swap(self, judge: Judge, seeds: list[Indices], keep: bool = False) -> Steps[Indices]:

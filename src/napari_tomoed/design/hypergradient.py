@@ -41,6 +41,9 @@ class Adjoint(Repeated):
 
         self.residual = 2 * example.region * (x - example.truth) * self._free
         self.target = self.residual.norm()
+        self._rounding = 1e-13 * inner(
+            self._inverse_diagonal * self.residual, self.residual
+        )  # past it, steps are noise
         self.q = torch.zeros_like(x)
         if start is not None:  # scaled to fit, since the Hessian has changed
             image = self._hessian(start := start * self._free)
@@ -52,14 +55,12 @@ class Adjoint(Repeated):
 
     def _hessian(self, v: Tensor) -> Tensor:
         problem = self.problem
-        product = problem.back(problem.forward(v).mul_(self._curvature)).add_(
-            self._bend(v), alpha=problem.alpha
-        )
+        product = problem.back(problem.forward(v).mul_(self._curvature)).add_(self._bend(v), alpha=problem.alpha)
         return product.add_(v, alpha=self._shift).mul_(self._free)
 
     def step(self) -> None:
         image = self._hessian(self._direction)
-        length = quotient(self._size, inner(self._direction, image))
+        length = quotient(self._size, inner(self._direction, image)) * (self._size > self._rounding)
         self.q.addcmul_(self._direction, length)
         self.residual.addcmul_(image, -length)
         scaled = self._inverse_diagonal * self.residual
@@ -72,19 +73,16 @@ class Adjoint(Repeated):
         project = setting.A.kernels.forward
         by_view = setting.fidelity.gradient(project(self._x)).mul_(project(self.q)).sum(dim=(1, 2))
         by_alpha = inner(self.q, regularizer.gradient(self._x))
-        learnt = type(regularizer) is SmoothedTV
-        by_smoothing = inner(self.q, regularizer.smoothing_derivative(self._x)) if learnt else 0
-        return Hypergradient(
-            -by_view.double().cpu().numpy(), -alpha * float(by_alpha), -alpha * float(by_smoothing)
-        )
+        by_smoothing: Tensor | float = 0.0
+        if type(regularizer) is SmoothedTV:  # plain TV's smoothing is not a parameter of its minimiser
+            by_smoothing = inner(self.q, regularizer.smoothing_derivative(self._x))
+        return Hypergradient(-by_view.double().cpu().numpy(), -alpha * float(by_alpha), -alpha * float(by_smoothing))
 
 
 def adjoints(fit: Fit, starts: dict[Example, Tensor], shift: float = 0) -> list[Adjoint]:
     """One for each example of `fit`. `starts` keeps each example's q for the next call."""
     pairs = zip(fit.examples, fit.solvers, strict=True)
-    found = [
-        Adjoint(example, solver.problem, solver.x, starts.get(example), shift) for example, solver in pairs
-    ]
+    found = [Adjoint(example, solver.problem, solver.x, starts.get(example), shift) for example, solver in pairs]
     starts.update(zip(fit.examples, (adjoint.q for adjoint in found), strict=True))
     return found
 

@@ -66,9 +66,7 @@ def best_equidistant(pairs: list[Pair], recipe: Recipe, allowed: CappedSimplex) 
     """The best start over 360° and over 180°, by name, the better first."""
     judge, best = Judge([Example(pair, recipe) for pair in pairs], allowed.views), {}
     for number, arc in enumerate((360, 180)):
-        ranking = judge.ranked(
-            equidistant(pairs[0].scan.geometry.angles, allowed, arc), "Trying equidistant views"
-        )
+        ranking = judge.ranked(equidistant(pairs[0].scan.geometry.angles, allowed, arc), "Trying equidistant views")
         best[f"equidistant over {arc}°"] = (yield from within(ranking, number / 2, (number + 1) / 2))[0]
     return dict(sorted(best.items(), key=lambda entry: judge.losses[tuple(entry[1])]))
 
@@ -80,33 +78,23 @@ def tuned(
     such errors come from the views, and α hardly changes them."""
     short = [Pair(pair.truth, pair.scan.select(indices), pair.region) for pair in pairs]
     span = 1 if len(pairs) == 1 else 0.7
-    results = yield from spread(
-        _tune, [(name, pair, recipe, None, hopeless) for pair in short], client, 0, span
-    )
+    results = yield from spread(_tune, [(name, pair, recipe, None, hopeless) for pair in short], client, 0, span)
     alphas, errors = np.transpose(results)
     alpha = math.exp(np.average(np.log(alphas), weights=errors + 1e-300))
     if len(pairs) > 1:
-        results = yield from spread(
-            _tune, [(name, pair, recipe, alpha, 0) for pair in short], client, span, 1
-        )
+        results = yield from spread(_tune, [(name, pair, recipe, alpha, 0) for pair in short], client, span, 1)
         errors = np.transpose(results)[1]
     return Tuned(name, indices, alpha, float(errors.mean()))
 
 
-def _tune(
-    name: str, pair: Pair, recipe: Recipe, alpha: float | None, hopeless: float
-) -> Steps[tuple[float, float]]:
+def _tune(name: str, pair: Pair, recipe: Recipe, alpha: float | None, hopeless: float) -> Steps[tuple[float, float]]:
     """The best α for one pair and the error there; or the first α tried, if its error is above `hopeless`."""
     example, views = Example(pair, recipe), len(pair.scan.data)
     problem = example.problem(Parameters(np.ones(views), 1.0))
     pace = (3 if recipe.regularizer != "tv" else 1) * (3 if example.truth.numel() <= _SMALL else 1)
     first, later = Stopping(pace * (80 if alpha else 50), 0.01), Stopping(pace * 20, 0.01)
-    trials = Trials(
-        problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), first, later
-    )
-    alpha = alpha or (1 if hopeless < math.inf else 2) * predicted_alpha(
-        example.setting, problem.regularizer, views
-    )
+    trials = Trials(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), first, later)
+    alpha = alpha or (1 if hopeless < math.inf else 2) * predicted_alpha(example.setting, problem.regularizer, views)
     if (error := (yield from trials.at(alpha))) > hopeless:
         return alpha, error
     return (yield from least_score(trials, alpha, 2.0, 5 * pace)), min(trials.scores.values())

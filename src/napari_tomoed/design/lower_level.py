@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..choices import BackendName
 from ..data import Scan, Volume
 from ..geometry import Floats
 from ..projection.operator import Projector, as_tensor
@@ -37,7 +38,7 @@ class Recipe:
     regularizer: str | Function
     bounds: tuple[float, float]
     fidelity: str
-    backend: str
+    backend: BackendName
     smoothing: float | None = None
 
     def arguments(self) -> dict[str, Any]:
@@ -67,9 +68,7 @@ class Example:
         self.pair, self.recipe = pair, recipe
         self.setting = Setting(pair.scan, pair.truth.grid, recipe.backend, recipe.fidelity)
         self.truth = as_tensor(pair.truth.data, self.setting.A.device)
-        region = (
-            self.truth.new_ones(()) if pair.region is None else as_tensor(pair.region.data, self.truth.device)
-        )
+        region = self.truth.new_ones(()) if pair.region is None else as_tensor(pair.region.data, self.truth.device)
         self.region = region / region.expand_as(self.truth).sum()
         self._regularizer: Any = self.setting.regularizer(recipe.regularizer, recipe.smoothing)
 

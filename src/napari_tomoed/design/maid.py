@@ -77,9 +77,7 @@ class _Maid:
         self.signs = self.rng.choice([-1.0, 1.0], len(self.allowed.low))
 
     def run(self) -> Steps[Found]:
-        weights = self.allowed.project(
-            self.rng.random(len(self.signs)) * bool(self.task.start) * self.allowed.centre()
-        )
+        weights = self.allowed.project(self.rng.random(len(self.signs)) * bool(self.task.start) * self.allowed.centre())
         alpha = self.examples[0].natural_alpha(self.allowed.views, 0.005)
         smoothing = self.unit * (_TV_SMOOTHING if self.task.recipe.regularizer == "tv" else 0.02)
         point = _Point(weights, np.log([0.1 * alpha, self.task.recipe.smoothing or smoothing]))
@@ -88,10 +86,7 @@ class _Maid:
         while self.spent < self.budget and self.epsilon > 1e-6:
             loss, gradient = yield from self.descent_direction(fit, point)
             self.record(point, fit)
-            sizes = (
-                np.array([np.ptp(gradient.weights[self.allowed.high > 0]), np.abs(gradient.logs).max()])
-                + 1e-300
-            )
+            sizes = np.array([np.ptp(gradient.weights[self.allowed.high > 0]), np.abs(gradient.logs).max()]) + 1e-300
             steps = np.minimum(np.where(steps > 0, steps, np.inf), _LONGEST / sizes)
             moved = False
             for block in (0, 1):  # w and the parameters have their own steps
@@ -103,9 +98,7 @@ class _Maid:
                     trial_loss = yield from self.solve(trial_fit)
                     least = _SUFFICIENT * promised
                     # Better, but not provably: the accuracy is at fault, not the step.
-                    while trial_loss.value + 2 * least < loss.value and not trial_loss.below(
-                        loss, least, self.epsilon
-                    ):
+                    while trial_loss.value + 2 * least < loss.value and not trial_loss.below(loss, least, self.epsilon):
                         self.epsilon /= 2
                         loss, trial_loss = (yield from self.solve(fit)), (yield from self.solve(trial_fit))
                     if trial_loss.below(loss, least, self.epsilon):
@@ -131,14 +124,13 @@ class _Maid:
     def fit(self, point: _Point, warm: Fit | None) -> Fit:
         l2 = 0.0 if self.task.recipe.regularizer == "tikhonov" else _GAMMA * self.area
         emphasis = np.where(point.weights > 1e-4, point.weights**2, 0)
-        return Fit(self.batch, Parameters(emphasis, *np.exp(point.logs).tolist(), l2), warm)
+        alpha, smoothing = np.exp(point.logs).tolist()
+        return Fit(self.batch, Parameters(emphasis, alpha, smoothing, l2), warm)
 
     def stepped(self, point: _Point, gradient: _Point, block: int, step: float) -> tuple[_Point, float]:
         """The projected step, and the decrease that its length promises."""
         if block:
-            return replace(point, logs=point.logs - step * gradient.logs), step * float(
-                gradient.logs @ gradient.logs
-            )
+            return replace(point, logs=point.logs - step * gradient.logs), step * float(gradient.logs @ gradient.logs)
         weights = self.allowed.project(point.weights - step * gradient.weights)
         return replace(point, weights=weights), float(np.square(weights - point.weights).sum()) / step
 
@@ -175,17 +167,11 @@ class _Maid:
                         break
                     yield from self.iterate(adjoint)
                 bounds.append(
-                    self.error_bound(
-                        example, solver, adjoint, point, min(loss.error, self.epsilon), convexity
-                    )
+                    self.error_bound(example, solver, adjoint, point, min(loss.error, self.epsilon), convexity)
                 )
-            found, scale = (
-                mean_hypergradient(solved),
-                np.mean([self.scale(example) for example in fit.examples]),
-            )
+            found, scale = (mean_hypergradient(solved), np.mean([self.scale(example) for example in fit.examples]))
             gradient = _Point(
-                2 * point.weights * scale * found.emphasis,
-                scale * np.array([found.log_alpha, found.log_smoothing]),
+                2 * point.weights * scale * found.emphasis, scale * np.array([found.log_alpha, found.log_smoothing])
             )
             norm = math.hypot(np.linalg.norm(gradient.weights), np.linalg.norm(gradient.logs))
             capped = any(one.iterations >= _SOLVER_CAP for one in (*fit.solvers, *solved))
@@ -194,21 +180,13 @@ class _Maid:
             self.epsilon /= 2
 
     def error_bound(
-        self,
-        example: Example,
-        solver: Solver,
-        adjoint: Adjoint,
-        point: _Point,
-        epsilon: float,
-        convexity: float,
+        self, example: Example, solver: Solver, adjoint: Adjoint, point: _Point, epsilon: float, convexity: float
     ) -> float:
         """(‖B‖ (ε + δ) + L ε (‖∇loss‖ + ε)) ‖H⁻¹‖, with B the derivative by w of the lower level's gradient and L its
         Lipschitz constant. Random signs probe B; ‖H⁻¹‖ is estimated from q, and is at most 1/μ."""
         problem, x = solver.problem, solver.x
         probe = (2 * point.weights * self.signs)[point.weights > 1e-4]
-        residual = (
-            problem.fidelity.gradient(problem.forward(x)) * torch.from_numpy(probe).to(x)[:, None, None]
-        )
+        residual = problem.fidelity.gradient(problem.forward(x)) * torch.from_numpy(probe).to(x)[:, None, None]
         mixed = problem.back(residual) / math.sqrt(len(probe))
         before, mixed_before, lipschitz = self.mixed.get(example, (x, mixed, 0.0))
         if moved := float((x - before).norm()):
@@ -217,6 +195,4 @@ class _Maid:
         to_paper = self.scale(example) * self.unit
         slope, delta = to_paper * float(adjoint.target), to_paper * float(adjoint.residual.norm())
         inverse = min(1 / convexity, float(adjoint.q.norm() / adjoint.target) or math.inf) if slope else 0
-        return inverse * (
-            float(mixed.norm()) / self.unit * (epsilon + delta) + lipschitz * epsilon * (slope + epsilon)
-        )
+        return inverse * (float(mixed.norm()) / self.unit * (epsilon + delta) + lipschitz * epsilon * (slope + epsilon))

@@ -59,15 +59,13 @@ class Design(Drawable):
         scan = Scan.of(scan).settled()
         distances = apart(self.angles[:, None], scan.geometry.angles)
         if (missing := distances.min(axis=1) > _SAME_VIEW).any():
-            raise ValueError(
-                f"scan has no view at the designed angles {self.angles[missing].round(3).tolist()}"
-            )
+            raise ValueError(f"scan has no view at the designed angles {self.angles[missing].round(3).tolist()}")
         recipe, grid = self.recipe, changes.pop("grid", None) or self.grid
         # The data term grows with the rays through a voxel, and α with it.
         alpha = self.alpha * _rays_per_area(scan.geometry) / _rays_per_area(self.geometry)
         if recipe.regularizer == "custom" and "method" not in changes:
             raise ValueError("this design used a regularizer of your own: pass it again as method")
-        settings = recipe.arguments() | {"grid": grid, "alpha": alpha} | changes
+        settings: dict[str, Any] = recipe.arguments() | {"grid": grid, "alpha": alpha} | changes
         return reconstruct.steps(scan.select(distances.argmin(axis=1)), **settings)
 
     def as_equidistant(self) -> "Design":
@@ -75,15 +73,11 @@ class Design(Drawable):
         if not (even := self.equidistant):
             raise ValueError("this design was cancelled before its comparison with equidistant views")
         weights = np.isin(np.arange(len(self.weights)), even.indices).astype(float)
-        return replace(
-            self, indices=even.indices, weights=weights, alpha=even.alpha, mse=even.mse, losses=(), work=()
-        )
+        return replace(self, indices=even.indices, weights=weights, alpha=even.alpha, mse=even.mse, losses=(), work=())
 
     def __repr__(self) -> str:
         angles = ", ".join(f"{angle:g}" for angle in np.sort(self.angles))
-        text = (
-            f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°, α = {self.alpha:.3g}"
-        )
+        text = f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°, α = {self.alpha:.3g}"
         if not self.equidistant:
             return f"{text} (unfinished)"
         verdict = f"{self.gain:.2g} times lower than" if self.gain > 1.05 else "no gain over"

@@ -26,9 +26,7 @@ class CappedSimplex:
     def project(self, weights: Floats) -> Floats:
         """The nearest allowed weights: all shifted by one amount, then clipped."""
         shifts = np.sort(np.r_[self.low - weights, self.high - weights])
-        totals = np.clip(weights + shifts[:, None], self.low, self.high).sum(
-            axis=1
-        )  # linear between these shifts
+        totals = np.clip(weights + shifts[:, None], self.low, self.high).sum(axis=1)  # linear between these shifts
         return np.clip(weights + np.interp(self.views, totals, shifts), self.low, self.high)
 
     def centre(self) -> Floats:

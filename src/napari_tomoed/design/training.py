@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import checks
+from ..choices import BackendName
 from ..data import Scan, Volume, is_scan
 from ..geometry import Geometry
 from ..progress import Steps, within
@@ -62,7 +63,7 @@ def training_pairs(
     turn: float,
     shift: float,
     seed: int,
-    backend: str,
+    backend: BackendName,
 ) -> Steps[list[Pair]]:
     """Volumes are scanned with `noise`; measured scans keep their own. A tolerance adds four moved copies of each."""
     seeds, pairs = np.random.default_rng(seed), []
@@ -89,21 +90,17 @@ def training_pairs(
     return pairs
 
 
-def displaced(pair: Pair, turn: float, shift: tuple[float, float], backend: str) -> Pair:
-    """The part turned by `turn` degrees and shifted by (y, x) mm. The scanner moves instead, so nothing is resampled."""
+def displaced(pair: Pair, turn: float, shift: tuple[float, float], backend: BackendName) -> Pair:
+    """The part turned by `turn` degrees and shifted by (y, x) mm. The scanner moves, so nothing is resampled."""
     grid, geometry = pair.truth.grid, pair.scan.geometry
     truth = Volume(pair.truth.data, grid.voxel_size, np.add(grid.offset, (0, *shift)))
     return altered(pair, truth, geometry.turned(-turn), backend)
 
 
-def altered(pair: Pair, truth: Volume, geometry: Geometry, backend: str) -> Pair:
+def altered(pair: Pair, truth: Volume, geometry: Geometry, backend: BackendName) -> Pair:
     """The pair for a changed part or scanner. Its scan keeps the noise it had, so this serves measured scans too."""
     noise = pair.scan.data - simulate(pair.truth, pair.scan.geometry, backend=backend).data
-    return Pair(
-        truth,
-        Scan(simulate(truth, geometry, backend=backend).data + noise, geometry, truth.grid),
-        pair.region,
-    )
+    return Pair(truth, Scan(simulate(truth, geometry, backend=backend).data + noise, geometry, truth.grid), pair.region)
 
 
 def _region_on(truth: Volume, region: Any) -> Volume | None:

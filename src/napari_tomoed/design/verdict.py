@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from ..choices import BackendName
 from ..cluster import spread
 from ..data import Volume
 from ..drawable import Drawable
@@ -59,11 +60,12 @@ class Verdict(Drawable):
             return f"{where}, design gains nothing: {rival} is {'better' if gain < 1 / _GAIN else 'as good'}."
 
         pore = self.rows[0].pore_contrast
+        fate = "stays visible" if pore >= _VISIBLE else "may be missed"
         sentences = [
             says("mse", "On the training parts"),
             *([] if math.isnan(self.rows[0].unseen_mse) else [says("unseen_mse", "On the unseen parts")]),
             says("misaligned_mse", f"With the part off by {self.turn:g}° and {self.shift:g} mm"),
-            f"An unseen pore keeps {pore:.0%} of its contrast, so it {'stays visible' if pore >= _VISIBLE else 'may be missed'}.",
+            f"An unseen pore keeps {pore:.0%} of its contrast, so it {fate}.",
         ]
         return " ".join(sentences)
 
@@ -72,10 +74,7 @@ class Verdict(Drawable):
         rows = [
             [
                 row.name,
-                *(
-                    f"{value:.3g}"
-                    for value in (row.alpha, row.mse, row.ssim, row.unseen_mse, row.misaligned_mse)
-                ),
+                *(f"{value:.3g}" for value in (row.alpha, row.mse, row.ssim, row.unseen_mse, row.misaligned_mse)),
             ]
             for row in self.rows
         ]
@@ -91,8 +90,7 @@ class Verdict(Drawable):
 def as_text(table: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in table
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table
     )
 
 
@@ -103,7 +101,7 @@ def judge(
     misalignment: tuple[float, float],
     seed: int,
     client: object,
-    backend: str,
+    backend: BackendName,
 ) -> Steps[Verdict]:
     recipe, allowed, first = replace(design.recipe, backend=backend), design.allowed, trained[0]
     if recipe.regularizer == "custom":
@@ -120,9 +118,7 @@ def judge(
     turn, shift = misalignment
     askew = displaced(first, turn, (shift / math.sqrt(2),) * 2, backend)
     pore = _pore(first)
-    porous = altered(
-        first, Volume.on(first.truth.grid, first.truth.data * ~pore), first.scan.geometry, backend
-    )
+    porous = altered(first, Volume.on(first.truth.grid, first.truth.data * ~pore), first.scan.geometry, backend)
     jobs = [(name, indices, trained, unseen, askew, porous, recipe) for name, indices in designs.items()]
     return Verdict((yield from spread(_row, jobs, client, 0.06, 1)), turn, shift)
 
@@ -131,45 +127,29 @@ def _pore(pair: Pair) -> np.ndarray:
     """A small ball where the material is thickest, within the region if there is one."""
     solid = pair.truth.data > 0.5 * np.quantile(pair.truth.data[pair.truth.data > 0], 0.9)
     depth = ndimage.gaussian_filter(solid.astype(np.float32), _PORE_RADIUS, mode="constant")
-    centre = np.unravel_index(
-        np.argmax((depth + solid) * (pair.region.data if pair.region else 1)), depth.shape
-    )
+    centre = np.unravel_index(np.argmax((depth + solid) * (pair.region.data if pair.region else 1)), depth.shape)
     axes = np.ogrid[tuple(map(slice, depth.shape))]
-    return sum((axis - middle) ** 2 for axis, middle in zip(axes, centre, strict=True)) <= _PORE_RADIUS**2
+    return np.asarray(sum((axis - middle) ** 2 for axis, middle in zip(axes, centre, strict=True))) <= _PORE_RADIUS**2
 
 
 def _row(
-    name: str,
-    indices: Indices,
-    trained: list[Pair],
-    unseen: list[Pair],
-    askew: Pair,
-    porous: Pair,
-    recipe: Recipe,
+    name: str, indices: Indices, trained: list[Pair], unseen: list[Pair], askew: Pair, porous: Pair, recipe: Recipe
 ) -> Steps[Row]:
     alpha = (yield from within(tuned(name, indices, trained, recipe, None), 0, 0.3)).alpha
-    pairs, volumes, errors = [*trained, *unseen, askew, porous], [], []
+    pairs, errors = [*trained, *unseen, askew, porous], []
+    volumes: list[Volume] = []  # the first and the latest
     for number, pair in enumerate(pairs):
         scan = pair.scan.select(indices)
         steps = reconstruct.steps(
-            scan,
-            grid=pair.truth.grid,
-            alpha=alpha,
-            tolerance=0.05,
-            backend=recipe.backend,
-            **recipe.arguments(),
+            scan, grid=pair.truth.grid, alpha=alpha, tolerance=0.05, backend=recipe.backend, **recipe.arguments()
         )
         span = 0.3 + 0.7 * np.array([number, number + 1]) / len(pairs)
         volume = (yield from within(steps, *span, stage=f"Testing the views, {name}", preview=None)).volume
         weights = pair.region.data if pair.region else None
-        errors.append(
-            float(np.average(np.square(volume.data - pair.truth.data, dtype=float), weights=weights))
-        )
+        errors.append(float(np.average(np.square(volume.data - pair.truth.data, dtype=float), weights=weights)))
         volumes = [*volumes[:1], volume]
     removed = trained[0].truth.data - porous.truth.data
-    contrast = float(
-        np.vdot(volumes[0].data - volumes[1].data, removed) / max(np.vdot(removed, removed), 1e-30)
-    )
+    contrast = float(np.vdot(volumes[0].data - volumes[1].data, removed) / max(np.vdot(removed, removed), 1e-30))
     seen, others = np.mean(errors[: len(trained)]), np.mean(errors[len(trained) : -2]) if unseen else math.nan
     return Row(
         name,

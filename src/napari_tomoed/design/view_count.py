@@ -19,14 +19,10 @@ class ViewCurve(Drawable):
     @property
     def fewest(self) -> int | None:
         """The smallest number of views tried that reaches the target."""
-        return next(
-            (views for views, design in self.designs.items() if design.mse <= (self.target or -1)), None
-        )
+        return next((views for views, design in self.designs.items() if design.mse <= (self.target or -1)), None)
 
     def table(self) -> list[list[str]]:
-        rows = [
-            [str(views), f"{one.mse:.3g}", f"{one.mse * one.gain:.3g}"] for views, one in self.designs.items()
-        ]
+        rows = [[str(views), f"{one.mse:.3g}", f"{one.mse * one.gain:.3g}"] for views, one in self.designs.items()]
         return [["Views", "Designed MSE", "Equidistant MSE"], *rows]
 
     @property
@@ -42,11 +38,7 @@ class ViewCurve(Drawable):
 
 
 def view_curve(
-    job: Callable[[int], Steps[Design]],
-    counts: list[int],
-    allowed: CappedSimplex,
-    target: float | None,
-    client: object,
+    job: Callable[[int], Steps[Design]], counts: list[int], allowed: CappedSimplex, target: float | None, client: object
 ) -> Steps[ViewCurve]:
     done = 0.6 if target else 1
     found = yield from within(spread(job, [(count,) for count in counts], client), 0, done, best=None)
@@ -54,8 +46,7 @@ def view_curve(
     while target:
         enough = min((count for count in designs if designs[count].mse <= target), default=None)
         too_few = max(
-            (count for count in designs if not enough or count < enough),
-            default=max(0, int(allowed.low.sum()) - 1),
+            (count for count in designs if not enough or count < enough), default=max(0, int(allowed.low.sum()) - 1)
         )
         count = (too_few + enough) // 2 if enough else min(2 * too_few, int(allowed.high.sum()))
         if count == too_few:

@@ -25,9 +25,7 @@ def read_angles(path: str | PathLike[str]) -> Floats:
 
 def _parse(text: str) -> Floats:
     text = text.replace("−", "-").replace("\xa0", " ")
-    lines = [
-        (number, line) for number, line in enumerate(text.splitlines(), 1) if re.search(r"[^\s,;\"']", line)
-    ]
+    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if re.search(r"[^\s,;\"']", line)]
     lines = [(number, line) for number, line in lines if not line.lstrip(" \"'").startswith("#")]
     first = next(
         (
@@ -58,11 +56,7 @@ def _parse(text: str) -> Floats:
         if choices[0] >= len(row) or not _NUMBER.fullmatch(row[choices[0]]):
             raise ValueError(f"line {number} has no angle where the others do: {line[:60]!r}")
         values.append(float(row[choices[0]].replace(",", ".")))
-    return (
-        np.rad2deg(values)
-        if named and re.search(r"(?<![a-z])rad", names[named[0]].lower())
-        else np.array(values)
-    )
+    return np.rad2deg(values) if named and re.search(r"(?<![a-z])rad", names[named[0]].lower()) else np.array(values)
 
 
 def _delimiter(body: list[str], heading: str) -> str:
@@ -72,12 +66,7 @@ def _delimiter(body: list[str], heading: str) -> str:
         return found
     if "," not in text or re.search(r"\d:?\s+[-+]?\d", text.replace("\n", "/")):
         return " "
-    if (
-        "." in text
-        or '"' in text
-        or "," in heading
-        or any(line.count(",") > 1 or ", " in line for line in body)
-    ):
+    if "." in text or '"' in text or "," in heading or any(line.count(",") > 1 or ", " in line for line in body):
         return ","
     if (
         all("," in line for line in body)
@@ -92,8 +81,7 @@ def _delimiter(body: list[str], heading: str) -> str:
 
 def _cells(line: str, delimiter: str) -> list[str]:
     cells = next(
-        csv.reader([line.strip() if delimiter == " " else line], delimiter=delimiter, skipinitialspace=True),
-        [],
+        csv.reader([line.strip() if delimiter == " " else line], delimiter=delimiter, skipinitialspace=True), []
     )
     return [cell.strip(" \t'°:") if re.search(r"\d", cell) else cell.strip() for cell in cells]
 

@@ -24,9 +24,7 @@ def read(path: Path) -> Raw:
     upwards = row[:, 0].mean() > 0
     walnut = path.name.lower().startswith("scan_geom_") and beside(path, r"scan_\d+\.tiff?")
     geometry = from_vectors(source, centre, -row if upwards else row, column, UNSTATED)
-    if (
-        walnut
-    ):  # CWI's walnuts: the images run against the table, whose last row is spare, and lie on their side
+    if walnut:  # CWI's walnuts: the images run against the table, whose last row is spare, and lie on their side
         geometry = geometry.select(slice(-1))
 
     def images() -> Images:

@@ -48,11 +48,7 @@ def as_json(design: "Design") -> str:
         "losses": design.losses,
         "work": design.work,
     }
-    return (
-        "{\n"
-        + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
-        + "\n}\n"
-    )
+    return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items()) + "\n}\n"
 
 
 def read(path: Path) -> "Design":
@@ -73,20 +69,16 @@ def read(path: Path) -> "Design":
     )
     if not np.array_equal(geometry.select(indices).angles, record["angles"]):
         raise ValueError("its angles are not those that its indices pick: was one of the two edited?")
-    required, excluded = (
-        np.isin(np.arange(len(geometry.angles)), record[name]) for name in ("required", "excluded")
-    )
+    required, excluded = (np.isin(np.arange(len(geometry.angles)), record[name]) for name in ("required", "excluded"))
     bounds = tidy_bounds(record["bounds"], "")
     return Design(
         geometry=geometry,
         grid=Grid(**record["grid"]),
-        allowed=CappedSimplex(len(indices), 1.0 * required, 1.0 - excluded),
+        allowed=CappedSimplex(len(indices), required.astype(float), (~excluded).astype(float)),
         indices=indices,
         weights=np.array(record["weights"], float),
         alpha=checks.non_negative("alpha", record["alpha"]),
-        recipe=Recipe(
-            record["regularizer"], bounds, record["fidelity"], record["backend"], record["smoothing"]
-        ),
+        recipe=Recipe(record["regularizer"], bounds, record["fidelity"], record["backend"], record["smoothing"]),
         method=record["method"],
         seed=record["seed"],
         losses=tuple(record["losses"]),

@@ -35,9 +35,7 @@ def _dxchange(file: h5py.File) -> Raw:
     pitch = _length(file.get(f"{instrument}/detection_system/objective/resolution"), "um")
     pitch = pitch or _length(file.get(f"{instrument}/detector/actual_pixel_size_x"), "um")
     angles = np.linspace(0, 180, len(stack)) if theta is None else _degrees(theta)
-    notes = [_NO_PITCH] * (not pitch) + ["the file has no angles, so 0° to 180° were assumed"] * (
-        theta is None
-    )
+    notes = [_NO_PITCH] * (not pitch) + ["the file has no angles, so 0° to 180° were assumed"] * (theta is None)
     geometry = ParallelBeam(detector_shape=stack.shape[1:], pixel_size=pitch or 1, angles=angles)
     return Raw(geometry, lambda: Images(stack, flat, dark, True if flat else None), tuple(notes))
 
@@ -111,12 +109,6 @@ def _degrees(dataset: h5py.Dataset) -> Floats:
 
 def _length(dataset: h5py.Dataset | None, usual_unit: str) -> float:
     """In mm; zero where the file has no usable value."""
-    if (
-        dataset is None
-        or dataset.dtype.kind not in "fiu"
-        or not (value := float(np.ravel(dataset[()])[0])) > 0
-    ):
+    if dataset is None or dataset.dtype.kind not in "fiu" or not (value := float(np.ravel(dataset[()])[0])) > 0:
         return 0.0
-    return value * (
-        millimetres(_text(dataset.attrs.get("units", dataset.attrs.get("unit", usual_unit)))) or 0
-    )
+    return value * (millimetres(_text(dataset.attrs.get("units", dataset.attrs.get("unit", usual_unit)))) or 0)

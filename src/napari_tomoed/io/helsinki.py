@@ -16,9 +16,7 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Scan:
     if len(structs := _structs(path)) != 1:
-        raise ValueError(
-            f"it should hold one struct with 'sinogram' and 'parameters', and holds {len(structs)}"
-        )
+        raise ValueError(f"it should hold one struct with 'sinogram' and 'parameters', and holds {len(structs)}")
     sinogram, parameters = structs[0]["sinogram"], structs[0]["parameters"]
     if np.ndim(sinogram) > 2:
         raise ValueError(f"only 2D sinograms are supported, and this one has shape {np.shape(sinogram)}")
@@ -37,6 +35,4 @@ def read(path: Path) -> Scan:
 
 def _structs(path: Path) -> list[dict[str, Any]]:
     values = loadmat(path, simplify_cells=True).values()
-    return [
-        value for value in values if isinstance(value, dict) and {"sinogram", "parameters"} <= value.keys()
-    ]
+    return [value for value in values if isinstance(value, dict) and {"sinogram", "parameters"} <= value.keys()]

@@ -24,8 +24,7 @@ def import_scan(
     darks: Any = None,
     angles: Any = None,
     values: Annotated[
-        Literal["auto", "counts", "line integrals"],
-        Option("Image values", "auto judges by the air around the part"),
+        Literal["auto", "counts", "line integrals"], Option("Image values", "auto judges by the air around the part")
     ] = "auto",
     align: Annotated[
         bool, Option("Find the axis", "Check the axis and the direction of rotation against the images")
@@ -50,25 +49,19 @@ def import_scan(
     dark = found.dark if darks is None else open_stack("darks", darks)
     kinds = {"auto": True if flat else None, "counts": True, "line integrals": False}
     counts = kinds[checks.choice("values", values, kinds)]
-    return as_scan(
-        Raw(geometry, lambda: Images(found.stack, flat, dark, counts), ("imported from images",)), align
-    )
+    return as_scan(Raw(geometry, lambda: Images(found.stack, flat, dark, counts), ("imported from images",)), align)
 
 
 def images_in_folder(folder: Path) -> Images:
     """The folder's numbered projections, and the flats and darks that are named as such."""
     files = series.images_in(folder)
-    flats, darks = (
-        [file for file in files if kind.search(file.stem.lower())] for kind in (series.FLAT, series.DARK)
-    )
+    flats, darks = ([file for file in files if kind.search(file.stem.lower())] for kind in (series.FLAT, series.DARK))
     if len(flats) + len(darks) == len(files):  # the word is part of the sample's name
         flats, darks = [], []
     if not (views := series.numbered([file for file in files if file not in {*flats, *darks}])):
         raise ValueError(f"there are no numbered images in {folder}")
     return Images(
-        series.stacked(views),
-        *(series.stacked(group) if group else None for group in (flats, darks)),
-        True if flats else None,
+        series.stacked(views), series.stacked_if_any(flats), series.stacked_if_any(darks), True if flats else None
     )
 
 
@@ -89,6 +82,6 @@ def open_stack(name: str, source: Any) -> Lazy:
         return open_stack(name, np.load(path, mmap_mode="r"))
     if path.suffix.lower() in (".tif", ".tiff"):
         with tifffile.TiffFile(path) as file:
-            if len(file.pages) > 1 or file.is_imagej and file.series[0].ndim == 3:
+            if len(file.pages) > 1 or (file.is_imagej and file.series[0].ndim == 3):
                 return Lazy.over(tiff.stack_of(file))
     return series.stacked([path])

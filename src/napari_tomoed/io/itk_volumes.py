@@ -24,11 +24,7 @@ def read(path: Path) -> Volume:
 
     header = read_header(path)
     checks.require_memory(8 * math.prod(header.GetSize()), f"a volume of {header.GetSize()[::-1]}")
-    image = (
-        sitk.ReadImage(_series(path, header))
-        if is_dicom(path) and header.GetSize()[2] == 1
-        else header.Execute()
-    )
+    image = sitk.ReadImage(_series(path, header)) if is_dicom(path) and header.GetSize()[2] == 1 else header.Execute()
     if (
         path.suffix.lower() == ".nii"
         and path.stat().st_size < image.GetNumberOfPixels() * image.GetSizeOfPixelComponent()
@@ -63,14 +59,7 @@ def read_header(path: Path) -> Any:
 
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    kinds = {
-        ".nii": "Nifti",
-        ".gz": "Nifti",
-        ".nrrd": "Nrrd",
-        ".nhdr": "Nrrd",
-        ".mha": "Meta",
-        ".mhd": "Meta",
-    }
+    kinds = {".nii": "Nifti", ".gz": "Nifti", ".nrrd": "Nrrd", ".nhdr": "Nrrd", ".mha": "Meta", ".mhd": "Meta"}
     reader.SetImageIO(f"{kinds.get(path.suffix.lower(), 'GDCM')}ImageIO")
     reader.ReadImageInformation()
     return reader

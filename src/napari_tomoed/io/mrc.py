@@ -32,8 +32,7 @@ def read(path: Path) -> Raw | Volume:
         tilts, stack = path, beside(path, rf"{stem}\.(mrc|st|ali|mrcs)")
         if not stack:
             return Raw(
-                ParallelBeam(detector_shape=UNSTATED, pixel_size=1, angles=read_angles(path)),
-                lambda: _missing(path),
+                ParallelBeam(detector_shape=UNSTATED, pixel_size=1, angles=read_angles(path)), lambda: _missing(path)
             )
         path = stack
     with mrcfile.mmap(path) as file:
@@ -55,12 +54,9 @@ def read(path: Path) -> Raw | Volume:
         return Raw(geometry, lambda: Images(frames, counts=None), notes)
     order = np.argsort([-int(header.maps), -int(header.mapr), -int(header.mapc)])
     slices = Lazy(
-        tuple(np.array(shape)[order].tolist()),
-        lambda index, rows: np.array(mapped().transpose(order)[index, rows]),
+        tuple(np.array(shape)[order].tolist()), lambda index, rows: np.array(mapped().transpose(order)[index, rows])
     )
-    skewed = ("the cell is not rectangular, and was taken as if it were",) * (
-        not np.allclose(header.cellb.item(), 90)
-    )
+    skewed = ("the cell is not rectangular, and was taken as if it were",) * (not np.allclose(header.cellb.item(), 90))
     return Volume(slices.loaded_if_small(), np.where(spacing > 0, spacing, spacing[2]) if known else 1).noted(
         *notes, *skewed
     )

@@ -19,10 +19,7 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Raw:
     settings = Settings(path)
-    views, (rows, columns) = (
-        settings.count("Projections"),
-        (settings.count(f"DetectorPixels{axis}") for axis in "YX"),
-    )
+    views, (rows, columns) = (settings.count("Projections"), (settings.count(f"DetectorPixels{axis}") for axis in "YX"))
     near, far = settings.number("SrcToObject"), settings.number("SrcToDetector")
     pixel_size = [settings.number(f"DetectorPixelSize{axis}") for axis in "YX"]
     top, bottom = (
@@ -60,7 +57,7 @@ def _turns(path: Path, settings: Settings, views: int) -> Floats:
         rf"{re.escape(settings.text('Name'))}(\.ang|_ctdata\.txt)",
     )
     if not file or settings.text("AngleFile_Use").lower() == "false":
-        return settings.number("AngularStep") * np.arange(views)
+        return settings.number("AngularStep") * np.arange(views, dtype=float)
     if file.suffix.lower() == ".ang":
         turns = -read_angles(file)
     else:

@@ -31,9 +31,7 @@ def read(path: Path) -> Volume | Scan:
     values = array[leading] if values.size <= 2**26 else values
     if records.KEY in attributes:
         if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
-            raise ValueError(
-                f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing"
-            )
+            raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")
         return records.restored(values, attributes[records.KEY])
     sides, axes = (
         np.ones(3),
@@ -48,9 +46,7 @@ def read(path: Path) -> Volume | Scan:
         raise ValueError(f"its last axes should be z, y, x, and are {[axis['name'] for axis in axes]}")
     units = [millimetres(axis.get("unit", "")) for axis in axes]
     return (
-        Volume(values, sides * np.array(units))
-        if all(units)
-        else Volume(values, sides / sides.min()).noted(NO_SPACING)
+        Volume(values, sides * np.array(units)) if all(units) else Volume(values, sides / sides.min()).noted(NO_SPACING)
     )
 
 
@@ -71,12 +67,9 @@ def create(data: Volume | Scan, path: Path) -> Any:
     axes = [{"name": name, "type": "space", "unit": "millimeter"} for name in "zyx"]
     scales = [{"axes": axes, "datasets": [{"path": "0", "coordinateTransformations": changes}]}]
     group = zarr.create_group(
-        path,
-        attributes={"ome": {"version": "0.5", "multiscales": scales}, records.KEY: records.record_of(data)},
+        path, attributes={"ome": {"version": "0.5", "multiscales": scales}, records.KEY: records.record_of(data)}
     )
-    chunks = np.minimum(
-        (SLAB, 256, 256) if isinstance(data, Volume) else (1, 256, 4096), data.data.shape
-    ).tolist()
+    chunks = np.minimum((SLAB, 256, 256) if isinstance(data, Volume) else (1, 256, 4096), data.data.shape).tolist()
     return group.create_array(
         "0",
         shape=data.data.shape,

@@ -83,9 +83,7 @@ def _field(name: str, field: Any, stack: Lazy) -> Any:
     if not np.shape(field):
         return float(field)
     if np.shape(field)[-2:] != stack.shape[1:]:
-        raise ValueError(
-            f"the {name} field has shape {np.shape(field)[-2:]}, but the images have {stack.shape[1:]}"
-        )
+        raise ValueError(f"the {name} field has shape {np.shape(field)[-2:]}, but the images have {stack.shape[1:]}")
     if len(np.shape(field)) == 2:
         return np.asarray(field, np.float32)
     chosen = np.unique(np.linspace(0, len(field) - 1, 32).astype(int))

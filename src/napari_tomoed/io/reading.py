@@ -108,9 +108,7 @@ def _naming(path: Place) -> Iterator[None]:
     except KeyError as error:
         raise ValueError(f"cannot read {path}: it lacks {error}") from error
     except Exception as error:  # each library fails in its own way on a damaged file
-        raise ValueError(
-            f"cannot read {path}: {' '.join(str(error).split()) or type(error).__name__}"
-        ) from error
+        raise ValueError(f"cannot read {path}: {' '.join(str(error).split()) or type(error).__name__}") from error
 
 
 def _open(path: Place) -> Any:
@@ -123,9 +121,7 @@ def _open(path: Place) -> Any:
 
 def _format_of(file: Path) -> Any:
     name = (
-        "ome_zarr"
-        if file.is_dir()
-        else FORMATS.get(file.suffix.lower()) or ("itk_volumes" if is_dicom(file) else None)
+        "ome_zarr" if file.is_dir() else FORMATS.get(file.suffix.lower()) or ("itk_volumes" if is_dicom(file) else None)
     )
     if not name:
         raise ValueError(f"the known suffixes are {' '.join(FORMATS)}")
@@ -150,9 +146,7 @@ def _file_at(path: Path) -> Path | None:
             )
     if dicom := next((file for file in files[:5] if is_dicom(file)), None):
         return dicom
-    volumes = [
-        file for file in files if file.suffix.lower() in FORMATS and FORMATS[file.suffix.lower()] in OTHERS
-    ]
+    volumes = [file for file in files if file.suffix.lower() in FORMATS and FORMATS[file.suffix.lower()] in OTHERS]
     if len(series.images_in(path)) > 1 or not volumes:
         return None
     if len({file.stem for file in volumes}) > 1:

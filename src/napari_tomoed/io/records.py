@@ -36,27 +36,18 @@ def record_of(data: Volume | Scan) -> dict[str, Any]:
     record = {"version": VERSION, "notes": list(data.notes)}
     if isinstance(data, Volume):
         return record | {"grid": asdict(data.grid)}
-    return record | {
-        "grid": data.known_grid and asdict(data.known_grid),
-        "geometry": geometry_record(data.geometry),
-    }
+    return record | {"grid": data.known_grid and asdict(data.known_grid), "geometry": geometry_record(data.geometry)}
 
 
 def restored(values: Any, record: dict[str, Any]) -> Volume | Scan:
     check_version(record)
     grid = record["grid"] and Grid(**record["grid"])
-    data = (
-        Scan(values, geometry_from(record["geometry"]), grid)
-        if "geometry" in record
-        else Volume.on(grid, values)
-    )
+    data = Scan(values, geometry_from(record["geometry"]), grid) if "geometry" in record else Volume.on(grid, values)
     return data.noted(*record["notes"])
 
 
 def spacing(data: Volume | Scan) -> tuple[float, ...]:
     """For other programs, in mm. A scan's views get its pixel height."""
     return (
-        data.grid.voxel_size
-        if isinstance(data, Volume)
-        else (data.geometry.pixel_size[0], *data.geometry.pixel_size)
+        data.grid.voxel_size if isinstance(data, Volume) else (data.geometry.pixel_size[0], *data.geometry.pixel_size)
     )

@@ -1,4 +1,4 @@
-"""RTK's geometry XML, with its projections in an ITK image beside it. RTK turns about y: its (x, y, z) is our (x, z, −y)."""
+"""RTK's geometry XML, with an ITK image of projections beside it. Its (x, y, z) is our (x, z, −y)."""
 
 import re
 from pathlib import Path
@@ -51,9 +51,7 @@ def read(path: Path) -> Raw:
     theirs = (turn.apply(vector) for vector in (source, centre, (0, -height, 0), (width, 0, 0)))
     source, centre, row, column = (vector[:, [1, 2, 0]] * (1, -1, 1) for vector in theirs)
     geometry = from_vectors(source, centre, row, column, (rows, columns))
-    geometry = geometry.changed(
-        angles=geometry.angles + 360 * np.round((angles[0, 0] - geometry.angles[0]) / 360)
-    )
+    geometry = geometry.changed(angles=geometry.angles + 360 * np.round((angles[0, 0] - geometry.angles[0]) / 360))
 
     def images() -> Images:
         if len(headers) != 1:
@@ -74,8 +72,6 @@ def read(path: Path) -> Raw:
             if whole
             else Lazy((len(views), rows, columns), read_view)
         )
-        return Images(
-            stack.upside_down(), counts="float" not in sitk.GetPixelIDValueAsString(headers[0].GetPixelID())
-        )
+        return Images(stack.upside_down(), counts="float" not in sitk.GetPixelIDValueAsString(headers[0].GetPixelID()))
 
     return Raw(geometry, images)

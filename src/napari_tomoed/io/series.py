@@ -30,11 +30,9 @@ def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
     """The longest run of `files` that differ only in their last number, in its order, and with `prefix` if given."""
     runs: dict[tuple[str, str], dict[int, Path]] = defaultdict(dict)
     for file in files:
-        if (match := re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())) and (
-            prefix is None or file.name.lower().startswith(prefix.lower())
-        ):
-            if prefix is None or file.stem[len(prefix) :].strip("_- ").isdigit():
-                runs[match[1], match[3]][int(match[2])] = file
+        named = not prefix or re.fullmatch(rf"{re.escape(prefix)}[_ -]*\d+", file.stem, re.IGNORECASE)
+        if named and (match := re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())):
+            runs[match[1], match[3]][int(match[2])] = file
     if not runs:
         return []
     run = max(runs.values(), key=len)
@@ -42,9 +40,7 @@ def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
     steps = np.diff(numbers)
     if len(steps) and (gaps := np.flatnonzero(steps > steps.min())).size:
         before, after = (run[numbers[gaps[0] + side]].name for side in (0, 1))
-        raise ValueError(
-            f"image number {numbers[gaps[0]] + steps.min()} is missing between {before} and {after}"
-        )
+        raise ValueError(f"image number {numbers[gaps[0]] + steps.min()} is missing between {before} and {after}")
     return [run[number] for number in numbers]
 
 
@@ -59,9 +55,7 @@ def projections_near(file: Path, prefix: str | None, views: int, subfolder: str 
         files = [image for image in images_in(folder) if not re.search(r"_rec\d", image.name.lower())]
         if len(files) >= views / 2 and len(found := numbered(files)) in (views, views + 1):
             return found
-    raise ValueError(
-        f"its {views} images{f', named {prefix}…,' if prefix else ''} are missing from {file.parent}"
-    )
+    raise ValueError(f"its {views} images{f', named {prefix}…,' if prefix else ''} are missing from {file.parent}")
 
 
 def stacked(files: Sequence[Path]) -> Lazy:
@@ -71,6 +65,10 @@ def stacked(files: Sequence[Path]) -> Lazy:
         return _read(files[index], rows, shape)
 
     return Lazy((len(files), *shape), read)
+
+
+def stacked_if_any(files: Sequence[Path]) -> Lazy | None:
+    return stacked(files) if files else None
 
 
 def bits(file: Path) -> int:

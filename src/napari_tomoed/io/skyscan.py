@@ -17,13 +17,9 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Raw:
     settings = Settings(path)
-    views, rows, columns = (
-        settings.count(f"Acquisition/Number of {what}") for what in ("Files", "Rows", "Columns")
-    )
+    views, rows, columns = (settings.count(f"Acquisition/Number of {what}") for what in ("Files", "Rows", "Columns"))
     near, far = (settings.number(f"Acquisition/{what} to Source (mm)") for what in ("Object", "Camera"))
-    voxel = (
-        settings.number("Acquisition/Image Pixel Size (um)") / 1000
-    )  # the camera's own pitch is only nominal
+    voxel = settings.number("Acquisition/Image Pixel Size (um)") / 1000  # the camera's own pitch is only nominal
     pitch, prefix = voxel * far / (near or 1), settings.text("Acquisition/Filename Prefix")
     part = int(match[1]) if (match := re.search(r"~(\d+)$", prefix)) else 0  # of several stacked scans
     direction = -1 if settings.text("Rotation Direction").upper() == "CW" else 1
@@ -33,10 +29,7 @@ def read(path: Path) -> Raw:
         detector_shape=(rows, columns),
         pixel_size=pitch,
         angles=direction * settings.number("Acquisition/Rotation Step (deg)") * np.arange(views) + 0.0,
-        detector_offset=(
-            ((rows - 1) / 2 - settings.number("Optical Axis (line)", default=(rows - 1) / 2)) * pitch,
-            0,
-        ),
+        detector_offset=(((rows - 1) / 2 - settings.number("Optical Axis (line)", default=(rows - 1) / 2)) * pitch, 0),
         axis_offset=settings.number("Postalignment", f"Sub-scan post alignment [{part}]", default=0) * voxel,
     )
 

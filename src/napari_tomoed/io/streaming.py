@@ -19,9 +19,7 @@ from ..reconstruction.request import tidy_inputs
 from . import ome_zarr
 from .writing import check_suffix, replacing
 
-_COPIES = (
-    7  # of a slab: the sum, its packed and unpacked increments, filtered images twice, and the encoder's
-)
+_COPIES = 7  # of a slab: the sum, its packed and unpacked increments, filtered images twice, and the encoder's
 _FIXED = 0.1 * checks.GIB  # filters, ray tables and images in flight
 
 
@@ -54,17 +52,12 @@ def reconstruct_to(
     if thickness < 1:
         least = (_FIXED + ome_zarr.SLAB * per_slice) / checks.GIB
         raise ValueError(
-            f"memory must be at least {math.ceil(100 * least) / 100} GiB for slices of {grid.shape[1:]}; or bin the scan"
+            f"memory must be at least {least + 0.005:.2f} GiB for slices of {grid.shape[1:]}; or bin the scan"
         )
     empty = Volume.on(grid, Lazy(grid.shape, lambda index, rows: np.zeros(grid.shape[1:])[rows]))
     with replacing(path, overwrite) as temporary:
-        array = ome_zarr.create(
-            empty.noted(*scan.notes, f"reconstructed by fdk with filter {filter}"), temporary
-        )
-        slabs = [
-            slice(first, min(first + thickness, grid.shape[0]))
-            for first in range(0, grid.shape[0], thickness)
-        ]
+        array = ome_zarr.create(empty.noted(*scan.notes, f"reconstructed by fdk with filter {filter}"), temporary)
+        slabs = [slice(first, min(first + thickness, grid.shape[0])) for first in range(0, grid.shape[0], thickness)]
         yield from spread(_slab, [(scan, grid, slab, filter, backend, array) for slab in slabs], client)
     return Volume.of(ome_zarr.read(path), load=False)
 
@@ -75,7 +68,5 @@ def _slab(scan: Scan, grid: Grid, slices: slice, window: Any, backend: Any, arra
     rows = scan.geometry.vectors().project(slab.corners())[0]
     seen = rows.max() > -1 and rows.min() < scan.geometry.detector_shape[0]
     array[slices] = (
-        (yield from reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)).volume.data
-        if seen
-        else 0
+        (yield from reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)).volume.data if seen else 0
     )

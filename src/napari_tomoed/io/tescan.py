@@ -22,9 +22,7 @@ def read(path: Path) -> Raw:
     everything = series.images_in(path.parent)
     files = series.numbered(everything, settings.text("File base name") or "scan_")
     stated = int(
-        settings.number(
-            "number projections", "total projections", "# projections", "Nr. of frames", default=0
-        )
+        settings.number("number projections", "total projections", "# projections", "Nr. of frames", default=0)
     )
     if not files or (stated and len(files) < stated - 1):
         stated = settings.count("number projections", "total projections", "# projections", "Nr. of frames")
@@ -58,17 +56,14 @@ def read(path: Path) -> Raw:
         if not files:
             raise ValueError(f"its {views} images, named scan_…, are missing from {path.parent}")
         flats, darks = (
-            [file for file in everything if re.match(rf"{kind}_?\d*\.", file.name.lower())]
-            for kind in ("io", "di")
+            [file for file in everything if re.match(rf"{kind}_?\d*\.", file.name.lower())] for kind in ("io", "di")
         )
-        return Images(
-            series.stacked(files), *(series.stacked(group) if group else None for group in (flats, darks))
-        )
+        return Images(series.stacked(files), series.stacked_if_any(flats), series.stacked_if_any(darks))
 
     return Raw(geometry, images)
 
 
-def _detector(settings: Settings, found: tuple[int, int] | None) -> tuple[tuple[int, int], float]:
+def _detector(settings: Settings, found: tuple[int, ...] | None) -> tuple[tuple[int, ...], float]:
     """The shape and pitch. The region in unbinned pixels stays right when images are binned, so it comes first."""
     region = [int(value) for value in re.findall(r"\d+", settings.text("ROI", "ROI (LTRB)"))]
     unbinned = settings.number("Unbinned pixelsize (mm)", "Original pixel size", default=0)

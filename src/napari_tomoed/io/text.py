@@ -14,17 +14,14 @@ MAX_BYTES = 2**26
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path.name} is larger than the {MAX_BYTES >> 20} MiB allowed for a text file")
-    return str(
-        from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "latin_1"]).best() or ""
-    )
+    return str(from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "latin_1"]).best() or "")
 
 
 def beside(path: Path, *patterns: str) -> Path | None:
     """The file in the same folder whose name matches the first of these regular expressions, in any letter case."""
     files = sorted(path.parent.iterdir())
     return next(
-        (file for pattern in patterns for file in files if re.fullmatch(pattern, file.name, re.IGNORECASE)),
-        None,
+        (file for pattern in patterns for file in files if re.fullmatch(pattern, file.name, re.IGNORECASE)), None
     )
 
 
@@ -63,9 +60,7 @@ class Settings:
 
     def count(self, *keys: str) -> int:
         if not (1 <= (value := self.number(*keys)) <= MAX_VIEWS and value == int(value)):
-            raise ValueError(
-                f"{keys[0].split('/')[-1]} must be a whole number from 1 to {MAX_VIEWS}, and is {value:g}"
-            )
+            raise ValueError(f"{keys[0].split('/')[-1]} must be a whole number from 1 to {MAX_VIEWS}, and is {value:g}")
         return int(value)
 
 

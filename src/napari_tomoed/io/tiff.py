@@ -30,9 +30,7 @@ def read(path: Path) -> Volume | Scan:
         if record:
             return records.restored(values, record)
         sides, physical = _voxel_size(file)
-    return (
-        Volume(values, sides) if physical else Volume(values, np.divide(sides, min(sides))).noted(NO_SPACING)
-    )
+    return Volume(values, sides) if physical else Volume(values, np.divide(sides, min(sides))).noted(NO_SPACING)
 
 
 def stack_of(file: tifffile.TiffFile) -> Any:
@@ -61,18 +59,22 @@ def stack_of(file: tifffile.TiffFile) -> Any:
 
 
 def write(data: Volume | Scan, path: Path) -> Steps[None]:
-    metadata: dict[str, Any] = {
-        "axes": "ZYX",
-        "Description": json.dumps({records.KEY: records.record_of(data)}),
-    }
+    metadata: dict[str, Any] = {"axes": "ZYX", "Description": json.dumps({records.KEY: records.record_of(data)})}
     for axis, size in zip("ZYX", records.spacing(data), strict=True):
         metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": "mm"}
     shape = data.data.shape
-    start, _ = tifffile.imwrite(
-        path, shape=shape, dtype=np.float32, ome=True, bigtiff=data.data.size > 2**29, photometric="minisblack", metadata=metadata, returnoffset=True
-    )  # fmt: skip
+    place: Any = tifffile.imwrite(
+        path,
+        shape=shape,
+        dtype=np.float32,
+        ome=True,
+        bigtiff=data.data.size > 2**29,
+        photometric="minisblack",
+        metadata=metadata,
+        returnoffset=True,
+    )
     with path.open("r+b") as file:
-        file.seek(start)
+        file.seek(place[0])
         for index in range(shape[0]):
             yield Progress("Writing", index / shape[0])
             file.write(np.ascontiguousarray(data.data[index], np.float32).tobytes())
@@ -80,9 +82,7 @@ def write(data: Volume | Scan, path: Path) -> Steps[None]:
 
 def _is_paged(file: tifffile.TiffFile) -> bool:
     """Slices appended one by one, each of which calls itself a whole image."""
-    return len(file.series) > 1 and all(
-        one.ndim == 2 and one.shape == file.series[0].shape for one in file.series
-    )
+    return len(file.series) > 1 and all(one.ndim == 2 and one.shape == file.series[0].shape for one in file.series)
 
 
 def _shape(file: tifffile.TiffFile) -> Any:
@@ -110,8 +110,7 @@ def _voxel_size(file: tifffile.TiffFile) -> tuple[list[float], bool]:
     if (pixels := _pixels(file)) and "PhysicalSizeX" in pixels:
         axes = [axis if f"PhysicalSize{axis}" in pixels else "X" for axis in "ZYX"]
         return [
-            pixels[f"PhysicalSize{a}"] * (millimetres(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1)
-            for a in axes
+            pixels[f"PhysicalSize{a}"] * (millimetres(pixels.get(f"PhysicalSize{a}Unit", "µm")) or 1) for a in axes
         ], True
     if not (imagej := file.imagej_metadata):
         return [1.0] * 3, False

@@ -11,16 +11,7 @@ _MILLIMETRES = {
     "inch": 25.4,
     "in": 25.4,
 }
-_SPELLINGS = {
-    "\\u00b5": "u",
-    "µ": "u",
-    "μ": "u",
-    "micron": "um",
-    "micro": "u",
-    "milli": "m",
-    "centi": "c",
-    "nano": "n",
-}
+_SPELLINGS = {"\\u00b5": "u", "µ": "u", "μ": "u", "micron": "um", "micro": "u", "milli": "m", "centi": "c", "nano": "n"}
 NO_SPACING = "the file states no physical size, so the shortest voxel side was taken as 1 mm"
 
 

@@ -66,20 +66,14 @@ def read(path: Path) -> Raw:
         if code not in _TYPES:
             raise ValueError(f"its data type {code} is neither 5 (uint16) nor 10 (float32)")
         if len(values := file.values(name, _TYPES[code])) != rows * columns:
-            raise ValueError(
-                f"{name} of {path.name} has {len(values)} pixels, and should have {rows} × {columns}"
-            )
+            raise ValueError(f"{name} of {path.name} has {len(values)} pixels, and should have {rows} × {columns}")
         return values.reshape(rows, columns).astype(np.float32)
 
     def images() -> Images:
         from scipy import ndimage
 
         has_flat = file.values("ReferenceData/Image", "u1", []).size
-        flat = (
-            image("ReferenceData/Image", file.values("ReferenceData/DataType", "<u4", kind)[0])
-            if has_flat
-            else None
-        )
+        flat = image("ReferenceData/Image", file.values("ReferenceData/DataType", "<u4", kind)[0]) if has_flat else None
         shifts = np.transpose(
             [file.values(f"Alignment/{axis}-Shifts", "<f4", np.zeros(views))[:views] for axis in "YX"]
         )
@@ -89,9 +83,7 @@ def read(path: Path) -> Raw:
             if flat is not None:  # the flat belongs to the detector, so it comes before the drift correction
                 counts = np.divide(counts, flat, out=np.ones_like(counts), where=flat > 0)
             return (
-                ndimage.shift(counts, shifts[index].round(), order=0, mode="nearest")
-                if shifts[index].any()
-                else counts
+                ndimage.shift(counts, shifts[index].round(), order=0, mode="nearest") if shifts[index].any() else counts
             )[part]
 
         read_view(views - 1, slice(1))  # a truncated file fails now, and not in mid-reconstruction

@@ -52,9 +52,7 @@ def _render(result: Any, paper: str, ink: str, sharpness: float) -> bytes:
 
     from ..report.figures import plot
 
-    figure = plot(
-        result, Figure((_WIDTH / _DPI, _HEIGHT / _DPI), layout="constrained", facecolor=paper), brief=True
-    )
+    figure = plot(result, Figure((_WIDTH / _DPI, _HEIGHT / _DPI), layout="constrained", facecolor=paper), brief=True)
     for axes in figure.axes:
         axes.set_facecolor(paper)
         axes.tick_params(which="both", colors=ink, labelsize=7)

@@ -21,7 +21,7 @@ _PASSES = {
 _VOXEL_VIEWS_PER_CORE, _VOXEL_VIEWS_ON_GPU = 2e9, 1.5e11  # in a second
 
 
-def estimate(job: str, grid: Grid, shape: tuple[int, int, int], backend: str) -> str:
+def estimate(job: str, grid: Grid, shape: tuple[int, ...], backend: str) -> str:
     """`shape` is that of the projections. Solver arithmetic counts as eight more views."""
     device = _device(backend)
     cores = min(8, os.cpu_count() or 1)
@@ -38,9 +38,7 @@ def estimate(job: str, grid: Grid, shape: tuple[int, int, int], backend: str) ->
         if seconds < 6000
         else f"{seconds / 3600:.0f} h"
     )
-    return (
-        f"About {time} and {max(memory, 0.1):.1f} GiB on {device}; {' × '.join(map(str, grid.shape))} voxels."
-    )
+    return f"About {time} and {max(memory, 0.1):.1f} GiB on {device}; {' × '.join(map(str, grid.shape))} voxels."
 
 
 def _device(backend: str) -> str:

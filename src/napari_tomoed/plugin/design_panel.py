@@ -36,19 +36,12 @@ class DesignPanel(ScanningPanel):
             advanced=True,
         )
         self.others = self.add(
-            widgets.Select(
-                name="more_parts", label="More parts", tooltip="Train on these too", choices=self._parts
-            ),
+            widgets.Select(name="more_parts", label="More parts", tooltip="Train on these too", choices=self._parts),
             True,
         )
         self.others.max_height = 60
         self.add_layer_choice(
-            "unseen",
-            "Unseen part",
-            "For the verdict: a part that is not trained on",
-            is_part,
-            True,
-            advanced=True,
+            "unseen", "Unseen part", "For the verdict: a part that is not trained on", is_part, True, advanced=True
         )
         self.target_form = self.add_form(ted.views_needed)
 
@@ -56,11 +49,7 @@ class DesignPanel(ScanningPanel):
             return bool(self.evidence)
 
         self.action(
-            "verdict",
-            "Verdict",
-            "Test the design against its rivals, misalignment and a pore",
-            self._verdict,
-            designed,
+            "verdict", "Verdict", "Test the design against its rivals, misalignment and a pore", self._verdict, designed
         )
         self.action("curve", "Error against K", "How many views are needed?", self._curve)
         self.action(
@@ -81,9 +70,7 @@ class DesignPanel(ScanningPanel):
 
     def _parts(self, _: Any) -> list[tuple[str, Any]]:
         return [
-            (layer.name, layer)
-            for layer in self.viewer.layers
-            if is_part(layer) and "preview" not in layer.metadata
+            (layer.name, layer) for layer in self.viewer.layers if is_part(layer) and "preview" not in layer.metadata
         ]
 
     def hint(self) -> str:
@@ -106,16 +93,12 @@ class DesignPanel(ScanningPanel):
         return Call("design_angles", parts, geometry, noise=self.noise_call(), **options, **region)
 
     def start(self, call: Call, steps: Steps[Any] | None = None, deliver: Any = None) -> None:
-        super().start(
-            call, self._design_and_compare(call) if call.name == "design_angles" else steps, deliver
-        )
+        super().start(call, self._design_and_compare(call) if call.name == "design_angles" else steps, deliver)
 
     @staticmethod
     def _design_and_compare(call: Call) -> Steps[Any]:
         design = yield from within(call.steps(), 0, 0.75)
-        comparing = Call(
-            "compare", design, call.arguments[0][0], call.options["noise"], backend=design.recipe.backend
-        )
+        comparing = Call("compare", design, call.arguments[0][0], call.options["noise"], backend=design.recipe.backend)
         return (yield from within(comparing.steps(), 0.75, 1))
 
     def deliver(self, result: Any, call: Call) -> None:
@@ -131,27 +114,21 @@ class DesignPanel(ScanningPanel):
         if self.viewer.dims.ndim > 2:
             self.viewer.dims.set_point(-3, self._origin[0] + design.grid.offset[0])
         if design is not result:
-            self._outcome.value += (
-                f"<p>Angles: {', '.join(f'{angle:g}°' for angle in sorted(design.angles))}</p>"
-            )
+            self._outcome.value += f"<p>Angles: {', '.join(f'{angle:g}°' for angle in sorted(design.angles))}</p>"
 
     def _verdict(self) -> None:
         made = self._designed_by
-        options = {
+        options: dict[str, Any] = {
             name: made.options[name] for name in ("noise", "region", "backend") if name in made.options
         }
         if self.unseen.value is not None:
             options["unseen"] = [self.part_call(self.unseen.value)]
-        self.start(
-            Call("verdict", self.evidence["design"], made.arguments[0], **options), deliver=self._add_evidence
-        )
+        self.start(Call("verdict", self.evidence["design"], made.arguments[0], **options), deliver=self._add_evidence)
 
     def _curve(self) -> None:
         call = self.call()
         views = call.options.pop("views", 10)
-        limit = len(
-            (self.part.value.metadata["geometry"] if is_scan(self.part.value) else self.geometry()).angles
-        )
+        limit = len((self.part.value.metadata["geometry"] if is_scan(self.part.value) else self.geometry()).angles)
         counts = sorted({min(limit, max(1, round(views * factor))) for factor in (0.5, 1, 2, 3)})
         self.start(
             Call("views_needed", *call.arguments, counts, **call.options, **self.target_form.values()),
@@ -165,22 +142,16 @@ class DesignPanel(ScanningPanel):
         self.describe(result)
 
     def _ask(self, suggestion: str, save: Any) -> None:
-        if path := QFileDialog.getSaveFileName(
-            self.native, "Save", suggestion, f"*{Path(suggestion).suffix}"
-        )[0]:
+        if path := QFileDialog.getSaveFileName(self.native, "Save", suggestion, f"*{Path(suggestion).suffix}")[0]:
             save(Path(path))
 
     def save_design(self, path: Path) -> None:
         """The dialog has asked about `path`, but not about the CSV beside it."""
         ted.write(self.evidence["design"], path, overwrite=True)
         if path.suffix.lower() == ".json":
-            names = (
-                path.with_name(f"{path.stem}{f'-{number}' if number else ''}.csv") for number in range(10**6)
-            )
+            names = (path.with_name(f"{path.stem}{f'-{number}' if number else ''}.csv") for number in range(10**6))
             table = ted.write(self.evidence["design"], next(name for name in names if not name.exists()))
             self.say(f"Saved {path.name} and {table.name}.")
 
     def save_report(self, path: Path) -> None:
-        self.start(
-            Call("save_report", path, *self.evidence.values(), overwrite=True), deliver=lambda *_: None
-        )
+        self.start(Call("save_report", path, *self.evidence.values(), overwrite=True), deliver=lambda *_: None)

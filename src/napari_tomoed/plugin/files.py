@@ -24,9 +24,7 @@ def _read(path: str | list[str]) -> list[LayerData]:
     if viewer := napari.current_viewer():
         annotate(viewer)
     paths = [path] if isinstance(path, str) else path
-    return [
-        layer for one in paths for layer in as_layer_data(read_any(one), Path(one).stem.removesuffix(".ome"))
-    ]
+    return [layer for one in paths for layer in as_layer_data(read_any(one), Path(one).stem.removesuffix(".ome"))]
 
 
 def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:

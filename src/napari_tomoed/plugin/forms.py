@@ -39,9 +39,7 @@ class Form:
     def fill(self, **values: Any) -> None:
         for name in values.keys() & self.controls.keys():
             control = self.controls[name]
-            control.value = (
-                options.unparse(values[name]) if isinstance(control, widgets.LineEdit) else values[name]
-            )
+            control.value = options.unparse(values[name]) if isinstance(control, widgets.LineEdit) else values[name]
 
 
 def _control(name: str, declared: options.Declared) -> Any:

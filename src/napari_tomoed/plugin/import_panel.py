@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
+from magicgui.types import FileDialogMode
 from napari.layers import Image
 
 import napari_tomoed as ted
@@ -23,13 +24,11 @@ _FILES = {
 class ImportPanel(Panel):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer, "Import")
-        self.add_layer_choice(
-            "layer", "Images in layer", "A stack that is already open", self._is_stack, optional=True
-        )
+        self.add_layer_choice("layer", "Images in layer", "A stack that is already open", self._is_stack, optional=True)
         folder = widgets.FileEdit(
             name="images",
             label="Images",
-            mode="d",
+            mode=FileDialogMode.EXISTING_DIRECTORY,
             tooltip="A folder of numbered images, or type the path of a stack",
         )
         self.add(folder, when=lambda: self.layer.value is None)
@@ -41,19 +40,14 @@ class ImportPanel(Panel):
 
         self.add(
             widgets.ComboBox(
-                name="beam",
-                label="Beam",
-                choices=["cone", "parallel"],
-                tooltip="A point source, or parallel rays",
+                name="beam", label="Beam", choices=["cone", "parallel"], tooltip="A point source, or parallel rays"
             ),
             when=typed,
         )
         distances = ("source_origin", "source_detector")
         self.beam_form = self.add_form(ted.ConeBeam, typed, skip=(*distances, "detector_shape"))
         self.distance_form = self.add_form(
-            ted.ConeBeam,
-            lambda: typed() and self.beam.value == "cone",
-            (*self.beam_form.declared, "detector_shape"),
+            ted.ConeBeam, lambda: typed() and self.beam.value == "cone", (*self.beam_form.declared, "detector_shape")
         )
         self.spread_form = self.add_form(
             ted.scanner_for, lambda: typed() and not self._path("angles"), skip=("angle_count",)
@@ -69,11 +63,7 @@ class ImportPanel(Panel):
         return Path(text) if (text := getattr(self, name).line_edit.value.strip().strip('"')) else None
 
     def hint(self) -> str:
-        return (
-            ""
-            if self.layer.value is not None or self._path("images")
-            else "Choose a folder of images, or a layer."
-        )
+        return "" if self.layer.value is not None or self._path("images") else "Choose a folder of images, or a layer."
 
     def call(self) -> Call:
         from ..io.importing import open_stack

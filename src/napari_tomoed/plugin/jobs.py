@@ -19,11 +19,7 @@ class Job:
     "cancelled" and the best result so far, or "failed" and a message."""
 
     def __init__(
-        self,
-        steps: Steps[Any],
-        report: Callable[[Progress], None],
-        ended: Callable[[str, Any], None],
-        previews: bool,
+        self, steps: Steps[Any], report: Callable[[Progress], None], ended: Callable[[str, Any], None], previews: bool
     ) -> None:
         self._steps, self._previews, self._cancelled = steps, previews, threading.Event()
         self._worker: Any = create_worker(self._run, _start_thread=False, _ignore_errors=True)

@@ -17,25 +17,20 @@ _annotated: "weakref.WeakSet[Any]" = weakref.WeakSet()
 def show(
     result: Any, viewer: Any = None, name: str | None = None, *, origin: Any = _ORIGIN, made_by: str = ""
 ) -> list[Any]:
-    """Add a volume, scan, mesh or any of our results to `viewer`, or to the current or a new one. Returns the layers."""
+    """Add a volume, scan, mesh or result to `viewer`, or to the current or a new one. Returns the layers."""
     import napari
     from napari.experimental import link_layers
 
     viewer = viewer or napari.current_viewer() or napari.Viewer()
     viewer = getattr(viewer, "__wrapped__", viewer)
     layers = [
-        viewer.add_layer(napari.layers.Layer.create(*data))
-        for data in as_layer_data(result, name, np.asarray(origin))
+        viewer.add_layer(napari.layers.Layer.create(*data)) for data in as_layer_data(result, name, np.asarray(origin))
     ]
     for layer in layers if made_by else []:
         layer.metadata["made_by"] = made_by
     for kind in ("gray", "magma"):
         if (
-            len(
-                alike := [
-                    layer for layer in layers if getattr(getattr(layer, "colormap", None), "name", "") == kind
-                ]
-            )
+            len(alike := [layer for layer in layers if getattr(getattr(layer, "colormap", None), "name", "") == kind])
             > 1
         ):
             link_layers(alike, ("contrast_limits",))
@@ -58,10 +53,7 @@ def frame(viewer: Any, layers: list[Any]) -> None:
     viewer.reset_view()
     if viewer.dims.ndisplay == 2 and tuple(viewer.dims.displayed) == tuple(range(viewer.dims.ndim))[-2:]:
         corners = np.concatenate([layer.extent.world[:, -2:] for layer in layers])
-        if (
-            all(str(layer.units[-1]) == "millimeter" for layer in viewer.layers)
-            and np.ptp(corners, axis=0).all()
-        ):
+        if all(str(layer.units[-1]) == "millimeter" for layer in viewer.layers) and np.ptp(corners, axis=0).all():
             viewer.scene.camera.center = (0, *(corners.min(axis=0) + corners.max(axis=0)) / 2)
             viewer.scene.camera.zoom = 0.85 * min(viewer.canvas.size / np.ptp(corners, axis=0))
 
@@ -97,9 +89,7 @@ def _caption(reference: Any, event: Any = None) -> None:
     )
     if layer and "captions" in layer.metadata and viewer.dims.ndim >= layer.ndim:
         index = round((viewer.dims.point[-layer.ndim] - layer.translate[0]) / layer.scale[0])
-        text = (
-            f"▸ {layer.metadata['captions'][index]}" if 0 <= index < len(layer.metadata["captions"]) else ""
-        )
+        text = f"▸ {layer.metadata['captions'][index]}" if 0 <= index < len(layer.metadata["captions"]) else ""
     if text or overlay.text.startswith("▸"):  # a text of the user's own stays
         overlay.text, overlay.visible = text, bool(text)
 
@@ -113,36 +103,20 @@ def as_layer_data(result: Any, name: str | None = None, origin: Floats = _ORIGIN
     if isinstance(result, Scan):
         return [_scan(result, name or "scan", origin)]
     if isinstance(result, Mesh):
-        return [
-            (
-                (result.vertices, result.faces),
-                {"name": name or "mesh", "shading": "flat", **_axes()},
-                "surface",
-            )
-        ]
+        return [((result.vertices, result.faces), {"name": name or "mesh", "shading": "flat", **_axes()}, "surface")]
     if kind == "Reconstruction":
         return [_volume(result.volume, name or result.method, origin, result=result)]
     if kind == "Sweep":
         captions = [f"α = {alpha:.3g}" for alpha in result.alphas]
-        return [
-            _series(
-                result.volumes, result.grid, name or f"{result.method} sweep", "α", captions, origin, result
-            )
-        ]
+        return [_series(result.volumes, result.grid, name or f"{result.method} sweep", "α", captions, origin, result)]
     if kind == "CentreSweep":
         captions = [f"axis at column {column:.2f}" for column in result.columns]
-        return [
-            _series(
-                result.slices[:, None], result.grid, name or "axis sweep", "axis", captions, origin, result
-            )
-        ]
+        return [_series(result.slices[:, None], result.grid, name or "axis sweep", "axis", captions, origin, result)]
     if kind == "Design":
         return [_directions(result, name or f"{len(result.indices)} designed views", origin)]
     if kind == "Comparison":
         return [*_side_by_side(result, origin), *as_layer_data(result.design, name, origin)]
-    raise ValueError(
-        f"result must be a volume, a scan, a mesh or one of our results with pictures, got {kind}"
-    )
+    raise ValueError(f"result must be a volume, a scan, a mesh or one of our results with pictures, got {kind}")
 
 
 def _axes(*labels: str) -> dict[str, Any]:
@@ -195,11 +169,7 @@ def _scan(scan: Scan, name: str, origin: Floats) -> LayerData:
 def _series(
     volumes: Any, grid: Grid, name: str, label: str, captions: list[str], origin: Floats, result: Any
 ) -> LayerData:
-    place = {
-        "scale": (1, *grid.voxel_size),
-        "translate": (0, *(grid.origin + origin)),
-        **_axes(label, "z", "y", "x"),
-    }
+    place = {"scale": (1, *grid.voxel_size), "translate": (0, *(grid.origin + origin)), **_axes(label, "z", "y", "x")}
     return volumes, _image(volumes, name, {"captions": captions, "result": result}) | place, "image"
 
 
@@ -217,9 +187,7 @@ def _side_by_side(comparison: Any, origin: Floats) -> list[LayerData]:
     return layers
 
 
-def _lines(
-    starts: Floats, ends: Floats, grid: Grid, origin: Floats, name: str, colour: Any, width: float
-) -> LayerData:
+def _lines(starts: Floats, ends: Floats, grid: Grid, origin: Floats, name: str, colour: Any, width: float) -> LayerData:
     """In voxels of `grid`, so that the sliders keep their steps. Flat lines show in every slice."""
     axes = slice(-starts.shape[1], None)
     scale, corner = np.array(grid.voxel_size)[axes], grid.origin[axes]
@@ -257,19 +225,10 @@ def scanner_layer_data(geometry: Geometry, grid: Grid, origin: Floats) -> LayerD
     parts = [(detector, np.roll(detector, 1, axis=0), "#5b8fd1"), (*box[np.transpose(edges)], "#999999")]
     if isinstance(geometry, ConeBeam):
         orbit = vectors.source[np.argsort(geometry.angles)]
-        parts += [
-            (detector, np.tile(vectors.source[0], (4, 1)), "#e8d23a"),
-            (orbit[:-1], orbit[1:], "#e8833a"),
-        ]
+        parts += [(detector, np.tile(vectors.source[0], (4, 1)), "#e8d23a"), (orbit[:-1], orbit[1:], "#e8833a")]
     colours = [colour for starts, _, colour in parts for _ in starts]
-    return _lines(
-        *(np.concatenate([part[end] for part in parts]) for end in (0, 1)),
-        grid,
-        origin,
-        "scanner",
-        colours,
-        0.02,
-    )
+    starts, ends, _ = zip(*parts, strict=True)
+    return _lines(np.concatenate(starts), np.concatenate(ends), grid, origin, "scanner", colours, 0.02)
 
 
 def scan_grid(layer: Any) -> Grid:

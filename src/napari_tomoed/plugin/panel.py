@@ -44,7 +44,8 @@ class Panel(widgets.Container):
         self._chart = Chart(self.viewer)
         self._origin = np.zeros(3)
 
-        self._usual, self._advanced = widgets.Container(name="usual"), widgets.Container(name="advanced")
+        self._usual: Any = widgets.Container(name="usual")
+        self._advanced: Any = widgets.Container(name="advanced")
         self._more = widgets.CheckBox(
             name="more", text="More options", tooltip="Show the settings that are seldom needed"
         )
@@ -52,12 +53,9 @@ class Panel(widgets.Container):
         self._body = widgets.Container(
             name="body", widgets=[self._usual, self._more, self._advanced, self._outcome], labels=False
         )
-        self._buttons = widgets.Container(name="buttons", layout="horizontal", labels=False)
-        self._extras = widgets.Container(name="extras", layout="horizontal", labels=False)
-        self._bar, self._status = (
-            widgets.ProgressBar(name="progress", max=1000, tooltip="Progress"),
-            _text("status"),
-        )
+        self._buttons: Any = widgets.Container(name="buttons", layout="horizontal", labels=False)
+        self._extras: Any = widgets.Container(name="extras", layout="horizontal", labels=False)
+        self._bar, self._status = (widgets.ProgressBar(name="progress", max=1000, tooltip="Progress"), _text("status"))
         self.extend([self._body, self._status, self._bar, self._buttons, self._extras])
         for part in (self._usual, self._advanced, self._body, self._buttons, self._extras):
             part.margins = (0, 0, 0, 0)
@@ -72,9 +70,7 @@ class Panel(widgets.Container):
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self._bar.hide()
 
-        self.action(
-            "run", verb, f"{verb}, in the background", lambda: self.start(self.call()), row=self._buttons
-        )
+        self.action("run", verb, f"{verb}, in the background", lambda: self.start(self.call()), row=self._buttons)
         self._cancel = widgets.PushButton(name="cancel", text="Cancel", tooltip="Stop the job", enabled=False)
         self._cancel.clicked.connect(self._stop)
         self._buttons.append(self._cancel)
@@ -87,7 +83,7 @@ class Panel(widgets.Container):
         )
         self._more.changed.connect(self.refresh)
         self.native.destroyed.connect(partial(_abandon, weakref.ref(self)))
-        self.native_parent_changed.connect(lambda parent: parent is None and self._stop())
+        self.native_parent_changed.connect(lambda parent: None if parent else self._stop())
 
     def __getattr__(self, name: str) -> Any:
         for group in ("_usual", "_advanced", "_buttons", "_extras", "_body"):
@@ -105,11 +101,7 @@ class Panel(widgets.Container):
         return control
 
     def add_form(
-        self,
-        function: Any,
-        when: Callable[[], bool] = lambda: True,
-        skip: tuple[str, ...] = (),
-        advanced: bool = False,
+        self, function: Any, when: Callable[[], bool] = lambda: True, skip: tuple[str, ...] = (), advanced: bool = False
     ) -> Form:
         form = Form(function, skip)
         form.active = when
@@ -119,19 +111,11 @@ class Panel(widgets.Container):
         return form
 
     def add_layer_choice(
-        self,
-        name: str,
-        label: str,
-        tooltip: str,
-        suits: Callable[[Any], bool],
-        optional: bool = False,
-        **placing: Any,
+        self, name: str, label: str, tooltip: str, suits: Callable[[Any], bool], optional: bool = False, **placing: Any
     ) -> Any:
         def choices(_: Any) -> list[tuple[str, Any]]:
             found = [
-                (layer.name, layer)
-                for layer in self.viewer.layers
-                if suits(layer) and "preview" not in layer.metadata
+                (layer.name, layer) for layer in self.viewer.layers if suits(layer) and "preview" not in layer.metadata
             ]
             return [("none", None), *found] if optional else found
 
@@ -209,9 +193,7 @@ class Panel(widgets.Container):
     def add_result(self, result: Any, call: Call, name: str | None = None) -> list[Any]:
         self.result, name = result, "binned FDK" if call.name == "preview" else name
         added = layers.show(result, self.viewer, name, origin=self._origin, made_by=call.script())
-        layers.frame(
-            self.viewer, [*added, self.source()] if hasattr(result, "design") and self.source() else added
-        )
+        layers.frame(self.viewer, [*added, self.source()] if hasattr(result, "design") and self.source() else added)
         self.describe(result)
         return added
 
@@ -221,8 +203,7 @@ class Panel(widgets.Container):
 
         self._outcome.value = summary(result)
         has_curves = any(
-            getattr(result, name, None) is not None
-            for name in ("history", "spectrum", "alphas", "losses", "table")
+            getattr(result, name, None) is not None for name in ("history", "spectrum", "alphas", "losses", "table")
         )
         self.draw(result if has_curves else None)
 
@@ -232,9 +213,7 @@ class Panel(widgets.Container):
 
     def say(self, message: str, error: bool = False) -> None:
         self._status.value = (
-            f"<span style='color:#e5534b'>{escape(message)}</span>"
-            if error
-            else f"<span>{escape(message)}</span>"
+            f"<span style='color:#e5534b'>{escape(message)}</span>" if error else f"<span>{escape(message)}</span>"
         )
 
     def _guarded(self, do: Callable[[], Any], quietly: bool = False) -> None:
@@ -244,7 +223,8 @@ class Panel(widgets.Container):
             self.say(str(error), error=not quietly)
 
     def _copy(self) -> None:
-        QApplication.clipboard().setText(f"{self.call().script()}ted.show(result, viewer)\n")
+        clipboard: Any = QApplication.clipboard()
+        clipboard.setText(f"{self.call().script()}ted.show(result, viewer)\n")
         self.say("Copied. Paste it into napari's console.")
 
     def _stop(self) -> None:
@@ -290,8 +270,7 @@ class Panel(widgets.Container):
         self.refresh()
         kept = "; the best so far is kept" if value else ""
         self.say(
-            value if outcome == "failed" else "Done." if outcome == "done" else f"Cancelled{kept}.",
-            outcome == "failed",
+            value if outcome == "failed" else "Done." if outcome == "done" else f"Cancelled{kept}.", outcome == "failed"
         )
 
 

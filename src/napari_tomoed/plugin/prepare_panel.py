@@ -47,6 +47,4 @@ class PreparePanel(Panel):
         if prepared:
             self.reset_choices()
             self.scan.value = layer
-            self.form.fill(
-                **{name: one.default for name, one in self.form.declared.items()}
-            )  # they are applied now
+            self.form.fill(**{name: one.default for name, one in self.form.declared.items()})  # they are applied now

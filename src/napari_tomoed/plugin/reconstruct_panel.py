@@ -16,9 +16,7 @@ from .scanning_panel import is_design, is_part
 
 
 def _grid_options(
-    voxel_size: Annotated[
-        float | None, Option("Voxel size (mm)", "Empty fits the scan; larger is faster")
-    ] = None,
+    voxel_size: Annotated[float | None, Option("Voxel size (mm)", "Empty fits the scan; larger is faster")] = None,
     shape: Annotated[
         tuple[int, int, int] | None, Option("Grid (voxels)", "z, y, x; empty covers the part", True)
     ] = None,
@@ -31,11 +29,7 @@ class ReconstructPanel(Panel):
         super().__init__(napari_viewer, "Reconstruct")
         self.add_layer_choice("scan", "Scan", "Projections with their geometry", is_scan)
         self.add_layer_choice(
-            "design",
-            "Design",
-            "Use only this design's views, with its method and α",
-            is_design,
-            optional=True,
+            "design", "Design", "Use only this design's views, with its method and α", is_design, optional=True
         )
         self.form = self.add_form(ted.reconstruct, lambda: self.design.value is None, skip=("backend",))
         self.grid_form = self.add_form(_grid_options)

@@ -53,10 +53,7 @@ class ScanningPanel(Panel):
         self.spread_form = self.add_form(ted.scanner_for, lambda: simulated() and self.spreads_angles())
         self.add(
             widgets.ComboBox(
-                name="noise",
-                label="Noise",
-                choices=["Gaussian", "Poisson", "none"],
-                tooltip="What the detector adds",
+                name="noise", label="Noise", choices=["Gaussian", "Poisson", "none"], tooltip="What the detector adds"
             ),
             when=simulated,
         )
@@ -72,17 +69,12 @@ class ScanningPanel(Panel):
         )
         self.add(
             widgets.ComboBox(
-                name="beam",
-                label="Beam",
-                choices=["cone", "parallel"],
-                tooltip="A point source, or parallel rays",
+                name="beam", label="Beam", choices=["cone", "parallel"], tooltip="A point source, or parallel rays"
             ),
             True,
             simulated,
         )
-        self.beam_form = self.add_form(
-            ConeBeam, simulated, skip=("source_origin", "source_detector"), advanced=True
-        )
+        self.beam_form = self.add_form(ConeBeam, simulated, skip=("source_origin", "source_detector"), advanced=True)
         self.distance_form = self.add_form(
             ConeBeam, lambda: simulated() and self.beam.value == "cone", tuple(self.beam_form.declared), True
         )
@@ -165,9 +157,7 @@ class ScanningPanel(Panel):
                 self.viewer.dims.ndisplay = 2
                 self.viewer.reset_view()
             return
-        data, settings, _ = layers.scanner_layer_data(
-            self.geometry(), self.grid(), duck_layers.origin(self.part.value)
-        )
+        data, settings, _ = layers.scanner_layer_data(self.geometry(), self.grid(), duck_layers.origin(self.part.value))
         if shown:
             self._scanner_layer.data = data
             for name in ("edge_color", "edge_width", "scale", "translate"):

@@ -41,9 +41,7 @@ class SimulatePanel(ScanningPanel):
         geometry = self.geometry_call()
         if self.spreads_angles():
             self.remember_scanner()
-        return Call(
-            "simulate", self.part_call(self.part.value), geometry, self.noise_call(), **self.form.values()
-        )
+        return Call("simulate", self.part_call(self.part.value), geometry, self.noise_call(), **self.form.values())
 
     def deliver(self, result: Any, call: Call) -> None:
         part = call.arguments[0]

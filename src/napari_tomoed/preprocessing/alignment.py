@@ -39,21 +39,13 @@ def align(scan: Scan, may_flip: bool = True) -> Alignment | None:
     return Alignment(column, flipped, mismatch) if mismatch < _TRUSTED else None
 
 
-def corrected(
-    geometry: Geometry, examined: Geometry, found: Alignment | None
-) -> tuple[Geometry, tuple[str, ...]]:
-    """`geometry`, which may be a binned or cropped version of the one examined, with what was found, and notes on it."""
+def corrected(geometry: Geometry, examined: Geometry, found: Alignment | None) -> tuple[Geometry, tuple[str, ...]]:
+    """`geometry` with what was found, and notes on that. It may be a binned or cropped version of the one examined."""
     if not found:
         return geometry, ("the axis could not be checked: the scan has no opposite rays that agree",)
-    notes = (
-        ["the images show the opposite direction of rotation, so the angles were negated"]
-        if found.flipped
-        else []
-    )
+    notes = ["the images show the opposite direction of rotation, so the angles were negated"] if found.flipped else []
     if abs(move := found.column - examined.axis_column) > _NEGLIGIBLE:
-        geometry = geometry.with_axis_at(
-            geometry.axis_column + move * examined.pixel_size[1] / geometry.pixel_size[1]
-        )
+        geometry = geometry.with_axis_at(geometry.axis_column + move * examined.pixel_size[1] / geometry.pixel_size[1])
         notes.append(f"the images move the axis by {move:+.2f} px, to {geometry.describe_axis()}")
     return geometry.reversed() if found.flipped else geometry, tuple(notes)
 
@@ -80,17 +72,11 @@ def _opposed_views(geometry: Geometry) -> np.ndarray:
     angles, views = np.unique(geometry.angles.round(4) % 360, return_index=True)
     if len(angles) < 4:
         return views[:0]
-    half_fan = (
-        geometry.detector_shape[1] * geometry.pixel_size[1] / 2 / getattr(geometry, "source_detector", np.inf)
-    )
+    half_fan = geometry.detector_shape[1] * geometry.pixel_size[1] / 2 / getattr(geometry, "source_detector", np.inf)
     reach = 2 * np.rad2deg(np.arctan(half_fan)) + 3.5 * np.median(np.diff(angles))
     turns = np.r_[angles - 360, angles, angles + 360, angles + 720]
     views = views[np.searchsorted(turns, angles + 180 + reach) > np.searchsorted(turns, angles + 180 - reach)]
-    return (
-        views[np.unique(np.linspace(0, len(views) - 1, _MOST_VIEWS).round().astype(int))]
-        if len(views)
-        else views
-    )
+    return views[np.unique(np.linspace(0, len(views) - 1, _MOST_VIEWS).round().astype(int))] if len(views) else views
 
 
 def _bands(scan: Scan, views: np.ndarray) -> Array:
@@ -114,13 +100,11 @@ def _search(bands: Array, angles: Floats, spread: float) -> tuple[float, float]:
     while factor:
         binned = block_means(bands[:, : width // factor * factor], (1, factor, 1))
         count = binned.shape[1]
-        sums = np.arange(
-            int(_LEAST_OVERLAP * count), int((2 - _LEAST_OVERLAP) * count) - 1
-        )  # twice the axis column
+        sums = np.arange(int(_LEAST_OVERLAP * count), int((2 - _LEAST_OVERLAP) * count) - 1)  # twice the axis column
         if column is not None:
             sums = sums[np.argsort(np.abs(sums - 2 * ((column + 0.5) / factor - 0.5)))[:9]]
             sums.sort()
-        scores = np.array([_mismatch(binned, angles, total, spread * factor) for total in sums])
+        scores = np.array([_mismatch(binned, angles, total, spread * factor) for total in sums.tolist()])
         best = int(np.clip(scores.argmin(), 1, len(sums) - 2))
         before, at, after = scores[best - 1 : best + 2]
         vertex = np.clip((before - after) / (2 * max(before - 2 * at + after, 1e-12)), -1, 1)
@@ -146,9 +130,7 @@ def _mismatch(bands: Array, angles: Floats, total: int, spread: float) -> float:
     if valid.sum() < 0.5 * len(columns):
         return 1.0
     view, column = np.nonzero(valid)
-    before, after = (
-        bands[(left[valid] + step - 2) % len(angles), total - columns[column]] for step in (0, 1)
-    )
+    before, after = (bands[(left[valid] + step - 2) % len(angles), total - columns[column]] for step in (0, 1))
     ours, theirs = (
         bands[views[view], columns[column]],
         before + share[valid, None].astype(np.float32) * (after - before),
@@ -156,6 +138,4 @@ def _mismatch(bands: Array, angles: Floats, total: int, spread: float) -> float:
     ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
     # The scan's own variance keeps an overlap of empty air from counting as a match.
     idle = 1e-3 * float(bands[views].var()) * ours.size + 1e-30
-    return float(
-        (np.square(ours - theirs).sum() + idle) / (np.square(ours).sum() + np.square(theirs).sum() + idle)
-    )
+    return float((np.square(ours - theirs).sum() + idle) / (np.square(ours).sum() + np.square(theirs).sum() + idle))

@@ -32,9 +32,7 @@ def prepare(
         bool, Option("Flip the direction of rotation", "For a volume that looks doubled or smeared")
     ] = False,
     rings: Annotated[bool, Option("Remove rings", "Subtract each pixel's constant error")] = False,
-    despeckle: Annotated[
-        bool, Option("Remove bad pixels", "Replace lone pixels far beyond their neighbours")
-    ] = False,
+    despeckle: Annotated[bool, Option("Remove bad pixels", "Replace lone pixels far beyond their neighbours")] = False,
     rows: Annotated[tuple[int, int] | None, Option("Rows (px)", "Keep these: first, end", True)] = None,
     columns: Annotated[tuple[int, int] | None, Option("Columns (px)", "Keep these: first, end", True)] = None,
 ) -> Steps[Scan]:
@@ -46,9 +44,7 @@ def prepare(
     scan = Scan.of(scan)
     window = [
         _span(name, span, count)
-        for name, span, count in zip(
-            ("rows", "columns"), (rows, columns), scan.geometry.detector_shape, strict=True
-        )
+        for name, span, count in zip(("rows", "columns"), (rows, columns), scan.geometry.detector_shape, strict=True)
     ]
     if not isinstance(centre, str):
         scan = scan.settled()
@@ -95,15 +91,11 @@ class CentreSweep:
     grid: Grid  # of one slice
 
     def __repr__(self) -> str:
-        return (
-            f"CentreSweep({len(self.columns)} columns from {self.columns[0]:.2f} to {self.columns[-1]:.2f})"
-        )
+        return f"CentreSweep({len(self.columns)} columns from {self.columns[0]:.2f} to {self.columns[-1]:.2f})"
 
 
 @stepwise
-def sweep_centre(
-    scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto"
-) -> Steps[CentreSweep]:
+def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto") -> Steps[CentreSweep]:
     """FDK of the central slice with the axis moved by up to `reach` pixels either way, to judge by eye."""
     from ..reconstruction.api import reconstruct
 
@@ -139,9 +131,7 @@ def preview(scan: Scan, *, backend: Backend = "auto") -> Steps[Any]:
 def _central_slice(scan: Scan) -> tuple[Scan, Grid]:
     """The slice in the source's plane, and the rows that see it."""
     whole = scan.grid
-    level = np.clip(
-        0, *(whole.offset[0] + side * (whole.extent[0] - whole.voxel_size[0]) / 2 for side in (-1, 1))
-    )
+    level = np.clip(0, *(whole.offset[0] + side * (whole.extent[0] - whole.voxel_size[0]) / 2 for side in (-1, 1)))
     grid = Grid((1, *whole.shape[1:]), whole.voxel_size, (level, *whole.offset[1:]))
     return scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded(), grid
 

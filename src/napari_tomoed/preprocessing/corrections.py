@@ -12,9 +12,7 @@ _SAMPLED_VALUES = 2**25
 
 def sample(images: Lazy, most: int) -> Array:
     """Up to `most` images, spread over the stack."""
-    count = int(
-        np.clip(_SAMPLED_VALUES // (images.size // len(images)), min(3, len(images)), min(most, len(images)))
-    )
+    count = int(np.clip(_SAMPLED_VALUES // (images.size // len(images)), min(3, len(images)), min(most, len(images))))
     return images[np.linspace(0, len(images), count, endpoint=False).astype(int)]
 
 
@@ -37,9 +35,7 @@ def look_like_counts(images: Lazy) -> bool:
 
 def line_integrals(counts: Lazy, flat: Any, dark: Any, repaired: dict[int, int]) -> Lazy:
     """−log((counts − dark) / (flat − dark)). `repaired` gets the number of unusable pixels in each image read."""
-    dark, open_beam = (
-        np.broadcast_to(np.asarray(one, np.float32), counts.shape[1:]) for one in (dark, flat - dark)
-    )
+    dark, open_beam = (np.broadcast_to(np.asarray(one, np.float32), counts.shape[1:]) for one in (dark, flat - dark))
     if not (open_beam > 0).any():
         raise ValueError("the flat field is nowhere brighter than the dark field: are the two swapped?")
 
@@ -53,9 +49,7 @@ def line_integrals(counts: Lazy, flat: Any, dark: Any, repaired: dict[int, int])
         return filled(
             values,
             unusable,
-            np.where(open_beam[rows] > 0, -np.log(np.float32(_LEAST_TRANSMISSION)), 0)
-            if repaired[index]
-            else 0,
+            np.where(open_beam[rows] > 0, -np.log(np.float32(_LEAST_TRANSMISSION)), 0) if repaired[index] else 0,
         )
 
     return counts.mapped(correct, halo=1)
@@ -88,17 +82,12 @@ def despeckled(values: Lazy) -> Lazy:
     """Lone pixels far beyond all their neighbours, such as hot ones and direct hits, take the neighbours' mean."""
     from scipy import ndimage
 
-    ring = (
-        np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool)
-        if values.shape[1] > 1
-        else np.array([[1, 0, 1]], bool)
-    )
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool) if values.shape[1] > 1 else np.array([[1, 0, 1]], bool)
     least = 0.02 * float(np.ptp(np.quantile(sample(values, 3), [0.01, 0.99])))
 
     def correct(block: Array, index: int, rows: slice) -> Array:
         low, high = (
-            rank(block, footprint=ring, mode="mirror")
-            for rank in (ndimage.minimum_filter, ndimage.maximum_filter)
+            rank(block, footprint=ring, mode="mirror") for rank in (ndimage.minimum_filter, ndimage.maximum_filter)
         )
         margin = 2 * (high - low) + least
         return filled(block.copy(), (block > high + margin) | (block < low - margin), 0)
@@ -111,11 +100,9 @@ def without_rings(values: Lazy) -> Lazy:
     from scipy import ndimage
 
     chosen = np.unique(np.linspace(0, len(values) - 1, 200).astype(int))
-    mean = sum(values[int(index)] for index in chosen) / np.float32(len(chosen))
+    mean: Any = sum(values[int(index)] for index in chosen) / np.float32(len(chosen))
     # A median leaves a steady slope as it is, peaks on it included, so filter the slopes' own median too.
-    trend = ndimage.median_filter(np.diff(mean, axis=1, prepend=mean[:, :1]), (1, 9), mode="nearest").cumsum(
-        axis=1
-    )
+    trend = ndimage.median_filter(np.diff(mean, axis=1, prepend=mean[:, :1]), (1, 9), mode="nearest").cumsum(axis=1)
     level = mean - trend
     errors = level - ndimage.median_filter(level, (1, 9), mode="nearest")
     return values.mapped(lambda block, index, rows: block - errors[rows])

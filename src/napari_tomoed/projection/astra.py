@@ -89,9 +89,7 @@ class _AstraBased(ABC):
             try:
                 self._project(volume, images, forward)
             except AstraError as error:
-                raise MemoryError(
-                    f"ASTRA could not project, most likely for lack of GPU memory: {error}"
-                ) from None
+                raise MemoryError(f"ASTRA could not project, most likely for lack of GPU memory: {error}") from None
 
 
 class AstraKernels(_AstraBased):
@@ -108,9 +106,7 @@ class AstraKernels(_AstraBased):
 
         with ExitStack() as stack:
             links = []
-            for kind, geometry, data in zip(
-                ("-vol", "-sino"), self._geometries, (volume, images), strict=True
-            ):
+            for kind, geometry, data in zip(("-vol", "-sino"), self._geometries, (volume, images), strict=True):
                 links.append([astra.data3d.link(kind, geometry, data)])
                 stack.callback(astra.data3d.delete, links[-1])
             (do_composite_FP if forward else do_composite_BP)(self._projector, *links)
@@ -126,8 +122,5 @@ class TomosipoKernels(_AstraBased):
     def _project(self, volume: Tensor, images: Tensor, forward: bool) -> None:
         import tomosipo
 
-        with (
-            tomosipo.data(self._operator.domain, volume) as x,
-            tomosipo.data(self._operator.range, images) as y,
-        ):
+        with tomosipo.data(self._operator.domain, volume) as x, tomosipo.data(self._operator.range, images) as y:
             tomosipo.astra.project(x, y, forward=forward, projector=self._projector)

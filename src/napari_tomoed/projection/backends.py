@@ -2,7 +2,7 @@
 
 import functools
 from importlib.util import find_spec
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 
@@ -32,7 +32,7 @@ def obstacle(backend: str) -> str | None:
     return "tomosipo is not installed" if backend == "tomosipo" and not find_spec("tomosipo") else None
 
 
-def choose(backend: str) -> str:
+def choose(backend: Any) -> BackendName:
     """The back end that `backend` stands for on this machine."""
     names = get_args(BackendName)
     if checks.choice("backend", backend, names) == "auto":

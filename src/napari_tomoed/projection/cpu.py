@@ -43,9 +43,7 @@ class CpuKernels:
         plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
         packed, images = _zeros(self._packed_size), _zeros(*plan.range_shape)
         with LOCK:
-            kernels.transpose(
-                volume.numpy().ravel(), self._plain, packed, self._packed, (rows, slices, columns)
-            )
+            kernels.transpose(volume.numpy().ravel(), self._plain, packed, self._packed, (rows, slices, columns))
             for fans, lines, in_lines, in_images in self._chunks():
                 self._trace(kernels.FORWARD, packed, lines, fans)
                 self._weigh(lines, fans)

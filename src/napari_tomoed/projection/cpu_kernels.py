@@ -71,11 +71,7 @@ def weigh_by_path(lines: Array, fans: Floats, height: int, voxel_height: float) 
     """Multiply each ray by its length between two planes."""
     for n in prange(len(fans)):
         line = LANES + np.int64(n) * (padded(height) + LANES)
-        fall, spread, run = (
-            fans[n, FALL] * voxel_height,
-            fans[n, SPREAD] * voxel_height,
-            fans[n, RUN] * voxel_height,
-        )
+        fall, spread, run = (fans[n, FALL] * voxel_height, fans[n, SPREAD] * voxel_height, fans[n, RUN] * voxel_height)
         for row in range(0, height, LANES):
             drop = multiply_add(lane_numbers(), splat(spread), splat(fall + row * spread))
             length = root(multiply_add(drop, drop, splat(run * run)))
@@ -84,15 +80,7 @@ def weigh_by_path(lines: Array, fans: Floats, height: int, voxel_height: float) 
 
 @inlined
 def _resample(
-    source: Array,
-    at: int,
-    count: int,
-    target: Array,
-    to: int,
-    length: int,
-    first: float,
-    step: float,
-    width: float,
+    source: Array, at: int, count: int, target: Array, to: int, length: int, first: float, step: float, width: float
 ) -> None:
     """target[to + j] += Σₖ tent((first + j·step − k) / width) · source[at + k]
 
@@ -115,9 +103,7 @@ def _resample(
 
 
 @inlined
-def _gather(
-    volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int
-) -> None:
+def _gather(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
     """column = Σ weight · (the volume's column at its place)"""
     blocked = depth & -(4 * LANES)
     for z in range(0, blocked, 4 * LANES):
@@ -135,12 +121,8 @@ def _gather(
     for z in range(blocked, depth, LANES):
         a = b = splat(0.0)  # two sums hide each other's latency; taps come in pairs
         for tap in range(0, taps, 2):
-            a = multiply_add(
-                splat(weights[np.uint64(tap)]), load(volume, base + z + places[np.uint64(tap)]), a
-            )
-            b = multiply_add(
-                splat(weights[np.uint64(tap + 1)]), load(volume, base + z + places[np.uint64(tap + 1)]), b
-            )
+            a = multiply_add(splat(weights[np.uint64(tap)]), load(volume, base + z + places[np.uint64(tap)]), a)
+            b = multiply_add(splat(weights[np.uint64(tap + 1)]), load(volume, base + z + places[np.uint64(tap + 1)]), b)
         store(column, z + LANES, add(a, b))
 
 
@@ -150,9 +132,7 @@ def _add_to(volume: Array, at: int, weight: Array, values: Array) -> None:
 
 
 @inlined
-def _scatter(
-    volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int
-) -> None:
+def _scatter(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
     """The transpose of `_gather`, added to the volume."""
     blocked = depth & -(4 * LANES)
     for z in range(0, blocked, 4 * LANES):
@@ -197,9 +177,7 @@ def _joseph_taps(
             position = multiply_add(numbers, splat(slope), splat(across))
             i = add(floor(position), splat(side))
             store(weights, side * planes + plane, tent(multiply_add(i, splat(-1.0), position)))
-            cell = multiply_add(
-                clamp(i, splat(low), splat(high)), splat(cells[1]), multiply(numbers, splat(cells[0]))
-            )
+            cell = multiply_add(clamp(i, splat(low), splat(high)), splat(cells[1]), multiply(numbers, splat(cells[0])))
             store(places, side * planes + plane, whole_product(cell, splat(cells[2])))
     return 2 * planes
 

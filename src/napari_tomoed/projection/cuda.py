@@ -35,8 +35,7 @@ class CudaKernels:
         self.device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
         self.plan = plan = make_plan(vectors, grid)
         self._fans, self._locate = (
-            torch.from_numpy(table.astype(np.float32, order="C")).to(self.device)
-            for table in (plan.fans, plan.locate)
+            torch.from_numpy(table.astype(np.float32, order="C")).to(self.device) for table in (plan.fans, plan.locate)
         )
         self._nz, self._ny, self._nx = grid.shape
         self._depth = 16 * _blocks(self._nz, 16)

@@ -27,13 +27,7 @@ def _whole_spacings(spacing: tl.tensor) -> tl.tensor:
 def _load_path(fan: tl.tensor, ny: int, nx: int) -> tuple:
     """Whether a fan steps along x, its path, and the volume's size along and across that path."""
     along_x = tl.load(fan + AXIS) > 0
-    return (
-        along_x,
-        tl.load(fan + ACROSS),
-        tl.load(fan + SLOPE),
-        tl.where(along_x, nx, ny),
-        tl.where(along_x, ny, nx),
-    )
+    return (along_x, tl.load(fan + ACROSS), tl.load(fan + SLOPE), tl.where(along_x, nx, ny), tl.where(along_x, ny, nx))
 
 
 @triton.jit
@@ -84,7 +78,7 @@ def sum_planes(
     along_x, start, slope, planes, breadth = _load_path(fan, ny, nx)
     stride = tl.where(along_x, nx, 1)
     total = tl.zeros((FANS, Z), tl.float32)
-    for offset in tl.static_range(GROUP):
+    for offset in tl.range(GROUP, loop_unroll_factor=8):
         plane = first + offset
         across = tl.fma(tl.zeros_like(slope) + plane, slope, start)
         left = tl.floor(across)
@@ -117,7 +111,7 @@ def sums_to_images(
         upper = tl.load(bottom - k, needed & (k >= 0) & (k < nz), 0.0)
         lower = tl.load(bottom - k - 1, needed & (k >= -1) & (k < nz - 1), 0.0)
         total += upper + (z - above) * (lower - upper)
-        bottom += count.to(tl.int64) * depth
+        bottom += tl.cast(count, tl.int64) * depth
     pixel = images + number // width * view_stride + number % width + row * row_stride
     tl.store(pixel, total * _path_length(fan, row, voxel_height), exists & (row < height))
 
@@ -133,9 +127,7 @@ def images_to_lines(
     values = tl.load(
         images + number // width * view_stride + number % width + row * row_stride, exists & (row < height)
     )
-    tl.store(
-        lines + number * height + row, values * _path_length(fan, row, voxel_height), exists & (row < height)
-    )
+    tl.store(lines + number * height + row, values * _path_length(fan, row, voxel_height), exists & (row < height))
 
 
 @triton.jit(do_not_specialize=["count", "ny", "nx", "nz", "depth", "groups", "height"])
@@ -162,14 +154,15 @@ def lines_to_sums(
         for tap in range(TAPS):
             weight = _tent((tl.fma(lowest + tap, step, top) - k) * (1 / tall)) * (1 / tall)
             total += weight * tl.load(line + row + tap, needed & (step > 0) & (row < height - tap), 0.0)
-        tl.store(column + count.to(tl.int64) * depth * group, total, needed & (z < depth))
+        tl.store(column + tl.cast(count, tl.int64) * depth * group, total, needed & (z < depth))
 
 
 @triton.jit(do_not_specialize=["views", "width", "ny", "nx"])
 def spread_sums(
     sums: tl.tensor, volume: tl.tensor, fans: tl.tensor, locate: tl.tensor, views: int, width: int,
     ny: int, nx: int, depth: int,
-    GROUP: tl.constexpr, TAPS: tl.constexpr, SMEAR: tl.constexpr, ADD: tl.constexpr, SIDE: tl.constexpr, Z: tl.constexpr,
+    GROUP: tl.constexpr, TAPS: tl.constexpr, SMEAR: tl.constexpr, ADD: tl.constexpr,
+    SIDE: tl.constexpr, Z: tl.constexpr,
 ) -> None:  # fmt: skip
     tile = tl.arange(0, SIDE * SIDE)[:, None]
     x, y = tl.program_id(0) * SIDE + tile % SIDE, tl.program_id(1) * SIDE + tile // SIDE
@@ -178,22 +171,12 @@ def spread_sums(
     xf, yf = x.to(tl.float32), y.to(tl.float32)
     total = tl.zeros((SIDE * SIDE, Z), tl.float32)
     for view in range(views):
-        uy, ux, u1 = (
-            tl.load(locate + 6 * view),
-            tl.load(locate + 6 * view + 1),
-            tl.load(locate + 6 * view + 2),
-        )
-        wy, wx, w1 = (
-            tl.load(locate + 6 * view + 3),
-            tl.load(locate + 6 * view + 4),
-            tl.load(locate + 6 * view + 5),
-        )
+        uy, ux, u1 = (tl.load(locate + 6 * view), tl.load(locate + 6 * view + 1), tl.load(locate + 6 * view + 2))
+        wy, wx, w1 = (tl.load(locate + 6 * view + 3), tl.load(locate + 6 * view + 4), tl.load(locate + 6 * view + 5))
         w = wy * yf + wx * xf + w1
         u = (uy * yf + ux * xf + u1) / w
         # No fan further from u than this passes within one voxel.
-        reach = tl.maximum(tl.abs(uy - u * wy), tl.abs(ux - u * wx)) / (
-            w - tl.maximum(tl.abs(wy), tl.abs(wx))
-        )
+        reach = tl.maximum(tl.abs(uy - u * wy), tl.abs(ux - u * wx)) / (w - tl.maximum(tl.abs(wy), tl.abs(wx)))
         if SMEAR:
             reach += 1
         lowest = tl.maximum(tl.ceil(u - reach).to(tl.int32), 0)
@@ -206,11 +189,7 @@ def spread_sums(
             miss = across - tl.where(along_x, yf, xf)
             if SMEAR:  # the tents grow with the distance from the source, within a group too
                 step = tl.maximum(_rows_in_group(fan, group * GROUP, GROUP)[1], 1e-6)
-                growth = (
-                    tl.load(fan + SPREAD)
-                    / step
-                    * (tl.where(along_x, xf, yf) - group * GROUP - (GROUP - 1) / 2)
-                )
+                growth = tl.load(fan + SPREAD) / step * (tl.where(along_x, xf, yf) - group * GROUP - (GROUP - 1) / 2)
                 scale = tl.minimum(tl.maximum(1 + growth, 0.5), 2.0)
                 wide = _whole_spacings(step * tl.load(fan + ASPECT)) * scale
                 weight = _tent(miss / wide) / (wide * scale)

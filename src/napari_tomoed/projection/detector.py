@@ -51,13 +51,9 @@ def obliquity(vectors: ViewVectors) -> Tensor:
     """1 / cos of the angle between each ray of the first view and the detector's normal."""
     rows, columns = np.indices(vectors.detector_shape)[..., None]
     pixels = vectors.first_pixel[0] + rows * vectors.row[0] + columns * vectors.column[0]
-    rays = (
-        np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
-    )
+    rays = np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
     normal = np.cross(vectors.row[0], vectors.column[0])
-    return torch.tensor(
-        np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)
-    ).float()
+    return torch.tensor(np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)).float()
 
 
 class Averaged:
@@ -103,9 +99,7 @@ class Warped:
         virtual = _upright_cover(vectors, grid)
         self._upright, self._virtual_shape = make(virtual, grid), virtual.shape
         self.device = self._upright.device
-        self._samples = (
-            sample_points(vectors, virtual)[:, self._rows, self._columns].contiguous().to(self.device)
-        )
+        self._samples = sample_points(vectors, virtual)[:, self._rows, self._columns].contiguous().to(self.device)
 
     def forward(self, volume: Tensor) -> Tensor:
         images = volume.new_zeros(self._shape)
@@ -153,19 +147,13 @@ def _upright_cover(vectors: ViewVectors, grid: Grid) -> ViewVectors:
     pitch = min(np.linalg.norm(vectors.row[0]), np.linalg.norm(vectors.column[0]))
     sideways = np.cross(np.cross(vectors.row, vectors.column), (1, 0, 0))
     column = pitch * sideways / np.linalg.norm(sideways, axis=1, keepdims=True)
-    row = np.broadcast_to((-pitch, 0, 0), column.shape)
+    row = np.zeros_like(column) - (pitch, 0, 0)
     probe = replace(vectors, row=row, column=column, detector_shape=(1, 1))
 
     rows, columns = vectors.detector_shape
-    corners = _homographies(vectors, probe) @ [
-        [0, 0, rows - 1, rows - 1],
-        [0, columns - 1, 0, columns - 1],
-        [1] * 4,
-    ]
+    corners = _homographies(vectors, probe) @ [[0, 0, rows - 1, rows - 1], [0, columns - 1, 0, columns - 1], [1] * 4]
     seen, shadow = corners[:, :2] / corners[:, 2:], np.stack(probe.project(grid.corners())[:2], axis=1)
     low = np.floor(np.maximum(seen.min(axis=(0, 2)), shadow.min(axis=(0, 2)))) - 2
     high = np.maximum(np.ceil(np.minimum(seen.max(axis=(0, 2)), shadow.max(axis=(0, 2)))) + 2, low)
     middle, (height, width) = (low + high) / 2, (high - low + 1).astype(int).tolist()
-    return replace(
-        probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width)
-    )
+    return replace(probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width))

@@ -26,9 +26,7 @@ def from_astra(volume: dict[str, Any], projections: dict[str, Any]) -> tuple[Geo
     import astra
 
     shape = np.array([volume[f"Grid{name}Count"] for name in ("Slice", "Row", "Col")])
-    low, high = (
-        np.array([volume["option"][f"Window{end}{axis}"] for axis in "ZYX"]) for end in ("Min", "Max")
-    )
+    low, high = (np.array([volume["option"][f"Window{end}{axis}"] for axis in "ZYX"]) for end in ("Min", "Max"))
     grid = Grid(shape, (high - low) / shape, (high + low) / 2)
     table = projections if "Vectors" in projections else astra.geom_2vec(projections)
     detector_shape = table["DetectorRowCount"], table["DetectorColCount"]
@@ -55,12 +53,7 @@ def _parallel(beam: Any, centre: Any, row: Any, column: Any, detector_shape: tup
         detector_roll=np.rad2deg(np.arctan2(column[0, 0], column[0] @ (0, np.sin(t[0]), np.cos(t[0])))),
     )
     ours = geometry.vectors()
-    aside = [
-        np.cross(centre - ours.centre, ahead),
-        np.cross(beam, ahead),
-        row - ours.row,
-        column - ours.column,
-    ]
+    aside = [np.cross(centre - ours.centre, ahead), np.cross(beam, ahead), row - ours.row, column - ours.column]
     if np.abs(aside).max() > 1e-4 * width:
         raise ValueError("only parallel beams that turn about the z axis with a fixed detector are supported")
     return geometry

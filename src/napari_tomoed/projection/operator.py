@@ -44,9 +44,7 @@ class Projector:
         tensor = values if isinstance(values, Tensor) else as_tensor(values)
         if tensor.shape != shape:
             raise ValueError(f"{name} must have shape {shape}, got shape {tuple(tensor.shape)}")
-        if (
-            not tensor.is_cuda and not tensor.detach().sum(dtype=torch.float32).isfinite()
-        ):  # a GPU would have to wait
+        if not tensor.is_cuda and not tensor.detach().sum(dtype=torch.float32).isfinite():  # a GPU would have to wait
             raise ValueError(f"{name} has NaN or infinite values")
         result = _Projection.apply(tensor.to(self.device, torch.float32), self, transposed).to(tensor.device)
         return result if isinstance(values, Tensor) else result.numpy()
@@ -59,9 +57,7 @@ class _Projection(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, projector: Projector, transposed: bool) -> Tensor:
         context.projector, context.transposed = projector, transposed
-        return (projector.kernels.back if transposed else projector.kernels.forward)(
-            values.detach().contiguous()
-        )
+        return (projector.kernels.back if transposed else projector.kernels.forward)(values.detach().contiguous())
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:

@@ -23,7 +23,7 @@ from ..geometry import Grid, ViewVectors
 AXIS, ACROSS, SLOPE, TOP, FALL, STEP, SPREAD, ASPECT, RUN = range(9)
 FIELDS = 9
 
-MAX_GROUP = 16
+MAX_GROUP = 64
 MAX_DRIFT = 0.8  # voxels that sharing a resampling may move a sample in z, at the volume's worst corner
 
 
@@ -64,17 +64,7 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
     aspect = np.abs(column_across - slope * column_along) / row_step
     run = np.hypot(dy * scale[1], dx * scale[2]) / np.abs(advance * scale[0])
     fans = np.stack(
-        [
-            axis,
-            across - slope * along,
-            slope,
-            z - fall * along,
-            fall,
-            row_step - spread * along,
-            spread,
-            aspect,
-            run,
-        ],
+        [axis, across - slope * along, slope, z - fall * along, fall, row_step - spread * along, spread, aspect, run],
         axis=-1,
     )
 
@@ -86,7 +76,7 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
     ends = np.stack([fall, fall + (rows.stop - rows.start - 1) * spread])
     steepness = np.abs(ends).max() + max(0, ends.min(), -ends.max())
     allowed = 1 + math.floor(2 * MAX_DRIFT / max(steepness, 1e-9))
-    group = (
-        MAX_GROUP if allowed >= 2 * MAX_GROUP else min(allowed, MAX_GROUP // 2)
-    )  # the largest only where it is free
+    # Past 8 planes little is saved, so longer groups must be nearly free, and leave enough groups for the threads.
+    longer = min(MAX_GROUP, allowed // 2, max(grid.shape[1:]) // 7) // 8 * 8
+    group = max(min(allowed, 8), longer)
     return Plan(np.ascontiguousarray(fans), locate, rows, columns, group, grid, vectors.shape)

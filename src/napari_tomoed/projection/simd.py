@@ -126,9 +126,7 @@ def tent(_: Any, distance: Any) -> Any:
     """max(0, 1 − |distance|)"""
 
     def build(builder: Any, distance: Any) -> Any:
-        return _larger(
-            builder, builder.fsub(_VECTOR([1.0] * LANES), _call(builder, "fabs", distance)), _VECTOR(None)
-        )
+        return _larger(builder, builder.fsub(_VECTOR([1.0] * LANES), _call(builder, "fabs", distance)), _VECTOR(None))
 
     return _operation(vector(vector), build)
 
@@ -138,21 +136,19 @@ def transpose_tile(_: Any, source: Any, at: Any, stride: Any, target: Any, to: A
     """target[to + j·pitch + i] = source[at + i·stride + j], for i and j below 8."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        def line(kind: Any, array: Any, first: Any, step: Any, number: int) -> Any:
-            return _address(
-                context, builder, kind, array, builder.add(first, builder.mul(step, step.type(number)))
-            )
+        def line(kind: Any, place: Any, number: int) -> Any:
+            array, first, step = place
+            return _address(context, builder, kind, array, builder.add(first, builder.mul(step, step.type(number))))
 
-        lines = [builder.load(line(source, *arguments[:3], i), align=4, typ=_VECTOR) for i in range(LANES)]
+        lines = [builder.load(line(source, arguments[:3], i), align=4, typ=_VECTOR) for i in range(LANES)]
         for bit in (1, 2, 4):  # exchange this bit between the line's number and the lane's
             low = _INDICES([LANES + j - bit if j & bit else j for j in range(LANES)])
             high = _INDICES([LANES + j if j & bit else j + bit for j in range(LANES)])
             lines = [
-                builder.shuffle_vector(lines[i & ~bit], lines[i | bit], high if i & bit else low)
-                for i in range(LANES)
+                builder.shuffle_vector(lines[i & ~bit], lines[i | bit], high if i & bit else low) for i in range(LANES)
             ]
         for j, value in enumerate(lines):
-            builder.store(value, line(target, *arguments[3:], j), align=4)
+            builder.store(value, line(target, arguments[3:], j), align=4)
         return context.get_dummy_value()
 
     return types.none(source, types.intp, types.intp, target, types.intp, types.intp), generate

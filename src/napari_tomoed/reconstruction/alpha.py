@@ -36,9 +36,7 @@ def alpha_from_widths(noise: float, prior: float, *, gibbs: bool = False) -> flo
 def _noise(setting: Setting, least: float) -> tuple[float, float]:
     """The noise in a ray through the part, at least this share of the scan's rms, and the data term's weight there."""
     noise = setting.noise.through_part()
-    weight = (
-        setting.noise.through_part(setting.level_weights) / noise if noise else setting.level_weights.mean()
-    )
+    weight = setting.noise.through_part(setting.level_weights) / noise if noise else setting.level_weights.mean()
     return max(noise, least * setting.rms) or 1e-12, float(weight)
 
 
@@ -51,9 +49,7 @@ def noise_matched_alpha(
     if isinstance(regularizer, SmoothedTV):
         return pull
     typical = setting.rough_volume()
-    return pull * float(
-        setting.regularizer("tv").gradient(typical).norm() / regularizer.gradient(typical).norm()
-    )
+    return pull * float(setting.regularizer("tv").gradient(typical).norm() / regularizer.gradient(typical).norm())
 
 
 def predicted_alpha(setting: Setting, regularizer: Regularizer, views: int) -> float:
@@ -121,9 +117,7 @@ def least_score(
 
 def best_alpha(problem: Problem, reference: Tensor) -> Steps[tuple[float, Solver | None]]:
     """The α of least mean squared error against `reference`."""
-    trials = Trials(
-        problem, "Searching for the best α", lambda solver: float((solver.x - reference).square_().mean())
-    )
+    trials = Trials(problem, "Searching for the best α", lambda solver: float((solver.x - reference).square_().mean()))
     return (yield from least_score(trials, problem.alpha)), trials.last
 
 
@@ -134,9 +128,7 @@ def validated_alpha(problem: Problem) -> Steps[tuple[float, Solver | None]]:
     A scan of few rows holds out single pixels instead.
     """
     measured, (_, rows, columns) = problem.fidelity.measured, problem.A.range_shape
-    rank = torch.from_numpy(np.argsort(np.argsort(problem.A.geometry.angles % 360, kind="stable")))[
-        :, None, None
-    ]
+    rank = torch.from_numpy(np.argsort(np.argsort(problem.A.geometry.angles % 360, kind="stable")))[:, None, None]
     place = torch.arange(rows)[:, None] if rows >= 4 else torch.arange(columns)
     held = ((3 * rank + place) % 10 == 0).to(measured)
     ramp = torch.fft.rfftfreq(columns).to(measured) + 0.25 / columns if rows >= 4 else 1.0
@@ -147,9 +139,7 @@ def validated_alpha(problem: Problem) -> Steps[tuple[float, Solver | None]]:
 
     partial = replace(problem, fidelity=replace(problem.fidelity, kept=1 - held))
     pace = 3 if solver_for(problem) is Nesterov else 1
-    trials = Trials(
-        partial, "Cross-validating α", error, Stopping(50 * pace, 0.01), Stopping(25 * pace, 0.01)
-    )
+    trials = Trials(partial, "Cross-validating α", error, Stopping(50 * pace, 0.01), Stopping(25 * pace, 0.01))
     linear = problem.regularizer.degree < 1.5
     alpha = yield from least_score(trials, problem.alpha, 2 if linear else 4, 8, plateau=0)
     return alpha * (1 if linear else 2), trials.last  # a quadratic prior does best a little above the minimum

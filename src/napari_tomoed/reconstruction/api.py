@@ -1,4 +1,4 @@
-"""The functions that users call to reconstruct. They import torch only when called, so forms and commands open at once."""
+"""The functions that users call to reconstruct. They import torch only when called, so forms open at once."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 @stepwise
 def reconstruct(
     scan: Scan,
-    method: Annotated[
-        choices.MethodName | Function, Option("Method", "tv suits few views; fdk is fastest")
-    ] = "tv",
+    method: Annotated[choices.MethodName | Function, Option("Method", "tv suits few views; fdk is fastest")] = "tv",
     grid: Grid | None = None,
     alpha: choices.Alpha = "auto",
     bounds: choices.Bounds = "auto",
@@ -49,15 +47,7 @@ def reconstruct(
     if not callable(method):
         checks.choice("method", method, get_args(choices.MethodName))
     request = Request(
-        *tidy_inputs(scan, grid, reference),
-        method,
-        bounds,
-        fidelity,
-        iterations,
-        tolerance,
-        smoothing,
-        l2,
-        backend,
+        *tidy_inputs(scan, grid, reference), method, bounds, fidelity, iterations, tolerance, smoothing, l2, backend
     )
     if method == "fdk":
         result = yield from methods.filtered(request.scan, request.grid, filter, backend)
@@ -65,7 +55,7 @@ def reconstruct(
         result = yield from methods.truncated(request.scan, request.grid, rank, backend)
     else:
         result = yield from methods.iterated(request, alpha)
-    how = f"reconstructed from {len(request.scan.data)} views within bounds {request.bounds}, fidelity {fidelity}: {result}"
+    how = f"reconstructed from {len(request.scan.data)} views, bounds {request.bounds}, {fidelity} data: {result}"
     result = replace(result, volume=result.volume.noted(*request.scan.notes, how))
     return replace(result, quality=quality(result.volume, request.reference)) if request.reference else result
 
@@ -92,15 +82,7 @@ def sweep_alpha(
     if not callable(method):
         checks.choice("method", method, get_args(choices.RegularizerName))
     request = Request(
-        *tidy_inputs(scan, grid, reference),
-        method,
-        bounds,
-        fidelity,
-        iterations,
-        tolerance,
-        smoothing,
-        l2,
-        backend,
+        *tidy_inputs(scan, grid, reference), method, bounds, fidelity, iterations, tolerance, smoothing, l2, backend
     )
     return (yield from methods.swept(request, alphas))
 

@@ -15,9 +15,7 @@ def ray_density(geometry: Geometry, grid: Grid) -> float:
 
 def column_norm_squared(geometry: Geometry, grid: Grid) -> float:
     """A typical diagonal entry of AᵀA. Linear interpolation spreads a ray over about 9/4 voxels of each plane."""
-    rays = np.prod(
-        [max(1.0, size) for size in geometry.vectors().footprint(grid)]
-    )  # that a wide pixel averages
+    rays = np.prod([max(1.0, size) for size in geometry.vectors().footprint(grid)])  # that a wide pixel averages
     return len(geometry.angles) * ray_density(geometry, grid) * min(grid.voxel_size[1:]) * 4 / 9 / float(rays)
 
 
@@ -37,9 +35,7 @@ def view_coupling(geometry: Geometry, grid: Grid, weights: Floats, length: int) 
     Two views agree up to a frequency that falls with the angle between them. For many even views the inverse is the
     ramp filter; for few or clustered ones it levels off where each view stands alone.
     """
-    cycles = fft.rfftfreq(length, geometry.pixel_size[1] / geometry.magnification) * np.hypot(
-        *grid.extent[1:]
-    )
+    cycles = fft.rfftfreq(length, geometry.pixel_size[1] / geometry.magnification) * np.hypot(*grid.extent[1:])
     angles = np.deg2rad(geometry.angles)
     bins = max(360, length)
     nearest = np.round(angles % np.pi / np.pi * bins).astype(int) % bins

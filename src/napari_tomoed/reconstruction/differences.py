@@ -11,8 +11,7 @@ Scales = tuple[float, ...]
 def axis_scales(grid: Grid) -> Scales:
     """The smallest voxel side over each axis's own; zero for an axis with nothing to differ."""
     return tuple(
-        min(grid.voxel_size) / side * (count > 1)
-        for side, count in zip(grid.voxel_size, grid.shape, strict=True)
+        min(grid.voxel_size) / side * (count > 1) for side, count in zip(grid.voxel_size, grid.shape, strict=True)
     )
 
 

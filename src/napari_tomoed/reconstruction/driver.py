@@ -81,18 +81,14 @@ def solve(
     )
 
 
-def _iterate(
-    solver: Solver, stopping: Stopping, stage: str, reference: Tensor | None
-) -> Steps[Solution | None]:
+def _iterate(solver: Solver, stopping: Stopping, stage: str, reference: Tensor | None) -> Steps[Solution | None]:
     """None if the solver diverges."""
     problem, limit = solver.problem, stopping.iterations or solver.most_iterations
     tolerance = stopping.tolerance or (0 if stopping.iterations else solver.tolerance)
     records, counts, objectives = [], [], []
 
     def record() -> None:
-        error = (
-            solver.x.new_full((), math.nan) if reference is None else (solver.x - reference).square_().mean()
-        )
+        error = solver.x.new_full((), math.nan) if reference is None else (solver.x - reference).square_().mean()
         records.append(torch.cat([problem.terms(solver.x, solver.projected()), error[None]]))
         counts.append(solver.iterations)
 
@@ -127,9 +123,5 @@ def _diverging(objectives: list[float], empty: float) -> bool:
     if not math.isfinite(last[-1]) or last[-1] > 100 * empty:
         return True
     settled = min(objectives) + 1e-6 * empty  # below this, rounding decides
-    return (
-        len(last) == 6
-        and min(last[1:]) > 1.5 * settled
-        and last[-1] > last[0]
-        or (len(last) > 1 and last[-1] > max(2 * empty, last[-2]))
-    )
+    stays_high = len(last) == 6 and min(last[1:]) > 1.5 * settled and last[-1] > last[0]
+    return stays_high or (len(last) > 1 and last[-1] > max(2 * empty, last[-2]))

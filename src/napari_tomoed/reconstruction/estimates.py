@@ -32,18 +32,14 @@ class NoiseProfile:
         rows, columns = views.shape[1:]
         down, across = min(4, rows // 6 * 2), min(4, columns - 1)
         detail = np.abs(np.diff(np.diff(views, down, axis=1), across, axis=2))
-        gain = np.prod(
-            [np.linalg.norm(np.diff(np.eye(2 * order + 1)[order], order)) for order in (down, across)]
-        )
+        gain = np.prod([np.linalg.norm(np.diff(np.eye(2 * order + 1)[order], order)) for order in (down, across)])
         level = _smoothed(views)[:, down // 2 :, across // 2 :][:, : detail.shape[1], : detail.shape[2]]
         top = max(float(np.quantile(level, 0.999)), 1e-30)
         band = np.clip(level * (_LEVELS / top), 0, _LEVELS - 1).astype(np.int8)
         members = [inside for index in range(_LEVELS) if (inside := band == index).any()]
         self.levels = np.array([level[inside].mean() for inside in members], float)
         self.counts = np.array([np.count_nonzero(inside) for inside in members])
-        self.deviations = np.array(
-            [_MAD_TO_DEVIATION * np.median(detail[inside]) / gain for inside in members], float
-        )
+        self.deviations = np.array([_MAD_TO_DEVIATION * np.median(detail[inside]) / gain for inside in members], float)
 
     def through_part(self, weights: NDArray[np.float64] | float = 1.0) -> float:
         """The rms of weights · noise over rays, each counted by how much of the part it crosses."""

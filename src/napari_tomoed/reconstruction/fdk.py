@@ -1,6 +1,8 @@
 """Filtered back projection: the method of Feldkamp, Davis and Kress, and its parallel-beam limit."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from ..trajectory import Trajectory
 from .coupling import ray_density
 from .redundancy import ray_weights
 
-WINDOWS = {  # of the frequency in cycles per pixel
+WINDOWS: dict[str, Callable[[Any], Any]] = {  # of the frequency in cycles per pixel
     "ramp": np.ones_like,
     "shepp-logan": np.sinc,
     "cosine": lambda frequency: np.cos(np.pi * frequency),
@@ -38,9 +40,7 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
             f"method 'fdk' needs a circular scan, and this source climbs {np.ptp(sources):.3g} mm; use 'tv'"
         )
     rows, _ = upright.vectors().shadow(grid)
-    rim = math.ceil(
-        1 / upright.vectors().footprint(grid)[0]
-    )  # rows that a voxel at the edge interpolates from
+    rim = math.ceil(1 / upright.vectors().footprint(grid)[0])  # rows that a voxel at the edge interpolates from
     rows = slice(max(0, rows.start - rim), min(upright.detector_shape[0], rows.stop + rim))
     seen = upright.cropped(rows, slice(None))
     height, width = seen.detector_shape
@@ -58,9 +58,7 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
     response = as_tensor(
         _ramp(length) * WINDOWS[window](fft.rfftfreq(length)) / (pitch * ray_density(seen, grid)), device
     )
-    shares = as_tensor(ray_weights(seen.angles, fan, not isinstance(seen, ConeBeam)) * weights, device)[
-        :, None
-    ]
+    shares = as_tensor(ray_weights(seen.angles, fan, not isinstance(seen, ConeBeam)) * weights, device)[:, None]
     cosines, undo_obliquity = (1 / obliquity(part.vectors()).to(device) for part in (seen, smeared))
     tilted = not is_upright(scan.geometry.vectors()) or isinstance(upright, Trajectory)
 

@@ -23,9 +23,7 @@ def _with_cpu_twin(function: Callable[..., Any]) -> Callable[..., Any]:
         if first.is_cuda or first.dtype != torch.float32 or first.requires_grad:
             return function(first, *rest)
         with LOCK:
-            result = twin(
-                *(value.numpy() if isinstance(value, Tensor) else value for value in (first, *rest))
-            )
+            result = twin(*(value.numpy() if isinstance(value, Tensor) else value for value in (first, *rest)))
         return None if result is None else torch.as_tensor(result, dtype=torch.float32)
 
     return dispatch

@@ -99,9 +99,7 @@ def _adjoint_rows(total: Array, slopes: Array, scales: Scales, task: int) -> Non
 
 
 @parallel
-def _bend(
-    v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Array, out: Array, scratch: Array
-) -> None:
+def _bend(v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Array, out: Array, scratch: Array) -> None:
     for task in prange(len(scratch)):
         _bend_rows(v, normals, stiffness, scales, bent, task, scratch[task])
     for task in prange(_tasks(v)):
@@ -134,9 +132,7 @@ def _primal_rows(
             start = old[i]
             end = min(max((start - step * push[i]) * shrink, low), high)
             past = start + single(relaxation) * (end - start)
-            past = (
-                past if abs(past) > single(1e-30) else single(0)
-            )  # air would decay into slow subnormal numbers
+            past = past if abs(past) > single(1e-30) else single(0)  # air would decay into slow subnormal numbers
             new[i], beyond[i], old[i] = end, end + (end - start), past
 
 
@@ -170,9 +166,7 @@ def _dual_rows(
                 moved[i] = old[i] + step * moved[i]
         for i in range(len(z)):
             shrink[i] = (
-                single(relaxation)
-                * alpha
-                / max(np.sqrt(z[i] * z[i] + y[i] * y[i] + across[i] * across[i]), alpha)
+                single(relaxation) * alpha / max(np.sqrt(z[i] * z[i] + y[i] * y[i] + across[i] * across[i]), alpha)
             )
         for axis in range(3):
             moved, old = slopes[axis], dual[axis, k, j]
@@ -181,9 +175,7 @@ def _dual_rows(
 
 
 @parallel
-def _dual_step(
-    ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float, scratch: Array
-) -> None:
+def _dual_step(ahead: Array, dual: Array, settings: Array, scales: Scales, relaxation: float, scratch: Array) -> None:
     for task in prange(len(scratch)):
         _dual_rows(ahead, dual, settings, scales, relaxation, task, scratch[task])
 

@@ -14,10 +14,7 @@ class CGLS(Solver):
 
     def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
         super().__init__(problem, warm)
-        self._penalty, self._curvature = (
-            problem.alpha + problem.l2,
-            problem.weights * problem.fidelity.weights,
-        )
+        self._penalty, self._curvature = (problem.alpha + problem.l2, problem.weights * problem.fidelity.weights)
         self._residual = problem.fidelity.measured - problem.forward(self.x)
         self._direction = self._descent()
         self._descent_size = inner(self._direction, self._direction)
@@ -83,11 +80,7 @@ class Nesterov(Solver):
             problem.alpha * problem.regularizer.lipschitz + problem.l2
         )
         self._excess, self._age = self.x.new_tensor(caution), self.x.new_zeros(())
-        self._ahead, self._moved, self._gradient = (
-            self.x.clone(),
-            torch.zeros_like(self.x),
-            torch.zeros_like(self.x),
-        )
+        self._ahead, self._moved, self._gradient = (self.x.clone(), torch.zeros_like(self.x), torch.zeros_like(self.x))
         self._noise_floor = (1e-5 * problem.attenuation) ** 2 * self._bound.sum()
 
     def step(self) -> None:
@@ -99,9 +92,7 @@ class Nesterov(Solver):
         overshot = curvature > self._excess
         self._excess.copy_(torch.where(overshot, 1.5 * curvature, self._excess))
         self._gradient.copy_(gradient)
-        new = (
-            gradient.div_(self._bound).mul_(-1 / self._excess).add_(self._ahead).clamp_(*self.problem.bounds)
-        )
+        new = gradient.div_(self._bound).mul_(-1 / self._excess).add_(self._ahead).clamp_(*self.problem.bounds)
         change = new - self.x
         uphill = inner((self._ahead - new).mul_(self._bound), change) > 0
         self._age.add_(1).mul_(~(uphill | overshot))

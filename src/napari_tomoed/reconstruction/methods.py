@@ -27,27 +27,20 @@ _SWEEP = 2.5 ** np.arange(-3.0, 6)  # times the predicted α
 
 
 def filtered(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Reconstruction]:
-    backends.require_memory(
-        backend := backends.choose(backend), 5 * grid.size, f"reconstructing a {grid.shape} volume"
-    )
+    backends.require_memory(backend := backends.choose(backend), 5 * grid.size, f"reconstructing a {grid.shape} volume")
     volume = yield from fdk(scan, grid, checks.choice("filter", window, WINDOWS), backend)
     return Reconstruction(volume, "fdk", backend, "direct")
 
 
 def decomposed(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[Spectrum]:
     setting, rank = Setting(scan, grid, backend), None if rank is None else checks.whole("rank", rank)
-    return (
-        yield from decompose(setting.A, setting.fidelity.measured, setting.noise.mean_square() ** 0.5, rank)
-    )
+    return (yield from decompose(setting.A, setting.fidelity.measured, setting.noise.mean_square() ** 0.5, rank))
 
 
 def truncated(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[Reconstruction]:
     spectrum = yield from decomposed(scan, grid, rank, backend)
     rank = min(int(rank or spectrum.picard_rank()), len(spectrum.singular_values))
-    volume, stopped = (
-        spectrum.solution(spectrum.truncation_factors(rank)),
-        spectrum.how.replace("exact", "direct"),
-    )
+    volume, stopped = (spectrum.solution(spectrum.truncation_factors(rank)), spectrum.how.replace("exact", "direct"))
     return Reconstruction(volume, "tsvd", backends.choose(backend), stopped, rank=rank, spectrum=spectrum)
 
 
@@ -72,9 +65,7 @@ def swept(request: Request, alphas: Any) -> Steps[Sweep]:
     _, problem, truth = _prepare(request, "auto")
     given = alphas is not None
     alphas = (
-        np.unique(checks.numbers("alphas", alphas, np.size(alphas), positive=True))
-        if given
-        else problem.alpha * _SWEEP
+        np.unique(checks.numbers("alphas", alphas, np.size(alphas), positive=True)) if given else problem.alpha * _SWEEP
     )
     if len(alphas) < 3:
         raise ValueError(f"alphas must hold at least three different values, got {alphas.tolist()}")
@@ -84,9 +75,7 @@ def swept(request: Request, alphas: Any) -> Steps[Sweep]:
     volumes = np.empty((len(alphas), *request.grid.shape), np.float32)
     stopping = Stopping(request.iterations, request.tolerance)
     (misfits, priors, errors), _ = yield from _sweep(problem, alphas, stopping, truth, volumes)
-    return Sweep(
-        request.name, alphas, volumes, request.grid, misfits, priors, errors, corner(alphas, misfits, priors)
-    )
+    return Sweep(request.name, alphas, volumes, request.grid, misfits, priors, errors, corner(alphas, misfits, priors))
 
 
 def _prepare(request: Request, alpha: Any) -> tuple[Setting, Problem, Tensor | None]:
@@ -96,11 +85,7 @@ def _prepare(request: Request, alpha: Any) -> tuple[Setting, Problem, Tensor | N
     if isinstance(alpha, str):
         alpha = predicted_alpha(setting, regularizer, len(request.scan.data))
     problem = setting.problem(regularizer, checks.non_negative("alpha", alpha), request.bounds, request.l2)
-    return (
-        setting,
-        problem,
-        as_tensor(request.reference.data, setting.A.device) if request.reference else None,
-    )
+    return (setting, problem, as_tensor(request.reference.data, setting.A.device) if request.reference else None)
 
 
 def _choose_alpha(
@@ -126,9 +111,7 @@ def _sweep(
     """The data term, J and the error at each α, as rows. It starts at the largest, which converges soonest."""
     table, warm = np.empty((3, len(alphas))), None
     for done, index in enumerate(reversed(range(len(alphas)))):
-        steps = solve(
-            replace(problem, alpha=float(alphas[index])), stopping, f"α = {alphas[index]:.3g}", warm, truth
-        )
+        steps = solve(replace(problem, alpha=float(alphas[index])), stopping, f"α = {alphas[index]:.3g}", warm, truth)
         solution = yield from within(steps, done / len(alphas), (done + 1) / len(alphas))
         warm, history = solution.solver, solution.history
         table[:, index] = history.misfit[-1], history.prior[-1], history.mse[-1]

@@ -22,6 +22,9 @@ class PrimalDual(Solver):
     A warm start may come from other views, weights or α; the views that both have keep their dual.
     """
 
+    _slopes_dual: torch.Tensor
+    _data_dual: torch.Tensor
+
     def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
         super().__init__(problem, warm)
         geometry, grid, x = problem.A.geometry, problem.A.grid, self.x
@@ -49,9 +52,7 @@ class PrimalDual(Solver):
         self._metric = torch.from_numpy(metric[:, None]).to(x)
         self._z_steps = self._z_step / problem.weights
         dual_step = _SLOPES_SHARE / (step * caution * norm_squared(self._scales))
-        self._settings = x.new_tensor(
-            [step, 1 / (1 + step * problem.l2), *problem.bounds, dual_step, problem.alpha]
-        )
+        self._settings = x.new_tensor([step, 1 / (1 + step * problem.l2), *problem.bounds, dual_step, problem.alpha])
         self._relaxation = 1 + (_RELAXATION - 1) / caution
 
     def step(self) -> None:
@@ -68,9 +69,7 @@ class PrimalDual(Solver):
     def duality_gap(self) -> float:
         """For the Gaussian data term with l2 > 0: a sum of three Fenchel-Young gaps, so nothing cancels."""
         problem, x, y = self.problem, self.x, self._data_dual
-        p = self._slopes_dual / (dot(self._slopes_dual, self._slopes_dual).sqrt() / problem.alpha).clamp(
-            min=1
-        )
+        p = self._slopes_dual / (dot(self._slopes_dual, self._slopes_dual).sqrt() / problem.alpha).clamp(min=1)
         slopes, pull = differences(x, self._scales), -add_adjoint(problem.back(y), p, self._scales)
         best = (pull / problem.l2).clamp(*problem.bounds)
         data = (

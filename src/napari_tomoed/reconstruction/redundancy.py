@@ -18,9 +18,7 @@ def ray_weights(angles: Floats, fan: Floats, parallel: bool) -> Floats:
     between them, smoothly, by how well each is covered. This yields Parker-like weights for a short scan and
     Wang-like ones for a displaced detector.
     """
-    unique, view_of, repeats = np.unique(
-        np.round(angles % 360, 6) % 360, return_inverse=True, return_counts=True
-    )
+    unique, view_of, repeats = np.unique(np.round(angles % 360, 6) % 360, return_inverse=True, return_counts=True)
     unique = np.deg2rad(unique)
     after = np.diff(unique, append=unique[0] + _TURN)
     before = np.roll(after, 1)

@@ -112,9 +112,7 @@ class Prior:
         prior = cls(function, 2.0)
         once, twice = (prior.gradient(factor * typical).norm() for factor in (1, 2))
         if not (twice / once).isfinite() or not prior.gradient(0 * typical).isfinite().all():
-            raise ValueError(
-                "the regularizer's gradient is zero or not finite: smooth it, as in sqrt(s**2 + 1e-8)"
-            )
+            raise ValueError("the regularizer's gradient is zero or not finite: smooth it, as in sqrt(s**2 + 1e-8)")
         return cls(function, 1 + float((twice / once).log2()))
 
     def value(self, x: Tensor) -> Tensor:

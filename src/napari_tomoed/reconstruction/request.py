@@ -19,9 +19,7 @@ def tidy_bounds(bounds: Any, method: str | Function) -> tuple[float, float]:
     if bounds is None:
         return UNBOUNDED
     try:
-        low, high = (
-            widest if given is None else float(given) for given, widest in zip(bounds, UNBOUNDED, strict=True)
-        )
+        low, high = (widest if given is None else float(given) for given, widest in zip(bounds, UNBOUNDED, strict=True))
     except (TypeError, ValueError):
         raise ValueError(
             f"bounds must be (low, high) with None for an open end, None or 'auto'; got {bounds!r}"
@@ -33,10 +31,7 @@ def tidy_bounds(bounds: Any, method: str | Function) -> tuple[float, float]:
 
 def tidy_inputs(scan: Any, grid: Grid | None, reference: Any) -> tuple[Scan, Grid, Volume | None]:
     """`grid` defaults to the reference's, or else the scan's."""
-    scan, reference = (
-        Scan.of(scan).settled(),
-        None if reference is None else Volume.of(reference, "reference"),
-    )
+    scan, reference = (Scan.of(scan).settled(), None if reference is None else Volume.of(reference, "reference"))
     grid = grid or (reference or scan).grid
     checks.instance("grid", grid, Grid)
     if reference and not reference.grid.matches(grid):
@@ -70,9 +65,7 @@ class Request:
                 f"method {self.name!r} is linear and cannot keep to bounds; use 'tikhonov', 'sirt' or 'tv'"
             )
         if self.name in ("fdk", "tsvd", "sirt") and self.fidelity != "gaussian":
-            raise ValueError(
-                f"method {self.name!r} has no choice of fidelity; use 'least-squares', 'tikhonov' or 'tv'"
-            )
+            raise ValueError(f"method {self.name!r} has no choice of fidelity; use 'least-squares', 'tikhonov' or 'tv'")
 
     @property
     def name(self) -> str:

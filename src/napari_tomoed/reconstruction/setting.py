@@ -31,9 +31,7 @@ class Setting:
         self.grid, self.backend, self.counted = grid, backends.choose(backend), fidelity != "gaussian"
         rows, columns = scan.geometry.vectors().shadow(grid)
         rays = len(scan.data) * (rows.stop - rows.start) * (columns.stop - columns.start)
-        backends.require_memory(
-            self.backend, 14 * grid.size + 8 * rays, f"reconstructing a {grid.shape} volume"
-        )
+        backends.require_memory(self.backend, 14 * grid.size + 8 * rays, f"reconstructing a {grid.shape} volume")
         self.scan = scan.cropped(rows, columns).loaded()
         if self.counted and (longest := np.abs(self.scan.data).max()) > _OPAQUE:
             raise ValueError(
@@ -79,9 +77,5 @@ class Setting:
             return kind(axis_scales(self.grid), smoothing or _SMOOTHING * self.attenuation)
         return Tikhonov()
 
-    def problem(
-        self, regularizer: Regularizer, alpha: float, bounds: tuple[float, float], l2: float = 0.0
-    ) -> Problem:
-        return Problem(
-            self.A, self.fidelity, regularizer if alpha else Tikhonov(), alpha, self.attenuation, bounds, l2
-        )
+    def problem(self, regularizer: Regularizer, alpha: float, bounds: tuple[float, float], l2: float = 0.0) -> Problem:
+        return Problem(self.A, self.fidelity, regularizer if alpha else Tikhonov(), alpha, self.attenuation, bounds, l2)

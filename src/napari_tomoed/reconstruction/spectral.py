@@ -16,9 +16,7 @@ from ..projection.operator import Projector
 
 LEADING_RANK = 50  # components found for a large problem, unless told otherwise
 _DENSE_SIDE, _DENSE_ENTRIES = 3000, 2**25
-_BLOCK = (
-    6  # starting vectors; a symmetric scan repeats singular values, and one vector would find each only once
-)
+_BLOCK = 6  # starting vectors; a symmetric scan repeats singular values, and one vector would find each only once
 _NEGLIGIBLE = 1e-6  # of the largest singular value: the projector works in float32
 
 
@@ -60,9 +58,7 @@ def decompose(A: Projector, measured: Tensor, noise: float, rank: int | None) ->
     voxels, rays = A.grid.size, measured.numel()
     size, other = sorted((voxels, rays))
     if rank and rank > size:
-        raise ValueError(
-            f"rank must be at most {size} for {voxels} voxels and {rays} rays through them, got {rank}"
-        )
+        raise ValueError(f"rank must be at most {size} for {voxels} voxels and {rays} rays through them, got {rank}")
 
     def forward(x: Tensor) -> Tensor:
         return A.kernels.forward(x.reshape(A.domain_shape)).ravel()
@@ -74,24 +70,15 @@ def decompose(A: Projector, measured: Tensor, noise: float, rank: int | None) ->
     if size <= _DENSE_SIDE and size * other <= _DENSE_ENTRIES:
         values, vectors, how = yield from _dense(B, size, measured)
     else:
-        values, vectors, how = yield from _krylov(
-            lambda v: transposed(B(v)), size, rank or LEADING_RANK, A, measured
-        )
+        values, vectors, how = yield from _krylov(lambda v: transposed(B(v)), size, rank or LEADING_RANK, A, measured)
     kept = values > _NEGLIGIBLE * values[0]
     values, vectors = values[kept], vectors[torch.from_numpy(kept)]
 
     def combine(amounts: Floats) -> Tensor:
-        mixed = (
-            torch.from_numpy(amounts if voxels <= rays else amounts / values).to(vectors) @ vectors
-        ).float()
+        mixed = (torch.from_numpy(amounts if voxels <= rays else amounts / values).to(vectors) @ vectors).float()
         return (mixed if voxels <= rays else back(mixed)).reshape(A.domain_shape)
 
-    products = (
-        (vectors @ (back(measured) if voxels <= rays else measured.ravel()).to(vectors))
-        .double()
-        .cpu()
-        .numpy()
-    )
+    products = (vectors @ (back(measured) if voxels <= rays else measured.ravel()).to(vectors)).double().cpu().numpy()
     return Spectrum(values, products / values if voxels <= rays else products, noise, how, combine, A.grid)
 
 
@@ -101,9 +88,7 @@ def _dense(B: Callable[[Tensor], Tensor], size: int, like: Tensor) -> Steps[tupl
         yield Progress("Building the matrix", 0.7 * index / size)
         columns.append(B(unit))
     matrix = torch.stack(columns).double()
-    squares, vectors = torch.linalg.eigh(
-        matrix @ matrix.T
-    )  # in float64, as accurate as the float32 matrix is
+    squares, vectors = torch.linalg.eigh(matrix @ matrix.T)  # in float64, as accurate as the float32 matrix is
     return squares.flip(0).clamp(min=0).sqrt().cpu().numpy(), vectors.T.flip(0), "exact"
 
 
@@ -129,18 +114,13 @@ def _krylov(
             basis[len(known)] = new / length if length and len(known) < size else 0
         squares, mixing = (part[..., ::-1].copy() for part in np.linalg.eigh(reduced[:room], "L"))
         residuals = reduced[room:] @ mixing
-        converged = (
-            np.linalg.norm(residuals[:, :rank], axis=0) < 1e-4 * squares[:rank] + 1e-6 * squares[0]
-        ).all()
+        converged = (np.linalg.norm(residuals[:, :rank], axis=0) < 1e-4 * squares[:rank] + 1e-6 * squares[0]).all()
         done = rank if converged else (rank + room) // 2
         basis[:done] = torch.from_numpy(mixing[:, :done].T).to(basis) @ basis[:room]
         if converged:
             break
         basis[done : done + _BLOCK] = basis[room:].clone()
         reduced[:] = 0
-        reduced[:done, :done], reduced[done : done + _BLOCK, :done] = (
-            np.diag(squares[:done]),
-            residuals[:, :done],
-        )
+        reduced[:done, :done], reduced[done : done + _BLOCK, :done] = (np.diag(squares[:done]), residuals[:, :done])
     values = np.sqrt(np.maximum(squares[:rank], 0))
     return values, basis[:rank].clone(), "converged" if converged else "iteration limit"

@@ -13,9 +13,7 @@ OURS, THEIRS = "#e8833a", "#5b8fd1"
 def plot(result: Any, figure: Figure | None = None, *, brief: bool = False) -> Figure:
     """Draw a result into a matplotlib figure. `brief` leaves out the images, for a place beside a viewer."""
     if not (draw := _DRAWINGS.get(type(result).__name__)):
-        raise ValueError(
-            f"result must be a volume, a scan or one of our results, got {type(result).__name__}"
-        )
+        raise ValueError(f"result must be a volume, a scan or one of our results, got {type(result).__name__}")
     figure = figure or Figure((9, 6 if draw is _comparison else 3.2), layout="constrained")
     draw(figure, result, brief)
     return figure
@@ -35,13 +33,8 @@ def _volume(figure: FigureBase, volume: Any, brief: bool = False) -> None:
     z, y, x = (length // 2 for length in volume.grid.shape)
     cuts = [(volume.data[z], (1, 2), "From above")]
     if isinstance(volume.data, np.ndarray) and z:
-        cuts += [
-            (volume.data[:, y], (0, 2), "From the front"),
-            (volume.data[:, :, x], (0, 1), "From the side"),
-        ]
-    for axes, (values, kept, title) in zip(
-        figure.subplots(1, len(cuts), squeeze=False)[0], cuts, strict=True
-    ):
+        cuts += [(volume.data[:, y], (0, 2), "From the front"), (volume.data[:, :, x], (0, 1), "From the side")]
+    for axes, (values, kept, title) in zip(figure.subplots(1, len(cuts), squeeze=False)[0], cuts, strict=True):
         _image(axes, values, np.take(volume.grid.voxel_size, kept), title, origin="lower")
 
 
@@ -55,13 +48,7 @@ def _scan(figure: FigureBase, scan: Any, brief: bool) -> None:
         aspect="auto" if scan.data.shape[1] < 8 else "equal",
     )
     views = np.argsort(scan.geometry.angles)[:: 1 + len(scan.data) // 200]
-    _image(
-        sinogram,
-        scan.data[views, scan.data.shape[1] // 2],
-        (1, 1),
-        "Sinogram of the middle row",
-        aspect="auto",
-    )
+    _image(sinogram, scan.data[views, scan.data.shape[1] // 2], (1, 1), "Sinogram of the middle row", aspect="auto")
 
 
 def _reconstruction(figure: FigureBase, result: Any, brief: bool) -> None:
@@ -80,11 +67,7 @@ def _reconstruction(figure: FigureBase, result: Any, brief: bool) -> None:
 
 
 def _spectrum(figure: FigureBase, spectrum: Any, brief: bool, rank: int | None = None) -> None:
-    values, sizes, rank = (
-        spectrum.singular_values,
-        np.abs(spectrum.coefficients),
-        rank or spectrum.picard_rank(),
-    )
+    values, sizes, rank = (spectrum.singular_values, np.abs(spectrum.coefficients), rank or spectrum.picard_rank())
     index, alpha = np.arange(1, len(values) + 1), values[rank - 1] ** 2
     *singular, picard, filters = figure.subplots(1, 2 if brief else 3)
     for axes in (*singular, picard):
@@ -118,16 +101,9 @@ def _weights(axes: Any, design: Any, y_down: bool = False) -> None:
     """Each weight points at its source, in the plane of the slices; napari draws those with y downwards."""
     angles = np.deg2rad(design.geometry.angles)
     axes.vlines(angles, 0, design.weights, color=THEIRS, linewidth=1.2)
-    axes.plot(
-        angles[design.indices], design.weights[design.indices], "o", color=OURS, markersize=4, clip_on=False
-    )
+    axes.plot(angles[design.indices], design.weights[design.indices], "o", color=OURS, markersize=4, clip_on=False)
     axes.set(theta_offset=np.pi / 2 if y_down else -np.pi / 2, theta_direction=-1 if y_down else 1)
-    axes.set(
-        title="View weights",
-        yticks=[],
-        ylim=(0, 1.05 * design.weights.max()),
-        xticks=np.arange(4) * np.pi / 2,
-    )
+    axes.set(title="View weights", yticks=[], ylim=(0, 1.05 * design.weights.max()), xticks=np.arange(4) * np.pi / 2)
 
 
 def _design(figure: FigureBase, design: Any, brief: bool) -> None:
@@ -148,15 +124,7 @@ def _comparison(figure: FigureBase, comparison: Any, brief: bool) -> None:
     _weights(figure.add_subplot(2, 3, 4, projection="polar"), comparison.design)
     for column, (name, result) in enumerate(comparison.results.items(), 2):
         found, title = result.volume.data[middle], f"Error, MSE {result.quality.mse:.2g}"
-        _image(
-            figure.add_subplot(2, 3, column),
-            found,
-            sides,
-            name.capitalize(),
-            origin="lower",
-            vmin=0,
-            vmax=peak,
-        )
+        _image(figure.add_subplot(2, 3, column), found, sides, name.capitalize(), origin="lower", vmin=0, vmax=peak)
         _image(
             figure.add_subplot(2, 3, column + 3),
             abs(found - truth),
@@ -171,14 +139,8 @@ def _comparison(figure: FigureBase, comparison: Any, brief: bool) -> None:
 
 def _verdict(figure: FigureBase, verdict: Any, brief: bool) -> None:
     axes, places = figure.subplots(), np.arange(len(verdict.rows))
-    kinds = [
-        ("mse", "Trained on", OURS),
-        ("misaligned_mse", "Misaligned", THEIRS),
-        ("unseen_mse", "Unseen", "grey"),
-    ]
-    for number, (column, label, colour) in enumerate(
-        kinds[: 2 if np.isnan(verdict.rows[0].unseen_mse) else 3]
-    ):
+    kinds = [("mse", "Trained on", OURS), ("misaligned_mse", "Misaligned", THEIRS), ("unseen_mse", "Unseen", "grey")]
+    for number, (column, label, colour) in enumerate(kinds[: 2 if np.isnan(verdict.rows[0].unseen_mse) else 3]):
         axes.barh(
             places + 0.27 * (number - 1),
             [getattr(row, column) for row in verdict.rows],
@@ -196,9 +158,7 @@ def _verdict(figure: FigureBase, verdict: Any, brief: bool) -> None:
 def _view_curve(figure: FigureBase, curve: Any, brief: bool) -> None:
     axes, views, designs = figure.subplots(), list(curve.designs), curve.designs.values()
     axes.semilogy(views, [design.mse for design in designs], "o-", color=OURS, label="Designed")
-    axes.semilogy(
-        views, [design.equidistant.mse for design in designs], "o-", color=THEIRS, label="Equidistant"
-    )
+    axes.semilogy(views, [design.equidistant.mse for design in designs], "o-", color=THEIRS, label="Equidistant")
     if curve.target:
         axes.axhline(curve.target, color="grey", linestyle=":", label="Target")
     axes.set(xlabel="Views", ylabel="MSE", xticks=views)

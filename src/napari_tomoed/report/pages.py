@@ -14,7 +14,7 @@ _TITLES = {
     "Verdict": "Verdict",
     "ViewCurve": "Error against views",
 }
-_STYLE = "body{font:16px sans-serif;max-width:62em;margin:2em auto}img{max-width:100%}td,th{padding:.2em .8em;text-align:left}"
+_STYLE = "body{font:16px sans-serif;max-width:62em;margin:2em auto}img{max-width:100%}td,th{padding:.2em .8em}"
 
 
 def summary(result: Any, full: bool = False) -> str:
@@ -31,20 +31,20 @@ def summary(result: Any, full: bool = False) -> str:
     return f"<p>{escape(result.conclusion)}</p><table cellspacing='4' style='font-size:{size}'>{body}</table>"
 
 
-def save_report(
-    path: str | PathLike[str], *results: Any, title: str = "Scan design", overwrite: bool = False
-) -> Path:
+def save_report(path: str | PathLike[str], *results: Any, title: str = "Scan design", overwrite: bool = False) -> Path:
     """One HTML file, pictures included, with a section for each result."""
     from .figures import as_png
 
     check_suffix(path := Path(path).expanduser(), "a report", ".html")
     page = [
-        f"<!doctype html><meta charset='utf-8'><title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>"
+        f"<!doctype html><meta charset='utf-8'><title>{escape(title)}</title>",
+        f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
     ]
     for result in results:
         name, picture = type(result).__name__, base64.b64encode(as_png(result)).decode()
         page.append(
-            f"<h2>{_TITLES.get(name, name)}</h2>{summary(result, True)}<img alt='{name}' src='data:image/png;base64,{picture}'>"
+            f"<h2>{_TITLES.get(name, name)}</h2>{summary(result, True)}"
+            f"<img alt='{name}' src='data:image/png;base64,{picture}'>"
         )
     with replacing(path, overwrite) as temporary:
         temporary.write_text("\n".join(page), "utf-8")

@@ -25,10 +25,7 @@ def scanner_for(
     )
     far = checks.number("source_detector", given.get("source_detector", 2 * near), positive=True)
     pitch = checks.numbers(
-        "pixel_size",
-        given.get("pixel_size", _rounded(0.85 * min(grid.voxel_size) * far / near)),
-        2,
-        positive=True,
+        "pixel_size", given.get("pixel_size", _rounded(0.85 * min(grid.voxel_size) * far / near)), 2, positive=True
     )
     reach = (
         far * height / max(near - radius, 0.1 * near),
@@ -42,8 +39,7 @@ def scanner_for(
 def with_attenuation(
     part: Volume,
     attenuation: Annotated[
-        float | None,
-        Option("Attenuation (1/mm)", "Of the part's largest value; empty takes the values as they are"),
+        float | None, Option("Attenuation (1/mm)", "Of the part's largest value; empty takes the values as they are")
     ] = None,
 ) -> Volume:
     """The part scaled so that its largest value is `attenuation`. Negative values, such as air in Hounsfield units,
@@ -51,10 +47,7 @@ def with_attenuation(
     part = Volume.of(part, "part")
     if attenuation is None:
         return part
-    attenuation, air = (
-        checks.number("attenuation", attenuation, positive=True),
-        min(0.0, float(part.data.min())),
-    )
+    attenuation, air = (checks.number("attenuation", attenuation, positive=True), min(0.0, float(part.data.min())))
     if not (peak := float(part.data.max()) - air):
         raise ValueError("part is empty: all its voxels are equal")
     scaled = Volume.on(part.grid, (part.data - air) * (attenuation / peak))

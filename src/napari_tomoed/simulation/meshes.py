@@ -25,12 +25,10 @@ def voxelize(
     ] = "mm",
     attenuation: Annotated[
         float | None,
-        Option(
-            "Attenuation (1/mm)", "Empty is aluminium's, or less if the part is then too thick to see through"
-        ),
+        Option("Attenuation (1/mm)", "Empty is aluminium's, or less if the part is then too thick to see through"),
     ] = None,
 ) -> Volume:
-    """The closed `mesh`, a Mesh or a Surface layer, centred on the axis. Each voxel holds the share that it encloses."""
+    """The closed `mesh`, a Mesh or a Surface layer, centred on the axis. Each voxel holds its enclosed share."""
     from .rasterising import enclosed_share
 
     grid, mesh = grid_around(mesh, voxel_size, unit), _mesh_of(mesh)
@@ -49,17 +47,13 @@ def grid_around(mesh: Any, voxel_size: float | None = None, unit: str = "mm") ->
     if not extent.min() > 0:
         raise ValueError(f"mesh must enclose a volume, and its extent is {extent.tolist()}")
     size = (
-        extent.max() / _VOXELS_ALONG
-        if voxel_size is None
-        else checks.number("voxel_size", voxel_size, positive=True)
+        extent.max() / _VOXELS_ALONG if voxel_size is None else checks.number("voxel_size", voxel_size, positive=True)
     )
     return Grid(np.ceil(extent / size - 1e-6) + 2 * _MARGIN, size)
 
 
 def _mesh_of(value: Any) -> Mesh:
     if duck_layers.is_surface(value):
-        return Mesh(
-            value.vertices[:, -3:] * np.array(value.scale[-3:]) * duck_layers.millimetres(value), value.faces
-        )
+        return Mesh(value.vertices[:, -3:] * np.array(value.scale[-3:]) * duck_layers.millimetres(value), value.faces)
     checks.instance("mesh", value, Mesh)
     return value

@@ -16,9 +16,7 @@ _STARVED_SHARE = 0.05  # of the rays through the part may expect less than one p
 class GaussianNoise:
     """White noise of deviation σ, where snr_db = 20 log10(rms of the whole noise-free scan / σ)."""
 
-    snr_db: Annotated[float, Option("SNR (dB)", "20 log10 of the scan's rms over the noise's deviation")] = (
-        20.0
-    )
+    snr_db: Annotated[float, Option("SNR (dB)", "20 log10 of the scan's rms over the noise's deviation")] = 20.0
 
     def __post_init__(self) -> None:
         if abs(checks.number("snr_db", self.snr_db)) > 300:
@@ -36,9 +34,7 @@ class GaussianNoise:
 class PoissonNoise:
     """Counted photons: b = −log(count / photons). A pixel that counts none is given half of one."""
 
-    photons: Annotated[float, Option("Photons per pixel", "The mean count where nothing is in the beam")] = (
-        1e4
-    )
+    photons: Annotated[float, Option("Photons per pixel", "The mean count where nothing is in the beam")] = 1e4
 
     def __post_init__(self) -> None:
         if checks.number("photons", self.photons, positive=True) > 1e15:
@@ -46,7 +42,7 @@ class PoissonNoise:
 
     def apply(self, clean: Array, rng: np.random.Generator) -> Array:
         longest = float(clean.max())
-        starved, shaded = np.count_nonzero(clean > np.log(self.photons)), np.count_nonzero(clean > 0)
+        starved, shaded = (int(np.count_nonzero(clean > least)) for least in (np.log(self.photons), 0))
         if starved > _STARVED_SHARE * shaded:
             raise ValueError(
                 f"the part is photon-starved: line integrals reach {longest:.3g}, so {starved / max(shaded, 1):.0%} of "

@@ -27,7 +27,7 @@ _HEAD = [
 
 
 def cooling_device(attenuation: float = ALUMINIUM) -> Volume:
-    """A cooler of 58 × 224 × 224 voxels of 1 mm: a drilled spine, straight fins on one side, splayed ones on the other."""
+    """58 × 224 × 224 voxels of 1 mm: a drilled spine with straight fins on one side and splayed ones on the other."""
     z, y, x = Grid((58, 224, 224)).coordinates()
     spine = (abs(x) < 78) & (abs(y) < 10) & (abs(z) < 26)
     for pipe in (-48, 0, 48):
@@ -35,17 +35,10 @@ def cooling_device(attenuation: float = ALUMINIUM) -> Volume:
     straight = (abs((x + 6) % 12 - 6) < 2) & (abs(x) < 75) & (y > 0) & (y < 72) & (abs(z) < 24)
     along_root = abs(x) + (y + 10) * math.tan(math.radians(12))
     splayed = (
-        (abs(along_root % 14 - 7) < 2)
-        & (along_root > 0)
-        & (along_root < 70)
-        & (y < -9)
-        & (y > -70)
-        & (abs(z) < 20)
+        (abs(along_root % 14 - 7) < 2) & (along_root > 0) & (along_root < 70) & (y < -9) & (y > -70) & (abs(z) < 20)
     )
     lugs = (abs(abs(x) - 86) < 9) & (abs(y) < 14) & (abs(z + 18) < 8) & (np.hypot(abs(x) - 87, y) > 4)
-    return Volume(
-        (spine | straight | splayed | lugs) * checks.number("attenuation", attenuation, positive=True)
-    )
+    return Volume((spine | straight | splayed | lugs) * checks.number("attenuation", attenuation, positive=True))
 
 
 def shepp_logan(size: int = 128, attenuation: float = ALUMINIUM) -> Volume:

@@ -17,10 +17,7 @@ def enclosed_share(triangles: Floats, shape: tuple[int, int, int]) -> Array:
     crossings = np.zeros((shape[0] + 1, *shape[1:]), np.float32)
     _add_crossings(np.ascontiguousarray(triangles), crossings)
     share = np.cumsum(crossings, axis=0, out=crossings)
-    touched, leaking = (
-        np.count_nonzero(np.abs(share).max(axis=0) > 1e-3),
-        np.count_nonzero(np.abs(share[-1]) > 1e-3),
-    )
+    touched, leaking = (np.count_nonzero(np.abs(share).max(axis=0) > 1e-3), np.count_nonzero(np.abs(share[-1]) > 1e-3))
     if not touched or leaking > 1e-3 * touched:
         raise ValueError("the mesh is not closed, so it has no inside: repair its holes first")
     share = np.abs(share[:-1]).clip(max=1)

@@ -24,11 +24,7 @@ def simulate(
     seed: Seed = 0,
     refine: Annotated[
         int,
-        Option(
-            "Refine",
-            "Project on voxels this many times finer, so that solvers do not meet their own model",
-            True,
-        ),
+        Option("Refine", "Project on voxels this many times finer, so that solvers do not meet their own model", True),
     ] = 1,
     backend: Backend = "auto",
 ) -> Steps[Scan]:
@@ -45,9 +41,7 @@ def simulate(
     if not isinstance(noise, Noise):
         raise ValueError(f"noise must be a GaussianNoise, a PoissonNoise or None, got {noise!r}")
     rng, refine = np.random.default_rng(checks.whole("seed", seed, 0)), checks.whole("refine", refine)
-    grid = Grid(
-        np.multiply(part.grid.shape, refine), np.divide(part.grid.voxel_size, refine), part.grid.offset
-    )
+    grid = Grid(np.multiply(part.grid.shape, refine), np.divide(part.grid.voxel_size, refine), part.grid.offset)
     job = f"simulating {geometry.shape} images of a {grid.shape} volume"
     checks.require_memory(8 * (grid.size + np.prod(geometry.shape, dtype=float)), job)
     stage = f"Projecting on {backends.describe(backend)}"

@@ -1,0 +1,54 @@
+"""The experiment of Fathi, Skorikov and van Leeuwen on our cooling device: python benchmarks/paper.py [figure.png]
+
+It takes minutes on a GPU, and hours on two cores.
+"""
+
+import math
+import sys
+
+import numpy as np
+from matplotlib.figure import Figure
+from workloads import header, paper, row
+
+import napari_tomoed as ted
+
+PART, GEOMETRY = ted.cooling_device(1), paper(100)[0]
+VIEWS = (10, 20, 30)
+
+
+def design(views, **options):
+    return ted.design_angles(PART, GEOMETRY, views, method="maid", **options)
+
+
+def table(title, designs, noise):
+    """As in the paper, every set of views is reconstructed by TV with α tuned again."""
+    scan = ted.simulate(PART, GEOMETRY, noise)
+    header(title, *(f"{measure}, K = {views}" for measure in ("MSE", "SSIM") for views in VIEWS))
+    for name, sets in designs.items():
+        found = [
+            ted.reconstruct(scan.select(one), alpha="best", reference=PART, iterations=300).quality for one in sets
+        ]
+        row(name, *(one.mse for one in found), *(one.ssim for one in found))
+
+
+if __name__ == "__main__":
+    by_tv = [design(views) for views in VIEWS]
+    designs = {
+        "Equidistant": [np.round(np.arange(views) * 100 / views).astype(int) for views in VIEWS],
+        "ℓ2 design": [design(views, regularizer="tikhonov").indices for views in VIEWS],
+        "TV design": [one.indices for one in by_tv],
+    }
+    table("No noise", designs, None)
+    table("SNR 15 dB", designs, ted.GaussianNoise(15))
+
+    figure = Figure((6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    header("First accuracy, K = 20", "First loss", "Last loss", "Solver iterations", "MSE after rounding")
+    for power in (4, 6, 8):
+        run = by_tv[1] if power == 6 else design(20, accuracy=math.exp(power))
+        row(f"e^{power}", run.losses[0], run.losses[-1], run.work[-1], run.mse)
+        axes.semilogy(run.work, run.losses, ".-", label=f"ε₀ = exp({power})")
+    axes.set(xlabel="Solver iterations", ylabel="MSE of the weighted reconstruction")
+    axes.legend()
+    if len(sys.argv) > 1:
+        figure.savefig(sys.argv[1], dpi=110)
