@@ -1,5 +1,6 @@
-"""Scans that do not fit: python benchmarks/large.py. It writes about 1 GB to a temporary folder."""
+"""Scans that do not fit: python benchmarks/large.py."""
 
+import multiprocessing
 import os
 import tempfile
 import time
@@ -28,6 +29,17 @@ def nikon_folder(folder, views, side):
     return folder / "a.xtekct"
 
 
+def streamed(folder, views, side, budget):
+    ted.reconstruct_to(ted.read(nikon_folder(folder / f"warm{side}", 20, 32)), folder / f"warm{side}.zarr")
+    scan = ted.read(nikon_folder(folder / f"{side}", views, side), align=False)
+    with PeakMemory() as memory:
+        start = time.perf_counter()
+        ted.reconstruct_to(scan, folder / f"{side}.zarr", memory=budget)
+        taken = time.perf_counter() - start
+    gibibytes, pace = scan.data.size / 2**28, 1e9 * taken / views / side**3
+    row(f"{side}³, {views} views", gibibytes, budget, memory.added / 2**30, taken, pace)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -38,19 +50,8 @@ if __name__ == "__main__":
         scan.data[1500]
         print(f"{scan.data.shape} opens in {opened - start:.2f} s, and a view in {time.perf_counter() - opened:.3f} s")
 
-        ted.reconstruct_to(ted.read(nikon_folder(folder / "warm", 20, 64)), folder / "warm.zarr")
         header("Streamed FDK", "Scan (GiB)", "Budget (GiB)", "Added (GiB)", "Seconds", "ns a voxel-view")
-        for views, side, budget in [(360, 256, 0.25), (640, 456, 0.25), (1300, 456, 0.25)]:
-            scan = ted.read(nikon_folder(folder / f"{views}", views, side), align=False)
-            with PeakMemory() as memory:
-                start = time.perf_counter()
-                ted.reconstruct_to(scan, folder / f"{views}.zarr", memory=budget)
-                taken = time.perf_counter() - start
-            row(
-                f"{side}³, {views} views",
-                scan.data.size / 2**28,
-                budget,
-                memory.added / 2**30,
-                taken,
-                1e9 * taken / views / side**3,
-            )
+        for views, side in [(360, 256), (3000, 300)]:
+            job = multiprocessing.get_context("spawn").Process(target=streamed, args=(folder, views, side, 0.25))
+            job.start()  # in a new process, whose heap has no room left over from the last
+            job.join()

@@ -19,7 +19,7 @@ from ..reconstruction.request import tidy_inputs
 from . import ome_zarr
 from .writing import check_suffix, replacing
 
-_COPIES = 7  # of a slab: the sum, its packed and unpacked increments, filtered images twice, and the encoder's
+_COPIES = 9  # of a slab: the sum, its increment packed and unpacked, filtered images, the encoder's, and heap slack
 _FIXED = 0.1 * checks.GIB  # filters, ray tables and images in flight
 
 

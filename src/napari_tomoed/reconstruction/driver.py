@@ -74,6 +74,7 @@ def solve(
     for caution in _CAUTIONS:
         solver = (kind or solver_for(problem))(problem, warm, caution)
         if solution := (yield from _iterate(solver, stopping, stage, reference)):
+            solver.retire()
             return solution
     raise DivergenceError(
         f"the solver diverged on backend {problem.A.backend!r}, even with shorter steps: "

@@ -66,6 +66,10 @@ class PrimalDual(Solver):
         filtered = torch.fft.irfft(torch.fft.rfft(gap, self._length).mul_(self._metric), self._length)
         y.add_(filtered[..., : y.shape[2]], alpha=self._relaxation)
 
+    def retire(self) -> None:
+        super().retire()
+        del self._relaxed, self._ahead, self._z
+
     def duality_gap(self) -> float:
         """For the Gaussian data term with l2 > 0: a sum of three Fenchel-Young gaps, so nothing cancels."""
         problem, x, y = self.problem, self.x, self._data_dual

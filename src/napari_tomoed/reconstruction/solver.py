@@ -60,6 +60,10 @@ class Solver(Repeated):
         super().__init__(problem)
         self.x = warm.x.clone() if warm else problem.zeros()
 
+    def retire(self) -> None:
+        """Keep only what a warm start needs. The solver cannot advance after this."""
+        self._graph = None
+
     def projected(self) -> Tensor | None:
         """A x, where the solver has it anyway."""
         return None

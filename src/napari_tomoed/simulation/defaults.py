@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import checks
 from ..data import Volume
-from ..geometry import ConeBeam, Grid
+from ..geometry import MAX_VIEWS, ConeBeam, Grid
 from ..options import Option
 
 
@@ -18,7 +18,9 @@ def scanner_for(
     **given: Any,
 ) -> ConeBeam:
     """A cone beam that magnifies twice, resolves the grid's voxels, and sees all of it. `given` overrides any part."""
-    angles = np.arange(checks.whole("angle_count", angle_count)) * checks.number("arc", arc) / angle_count
+    if (angle_count := checks.whole("angle_count", angle_count)) > MAX_VIEWS:
+        raise ValueError(f"angle_count is limited to {MAX_VIEWS}, got {angle_count}")
+    angles = np.arange(angle_count) * checks.number("arc", arc) / angle_count
     radius, height = np.hypot(*grid.corners()[:, 1:].T).max(), np.abs(grid.corners()[:, 0]).max()
     near = checks.number(
         "source_origin", given.get("source_origin", _rounded(3.2 * max(radius, height))), positive=True
