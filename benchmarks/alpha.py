@@ -1,4 +1,6 @@
-"""The default α's error over the best α's, for TV on workload P binned by 2: python benchmarks/alpha.py"""
+"""The default α's error over the best α's, for TV on workload P binned by 2: python benchmarks/alpha.py [part …]"""
+
+import sys
 
 import parts
 from workloads import header, paper, row
@@ -17,6 +19,6 @@ def ratio(part, views, noise):
 
 if __name__ == "__main__":
     header("Part", *(f"{label}; {', '.join(map(str, VIEWS))} views" for label in NOISES))
-    for name in parts.PARTS:
+    for name in sys.argv[1:] or parts.PARTS:
         part = parts.load(name, 0.02).binned(2)
         row(name, *(", ".join(f"{ratio(part, views, noise):.2f}" for views in VIEWS) for noise in NOISES.values()))

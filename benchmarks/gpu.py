@@ -83,7 +83,7 @@ def designs(part):
     scan = ted.simulate(part, geometry, noise, seed=1)
     header("Design on P, K = 10", "Seconds", "MSE on the exact pair", "Over the CPU design's")
     errors = {}
-    for backend in ["cpu", *RUNNABLE]:
+    for backend in ["cpu", *RUNNABLE, "auto"]:
         for _ in range(2 if backend == "cuda" else 1):  # the first compiles
             start = time.perf_counter()
             design = ted.design_angles([part], geometry, 10, noise, backend=backend)

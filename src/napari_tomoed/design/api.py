@@ -85,6 +85,7 @@ def design_angles(
         checks.whole("batch", batch),
         checks.number("effort", effort, positive=True),
         checks.number("accuracy", accuracy, positive=True),
+        backends.for_small_problems(backend),
     )
     if not callable(regularizer):
         checks.choice("regularizer", regularizer, get_args(choices.RegularizerName))

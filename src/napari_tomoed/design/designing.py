@@ -20,8 +20,9 @@ from .simplex import CappedSimplex
 def design(
     pairs: list[Pair], geometry: Geometry, allowed: CappedSimplex, recipe: Recipe, strategy: Strategy, client: object
 ) -> Steps[Design]:
-    coarse, fine = map(list, zip(*(levels(pair, recipe.backend) for pair in pairs), strict=True))
-    evens = yield from within(best_equidistant(coarse[: strategy.batch], recipe, allowed), 0, 0.07)
+    coarse, fine = map(list, zip(*(levels(pair, strategy.backend) for pair in pairs), strict=True))
+    searching = replace(recipe, backend=strategy.backend)
+    evens = yield from within(best_equidistant(coarse[: strategy.batch], searching, allowed), 0, 0.07)
     name, even = next(iter(evens.items()))
     setting = Setting(pairs[0].scan.select(even), pairs[0].truth.grid, recipe.backend, recipe.fidelity)
     grid, estimate = (setting.grid, predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views))
@@ -33,8 +34,8 @@ def design(
         )
 
     if strategy.method == "maid":  # as in the paper, at full resolution
-        coarse = fine = pairs
-    tasks = [(Task(coarse, fine, recipe, allowed, even, strategy, start),) for start in range(strategy.starts)]
+        coarse, fine, searching = pairs, pairs, recipe
+    tasks = [(Task(coarse, fine, searching, allowed, even, strategy, start),) for start in range(strategy.starts)]
     search = maid.search if strategy.method == "maid" else fast.search
     results = yield from relayed(spread(search, tasks, client, 0.07, 0.7), _keeping_best(as_design))
     best = as_design(min(results, key=lambda found: found.loss))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..choices import BackendName
 from ..geometry import Floats
 from .lower_level import Example, Pair, Recipe
 from .simplex import CappedSimplex, Indices
@@ -19,6 +20,7 @@ class Strategy:
     batch: int
     effort: float
     accuracy: float
+    backend: BackendName  # for the binned problems
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from ..simulation.scanning import simulate
 from .lower_level import Pair
 
 Part = Volume | Scan | tuple[Volume, Scan]
+_AFFORDABLE = 3e8  # voxel-views; a larger scan with enough views gets its truth from FDK, not TV
 _COPIES = (
     (1, 1, 1),
     (-1, -1, 1),
@@ -75,8 +76,12 @@ def training_pairs(
             )
             part = part, scan
         elif isinstance(part, Scan):
-            method: Any = "fdk" if 2 * len(part.data) >= max(part.grid.shape[1:]) else "tv"
-            full = yield from within(reconstruct.steps(part, method, filter="hann", backend=backend), *span)
+            views, (slices, *across) = len(part.data), part.grid.shape
+            ample = 2 * views >= max(across) and views * max(8, slices) * math.prod(across) > _AFFORDABLE
+            steps = reconstruct.steps(
+                part, "fdk" if ample else "tv", tolerance=0.05, filter="shepp-logan", backend=backend
+            )
+            full = yield from within(steps, *span)
             part = full.volume, part
         truth, scan = part
         if not truth.data.any():

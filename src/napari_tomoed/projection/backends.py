@@ -42,6 +42,13 @@ def choose(backend: Any) -> BackendName:
     return backend
 
 
+def for_small_problems(backend: Any) -> BackendName:
+    """As `choose`, but `auto` takes an exact pair: on a small problem ASTRA's overhead exceeds even the CPU's time."""
+    if backend != "auto":
+        return choose(backend)
+    return "cpu" if obstacle("cuda") else "cuda"
+
+
 def describe(backend: str) -> str:
     """For the user: the back end and the hardware it runs on."""
     if (backend := choose(backend)) == "cpu":
