@@ -1,6 +1,6 @@
 """The default design beside mbirjax's `get_opt_views` on workload P.
 
-python benchmarks/design.py [peer] [maid] [measured]
+python benchmarks/design.py [peer] [clean] [maid] [measured]
 
 Each set of views is scored on noise that the design never saw, by TV with α tuned for that set.
 """
@@ -15,21 +15,20 @@ from pathlib import Path
 import numpy as np
 import parts
 from scipy.stats import gmean
-from workloads import PeakMemory, header, paper, row
+from workloads import header, paper, row, tuned_views
 
 import napari_tomoed as ted
-from napari_tomoed.design.judging import tuned
-from napari_tomoed.design.lower_level import Pair, Recipe
-from napari_tomoed.progress import finish
 
-GEOMETRY = paper(100)[0]
-NOISY = ("heat sink", "cooler", "lattice", "laminate", "bone")
-CLEAN = ("heat sink", "lattice")
+GEOMETRY, NOISE = paper(100)[0], ted.GaussianNoise(20)
 
 
-def score(scan, indices):
-    recipe = Recipe("tv", (0, np.inf), "gaussian", "cpu")
-    return finish(tuned("", np.array(indices), [Pair(scan.part, scan)], recipe, None)).mse
+def tuned_error(scan, indices):
+    return tuned_views(scan, indices).mse
+
+
+def clean_error(scan, indices):
+    """Without noise the error keeps falling with α and with the iterations, so both are fixed."""
+    return ted.reconstruct(scan.select(indices), alpha=0.05, iterations=400, reference=scan.part).quality.mse
 
 
 def timed(job, *arguments, **options):
@@ -37,35 +36,37 @@ def timed(job, *arguments, **options):
     return job(*arguments, **options), time.perf_counter() - start
 
 
-def peer():
+def peer(names=("heat sink", "cooler", "lattice", "laminate", "bone"), counts=(10, 20, 30), noise=NOISE):
     import mbir
 
     ted.design_angles(np.ones((9, 40, 40)), GEOMETRY.binned(4, 4), 2, effort=0.01, backend="cpu")  # compiles
-    header("Part", "Noise", "K", "Our MSE", "Theirs", "Ratio", "Our time (s)", "Theirs (s)", "Our memory (GB)")
-    ratios = {"20 dB": [], "none": []}
-    for name in NOISY:
+    header("Part", "K", "Our MSE", "Theirs", "Ratio", "Our time (s)", "Theirs (s)")
+    ratios = []
+    for name in names:
         part = parts.load(name)
-        for views in (10, 20, 30):
+        scan = ted.simulate(part, GEOMETRY, noise, seed=1, backend="cpu")
+        for views in counts:
             with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
                 picked, their_time = timed(mbir.select_views, part, GEOMETRY, views)
-            for label, noise in [("20 dB", ted.GaussianNoise(20)), ("none", None)][: 1 + (name in CLEAN)]:
-                with PeakMemory() as memory:
-                    design, our_time = timed(ted.design_angles, part, GEOMETRY, views, noise, backend="cpu")
-                scan = ted.simulate(part, GEOMETRY, noise, seed=1, backend="cpu")
-                ours, theirs = score(scan, design.indices), score(scan, picked)
-                ratios[label].append(theirs / ours)
-                row(name, label, views, ours, theirs, theirs / ours, our_time, their_time, memory.added / 1e9)
-    print(*(f"\nGeometric mean with noise {label}: {gmean(values):.2f}" for label, values in ratios.items()))
+            design, our_time = timed(ted.design_angles, part, GEOMETRY, views, noise, backend="cpu")
+            ours, theirs = ((tuned_error if noise else clean_error)(scan, one) for one in (design.indices, picked))
+            ratios.append(theirs / ours)
+            row(name, views, ours, theirs, theirs / ours, our_time, their_time)
+    print(f"\nGeometric mean: {gmean(ratios):.2f}")
+
+
+def clean():
+    peer(("heat sink", "lattice"), (20, 30), None)
 
 
 def maid():
     part, geometry = parts.load("heat sink").binned(2), GEOMETRY.binned(2, 2)
     scan = ted.simulate(part, geometry, backend="cpu")
-    even = score(scan, np.arange(0, 100, 10))
+    even = tuned_error(scan, np.arange(0, 100, 10))
     header("Heat sink binned by 2, no noise, K = 10", "MSE", "Equidistant over 360°", "Ratio", "Seconds")
     for method in ("fast", "maid"):
         design, taken = timed(ted.design_angles, part, geometry, 10, method=method, backend="cpu")
-        row(method, mse := score(scan, design.indices), even, even / mse, taken)
+        row(method, mse := tuned_error(scan, design.indices), even, even / mse, taken)
 
 
 def measured():
@@ -75,5 +76,5 @@ def measured():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("peer", "maid", "measured"):
+    for name in sys.argv[1:] or ("peer", "clean", "maid", "measured"):
         globals()[name]()

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 from matplotlib.figure import Figure
-from workloads import header, paper, row
+from workloads import header, paper, row, tuned_views
 
 import napari_tomoed as ted
 
@@ -25,9 +25,9 @@ def table(title, designs, noise):
     scan = ted.simulate(PART, GEOMETRY, noise)
     header(title, *(f"{measure}, K = {views}" for measure in ("MSE", "SSIM") for views in VIEWS))
     for name, sets in designs.items():
-        found = [
-            ted.reconstruct(scan.select(one), alpha="best", reference=PART, iterations=300).quality for one in sets
-        ]
+        alphas = [tuned_views(scan, one).alpha for one in sets]
+        runs = zip(sets, alphas, strict=True)
+        found = [ted.reconstruct(scan.select(one), alpha=a, iterations=400, reference=PART).quality for one, a in runs]
         row(name, *(one.mse for one in found), *(one.ssim for one in found))
 
 

@@ -29,6 +29,16 @@ def cube(views=32, side=256):
     return cone(views, 600 * side / 256, (side * 3 // 2,) * 2, 2.0), ted.Grid((side,) * 3)
 
 
+def tuned_views(scan, indices):
+    """The best α for TV from these views of a simulated scan, and its error."""
+    from napari_tomoed.design.judging import tuned
+    from napari_tomoed.design.lower_level import Pair, Recipe
+    from napari_tomoed.progress import finish
+
+    recipe = Recipe("tv", (0, np.inf), "gaussian", "auto")
+    return finish(tuned("", np.array(indices), [Pair(scan.part, scan)], recipe, None))
+
+
 def seconds(job, repeats=5):
     """The best time of several runs, after one to warm up."""
     times = []
