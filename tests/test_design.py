@@ -215,3 +215,11 @@ def test_the_heat_sink_at_full_size(data, cone):
         ted.reconstruct(scan.select(views), reference=part).quality.mse for views in (design.indices, slice(0, 100, 10))
     )
     assert even > 5 * designed
+
+
+def test_a_real_ct_volume(data, cone):
+    part = ted.read(data / "tiff/bone").binned(4)
+    geometry = cone(40, source_origin=500, source_detector=1000, detector_shape=(56, 64), pixel_size=6.8)
+    design = ted.design_angles([part], geometry, views=10, noise=NOISE, **QUICK)
+    assert design.gain >= 1
+    assert mse(part, geometry, design.indices, design.alpha) < 0.1 * part.data.var()

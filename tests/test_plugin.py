@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QApplication
 from truth import error
 
 import napari_tomoed as ted
+from napari_tomoed.lazy import Lazy
 from napari_tomoed.plugin.calls import Call
 from napari_tomoed.progress import Progress
 
@@ -310,3 +311,12 @@ def test_results_draw_themselves_and_reports_keep_text_as_text(finned, cone, tmp
     assert page.count("<img") == 5
     assert "<script>" not in page
     assert "<i>" not in page
+
+
+def test_a_scan_on_disk_is_browsed_one_view_at_a_time(viewer, cone):
+    read = set()
+    images = Lazy((3000, 24, 64), lambda index, rows: read.add(index) or np.full((24, 64), index)[rows])
+    ted.show(ted.Scan(images, cone(3000)), viewer)
+    viewer.dims.set_current_step(0, 77)
+    assert 77 in read
+    assert len(read) < 6

@@ -107,3 +107,9 @@ def test_lazy_and_loaded_scans_are_reshaped_alike(cone):
         for data in (values, Lazy.over(values))
     )
     assert error(lazy.data[:, 2:7], loaded.data[:, 2:7]) < 1e-6
+
+
+def test_a_lazy_stack_does_arithmetic():
+    values = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    assert np.array_equal((2 * Lazy.over(values) - 1).max(axis=0), 2 * values[1] - 1)
+    assert Lazy.over(values).mean() == 11.5

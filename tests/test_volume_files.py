@@ -195,7 +195,15 @@ def test_angle_lists(tmp_path, text, encoding):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("1,5\n2,25\n3,75", "decimal comma"), ("4;5\n7;9", "2 columns"), ("0\n10\n2O\n30", "line 3"), ("none", "no line")],
+    [
+        ("1,5\n2,25\n3,75", "decimal comma"),
+        ("4;5\n7;9", "2 columns"),
+        ("0\n10\n2O\n30", "line 3"),
+        ("none", "no line"),
+        ("view,angle\n1,\n2,", "line 2"),
+        ("view\n1\n2", "0 columns"),
+        ("n,angle\n#REF!,0\n2,9", "line 2"),
+    ],
 )
 def test_ambiguous_angle_lists(tmp_path, text, cause):
     (tmp_path / "angles.csv").write_text(text)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from . import checks
@@ -16,8 +17,11 @@ EAGER = 2**24  # values; smaller stacks are simply loaded
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Lazy:
-    """`read(index, rows)` gives a range of rows of one image, so a slab costs only its own rows."""
+class Lazy(NDArrayOperatorsMixin):
+    """`read(index, rows)` gives a range of rows of one image, so a slab costs only its own rows.
+
+    Arithmetic and reductions work as on an array, and read everything.
+    """
 
     shape: tuple[int, ...]
     read: Callable[[int, slice], Any]
@@ -58,6 +62,16 @@ class Lazy:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, /, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(target, Lazy) for target in options.get("out", ())):
+            raise ValueError("data that is still on disk cannot be changed in place: call .loaded() first")
+        return getattr(ufunc, method)(*(one[:] if isinstance(one, Lazy) else one for one in inputs), **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("min", "max", "mean", "std", "sum", "any", "all", "astype", "ravel"):
+            raise AttributeError(name)
+        return lambda *arguments, **options: getattr(self[:], name)(*arguments, **options)
 
     def picked(self, indices: Any) -> "Lazy":
         chosen = np.atleast_1d(np.arange(len(self))[indices])

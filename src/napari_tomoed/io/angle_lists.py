@@ -12,6 +12,9 @@ from .text import read_text
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _ANGLE = re.compile(r"angle|theta|deg|tilt|rotation|°|\brad", re.IGNORECASE)
+_COUNTER = re.compile(r"views?|index|n[or]\.?|number|proj\w*|image|frame", re.IGNORECASE)
+_IGNORED = re.compile(r"[\s,;\"']*(#(?![A-Z/0]+[!?]|N/A).*)?")  # empty rows and comments, but not spreadsheet errors
+_STARTS_WITH_NUMBER = re.compile(r"[\s\"',;]*[-+]?[.,]?\d[\d.,eE+-]*($|[\s\"',;:|°])")
 
 
 def read_angles(path: str | PathLike[str]) -> Floats:
@@ -24,39 +27,42 @@ def read_angles(path: str | PathLike[str]) -> Floats:
 
 
 def _parse(text: str) -> Floats:
-    text = text.replace("−", "-").replace("\xa0", " ")
-    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if re.search(r"[^\s,;\"']", line)]
-    lines = [(number, line) for number, line in lines if not line.lstrip(" \"'").startswith("#")]
-    first = next(
-        (
-            place
-            for place, (_, line) in enumerate(lines)
-            if re.match(r"[\s\"',;]*[-+]?[.,]?\d[\d.,eE+-]*($|[\s\"',;:|°])", line)
-        ),
-        None,
-    )
+    numbered = enumerate(text.replace("−", "-").replace("\xa0", " ").splitlines(), 1)
+    lines = [(number, line) for number, line in numbered if not _IGNORED.fullmatch(line)]
+    first = next((place for place, (_, line) in enumerate(lines) if _STARTS_WITH_NUMBER.match(line)), None)
     if first is None:
         raise ValueError("no line starts with a number")
-    body, heading = [line for _, line in lines[first:]], lines[first - 1][1] if first else ""
-    delimiter = _delimiter(body, heading)
-    rows, names = [_cells(line, delimiter) for line in body], _cells(heading, delimiter)
+    heading, lines = lines[first - 1] if first else (0, ""), lines[first:]
+    delimiter = _delimiter([line for _, line in lines], heading[1])
+    rows, names = [_cells(line, delimiter) for _, line in lines], _cells(heading[1], delimiter)
+    if len(names) == len(rows[0]) and any(map(_NUMBER.fullmatch, names)):
+        raise ValueError(f"line {heading[0]} is neither a heading nor a row of numbers: {heading[1][:60]!r}")
     if len(rows) == 1 and len(names) != len(rows[0]):
-        rows, lines = [[cell] for cell in rows[0] if cell], lines[:first] + lines[first:] * len(rows[0])
+        rows, lines = [[cell] for cell in rows[0] if cell], lines * len(rows[0])
 
-    filled = [column for column in range(len(rows[0])) if rows[0][column]]
-    named = [column for column in filled if column < len(names) and _ANGLE.search(names[column])]
-    counting = [column for column in filled if _counts([row[column] for row in rows if column < len(row)])]
-    choices = named or [column for column in filled if column not in counting[: len(filled) - 1]]
+    column, values = _angle_column(names, rows), []
+    for (number, line), row in zip(lines, rows, strict=False):
+        if column >= len(row) or not _NUMBER.fullmatch(row[column]):
+            raise ValueError(f"line {number} has no angle where one should be: {line[:60]!r}")
+        values.append(float(row[column].replace(",", ".")))
+    in_radians = column < len(names) and re.search(r"(?<![a-z])rad", names[column].lower())
+    return np.rad2deg(values) if in_radians else np.array(values)
+
+
+def _angle_column(names: list[str], rows: list[list[str]]) -> int:
+    """The one under a fitting heading, or else the only one that does not count the views."""
+    width = len(rows[0])
+    cells = [[row[column] for row in rows if column < len(row)] for column in range(width)]
+    # Words set apart by spaces may be a title, and not one heading for each column.
+    choices = [column for column, name in enumerate(names) if _ANGLE.search(name)] if len(names) == width else []
+    if not choices:
+        filled = [column for column in range(width) if any(cells[column])]
+        counting = [column for column in filled if _counts(cells[column])]
+        labelled = len(names) == width and any(_COUNTER.fullmatch(names[column]) for column in counting)
+        choices = [column for column in filled if column not in counting[: len(filled) - 1 + labelled]]
     if len(choices) != 1:
-        raise ValueError(
-            f'{len(choices)} columns could be the angles: put the heading "angle" over the right one alone'
-        )
-    values = []
-    for (number, line), row in zip(lines[first:], rows, strict=False):
-        if choices[0] >= len(row) or not _NUMBER.fullmatch(row[choices[0]]):
-            raise ValueError(f"line {number} has no angle where the others do: {line[:60]!r}")
-        values.append(float(row[choices[0]].replace(",", ".")))
-    return np.rad2deg(values) if named and re.search(r"(?<![a-z])rad", names[named[0]].lower()) else np.array(values)
+        raise ValueError(f'{len(choices)} columns could be the angles: put the heading "angle" over the right one')
+    return choices[0]
 
 
 def _delimiter(body: list[str], heading: str) -> str:
