@@ -1,10 +1,12 @@
-"""The experiment of Fathi, Skorikov and van Leeuwen on our cooling device: python benchmarks/paper.py [figure.png]
+"""The experiment of Fathi, Skorikov and van Leeuwen on our cooling device.
 
-It takes minutes on a GPU, and hours on two cores.
+python benchmarks/paper.py [--binning 2] [--effort 0.2] [--figure maid.png]
+
+At full size it needs a GPU, or hours on two cores.
 """
 
+import argparse
 import math
-import sys
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,12 +14,17 @@ from workloads import header, paper, row, tuned_views
 
 import napari_tomoed as ted
 
-PART, GEOMETRY = ted.cooling_device(1), paper(100)[0]
+parser = argparse.ArgumentParser()
+parser.add_argument("--binning", type=int, default=1)
+parser.add_argument("--effort", type=float, default=1.0)
+parser.add_argument("--figure")
+GIVEN = parser.parse_args()
+PART, GEOMETRY = ted.cooling_device(1).binned(GIVEN.binning), paper(100)[0].binned(GIVEN.binning, GIVEN.binning)
 VIEWS = (10, 20, 30)
 
 
 def design(views, **options):
-    return ted.design_angles(PART, GEOMETRY, views, method="maid", **options)
+    return ted.design_angles(PART, GEOMETRY, views, method="maid", effort=GIVEN.effort, **options)
 
 
 def table(title, designs, noise):
@@ -27,7 +34,7 @@ def table(title, designs, noise):
     for name, sets in designs.items():
         alphas = [tuned_views(scan, one).alpha for one in sets]
         runs = zip(sets, alphas, strict=True)
-        found = [ted.reconstruct(scan.select(one), alpha=a, iterations=400, reference=PART).quality for one, a in runs]
+        found = [ted.reconstruct(scan.select(one), alpha=a, iterations=250, reference=PART).quality for one, a in runs]
         row(name, *(one.mse for one in found), *(one.ssim for one in found))
 
 
@@ -50,5 +57,5 @@ if __name__ == "__main__":
         axes.semilogy(run.work, run.losses, ".-", label=f"ε₀ = exp({power})")
     axes.set(xlabel="Solver iterations", ylabel="MSE of the weighted reconstruction")
     axes.legend()
-    if len(sys.argv) > 1:
-        figure.savefig(sys.argv[1], dpi=110)
+    if GIVEN.figure:
+        figure.savefig(GIVEN.figure, dpi=110)

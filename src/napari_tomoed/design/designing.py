@@ -10,7 +10,7 @@ from ..reconstruction.alpha import predicted_alpha
 from ..reconstruction.setting import Setting
 from . import fast, maid
 from .coarsening import levels
-from .judging import best_equidistant, tuned
+from .judging import best_equidistant, settled, tuned
 from .lower_level import Pair, Recipe
 from .results import Design
 from .search import Found, Strategy, Task
@@ -44,8 +44,12 @@ def design(
     best = replace(best, alpha=ours.alpha, mse=ours.mse)
     if list(even) == list(best.indices):
         return replace(best, equidistant=replace(ours, name=name))
-    theirs = yield from within(tuned(name, even, pairs, best.recipe, client, 2 * ours.mse), 0.9, 1, best=best)
-    best = replace(best, equidistant=theirs)
+    theirs = yield from within(tuned(name, even, pairs, best.recipe, client, 2 * ours.mse), 0.9, 0.94, best=best)
+    if theirs.mse < 1.5 * ours.mse and 16 * allowed.views < max(grid.shape[1:]):
+        # So few views converge slowly, and the short solves above could decide a close race wrongly.
+        ours = yield from within(settled(ours, pairs, best.recipe, client), 0.94, 0.97, best=best)
+        theirs = yield from within(settled(theirs, pairs, best.recipe, client), 0.97, 1, best=best)
+    best = replace(best, mse=ours.mse, equidistant=theirs)
     return best.as_equidistant() if strategy.method == "fast" and theirs.mse < ours.mse else best
 
 

@@ -1,7 +1,7 @@
 """The error that a set of views gives: quickly on a binned problem, and in earnest with α tuned."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,23 +76,27 @@ def tuned(
 ) -> Steps[Tuned]:
     """One α for all the pairs, at full resolution. Where the predicted α gives an error above `hopeless`, it stands:
     such errors come from the views, and α hardly changes them."""
-    short = [Pair(pair.truth, pair.scan.select(indices), pair.region) for pair in pairs]
-    span = 1 if len(pairs) == 1 else 0.7
-    results = yield from spread(_tune, [(name, pair, recipe, None, hopeless) for pair in short], client, 0, span)
-    alphas, errors = np.transpose(results)
-    alpha = math.exp(np.average(np.log(alphas), weights=errors + 1e-300))
-    if len(pairs) > 1:
-        results = yield from spread(_tune, [(name, pair, recipe, alpha, 0) for pair in short], client, span, 1)
-        errors = np.transpose(results)[1]
-    return Tuned(name, indices, alpha, float(errors.mean()))
+    span = 1 if len(pairs) == 1 else 0.6
+    jobs = [(name, indices, pair, recipe, None, hopeless) for pair in pairs]
+    alphas, errors = np.transpose((yield from spread(_tune, jobs, client, 0, span)))
+    found = Tuned(name, indices, math.exp(np.average(np.log(alphas), weights=errors + 1e-300)), float(errors.mean()))
+    return found if len(pairs) == 1 else (yield from within(settled(found, pairs, recipe, client), span, 1))
 
 
-def _tune(name: str, pair: Pair, recipe: Recipe, alpha: float | None, hopeless: float) -> Steps[tuple[float, float]]:
+def settled(views: Tuned, pairs: list[Pair], recipe: Recipe, client: object) -> Steps[Tuned]:
+    """With the error measured again at its α, by solves that run until they converge."""
+    jobs = [(views.name, views.indices, pair, recipe, views.alpha, 0) for pair in pairs]
+    return replace(views, mse=float(np.transpose((yield from spread(_tune, jobs, client)))[1].mean()))
+
+
+def _tune(
+    name: str, indices: Indices, pair: Pair, recipe: Recipe, alpha: float | None, hopeless: float
+) -> Steps[tuple[float, float]]:
     """The best α for one pair and the error there; or the first α tried, if its error is above `hopeless`."""
-    example, views = Example(pair, recipe), len(pair.scan.data)
+    example, views = Example(replace(pair, scan=pair.scan.select(indices)), recipe), len(indices)
     problem = example.problem(Parameters(np.ones(views), 1.0))
     pace = (3 if recipe.regularizer != "tv" else 1) * (3 if example.truth.numel() <= _SMALL else 1)
-    first, later = Stopping(pace * (80 if alpha else 50), 0.01), Stopping(pace * 20, 0.01)
+    first, later = Stopping(pace * 500, 0.05) if alpha else Stopping(pace * 50, 0.01), Stopping(pace * 20, 0.01)
     trials = Trials(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), first, later)
     alpha = alpha or (1 if hopeless < math.inf else 2) * predicted_alpha(example.setting, problem.regularizer, views)
     if (error := (yield from trials.at(alpha))) > hopeless:
