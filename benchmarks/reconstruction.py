@@ -3,6 +3,7 @@
 python benchmarks/reconstruction.py [convergence] [peers] [fdk]
 """
 
+import os
 import sys
 import time
 
@@ -48,6 +49,7 @@ def convergence():
 
 
 def peers():
+    os.environ["MBIRJAX_NUM_CPU_DEVICES"] = "1"  # with two devices on two cores, its reconstruction deadlocks
     import mbir
     import rtk
 
