@@ -20,7 +20,8 @@ from . import ome_zarr
 from .writing import check_suffix, replacing
 
 _COPIES = 9  # of a slab: the sum, its increment packed and unpacked, filtered images, the encoder's, and heap slack
-_FIXED = 0.1 * checks.GIB  # filters, ray tables and images in flight
+_FIXED = 0.11 * checks.GIB  # filters, ray tables and images in flight
+_PER_COLUMN = 64  # bytes for each view and column, while their weights are worked out
 
 
 @stepwise
@@ -48,9 +49,10 @@ def reconstruct_to(
         checks.number("memory", memory, positive=True) * checks.GIB,
         4 * _COPIES * math.prod(grid.shape[1:]),
     )
-    thickness = int((budget - _FIXED) // per_slice) // ome_zarr.SLAB * ome_zarr.SLAB
+    fixed = _FIXED + _PER_COLUMN * len(scan.data) * scan.geometry.detector_shape[1]
+    thickness = int((budget - fixed) // per_slice) // ome_zarr.SLAB * ome_zarr.SLAB
     if thickness < 1:
-        least = (_FIXED + ome_zarr.SLAB * per_slice) / checks.GIB
+        least = (fixed + ome_zarr.SLAB * per_slice) / checks.GIB
         raise ValueError(
             f"memory must be at least {least + 0.005:.2f} GiB for slices of {grid.shape[1:]}; or bin the scan"
         )
