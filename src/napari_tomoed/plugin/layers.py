@@ -128,7 +128,10 @@ def _image(data: Any, name: str, metadata: dict[str, Any]) -> dict[str, Any]:
     middle = np.asarray(data[len(data) // 2])
     whole = data if isinstance(data, np.ndarray) and not np.ptp(middle) else middle
     low, high = np.quantile(whole.ravel()[:: 1 + whole.size // 2**18], [0.001, 0.999])
-    low, high = (low, high) if low < high else (whole.min(), max(whole.max(), whole.min() + 1e-6))
+    if low == high:
+        low, high = float(whole.min()), float(whole.max())
+    if low == high:
+        high = low + (abs(low) or 1)
     return {"name": name, "rgb": False, "contrast_limits": (float(low), float(high)), "metadata": metadata}
 
 
