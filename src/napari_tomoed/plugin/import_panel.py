@@ -53,6 +53,7 @@ class ImportPanel(Panel):
             ted.scanner_for, lambda: typed() and not self._path("angles"), skip=("angle_count",)
         )
         self.form = self.add_form(ted.import_scan, advanced=True)
+        self._scroll.setMinimumWidth(430)  # room for the buttons beside the paths
         self.ready()
 
     @staticmethod
