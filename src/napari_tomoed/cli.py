@@ -12,7 +12,7 @@ import typer
 import napari_tomoed as ted
 
 from . import options
-from .io.writing import check_suffix, check_target
+from .io.writing import check_suffix, check_target, unused_name
 from .progress import Steps, finish
 
 app = typer.Typer(
@@ -145,8 +145,8 @@ def demo(
     from .report.figures import as_png
 
     if not figure and not _has_window():
-        names = (Path(f"tomoed-demo{f'-{number}' if number else ''}.png") for number in range(10**6))
-        figure = next(name for name in names if overwrite or not name.exists())
+        figure = Path("tomoed-demo.png")
+        figure = figure if overwrite else unused_name(figure)
     if figure:
         _check(figure, overwrite, "the picture", ".png")
     print(f"Designing on {describe(_for(ted.simulate, given).get('backend', 'auto'))}", flush=True)

@@ -72,7 +72,7 @@ class Design(Drawable):
         """The even design that this one was compared with."""
         if not (even := self.equidistant):
             raise ValueError("this design was cancelled before its comparison with equidistant views")
-        weights = np.isin(np.arange(len(self.weights)), even.indices).astype(float)
+        weights = self.allowed.indicator(even.indices)
         return replace(self, indices=even.indices, weights=weights, alpha=even.alpha, mse=even.mse, losses=(), work=())
 
     def __repr__(self) -> str:

@@ -1,5 +1,6 @@
 """Writes go to a temporary name and take the real one only when whole."""
 
+import itertools
 import os
 import shutil
 import tempfile
@@ -33,6 +34,12 @@ def write(result: Any, path: str | os.PathLike[str], *, overwrite: bool = False)
     with replacing(path, overwrite) as temporary:
         yield from (ome_zarr if suffix == ".zarr" else tiff).write(data, temporary)
     return path
+
+
+def unused_name(path: Path) -> Path:
+    """`path`, or if that exists the first free one of name-1, name-2 and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(1))
+    return next(name for name in itertools.chain([path], numbered) if not name.exists())
 
 
 def check_suffix(path: Path, what: str, *suffixes: str) -> None:

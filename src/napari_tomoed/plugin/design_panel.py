@@ -12,6 +12,7 @@ import napari_tomoed as ted
 from .. import checks
 from ..data import is_scan
 from ..duck_layers import is_surface
+from ..io.writing import unused_name
 from ..progress import Steps, within
 from . import costs
 from .calls import Call, Stored
@@ -149,8 +150,7 @@ class DesignPanel(ScanningPanel):
         """The dialog has asked about `path`, but not about the CSV beside it."""
         ted.write(self.evidence["design"], path, overwrite=True)
         if path.suffix.lower() == ".json":
-            names = (path.with_name(f"{path.stem}{f'-{number}' if number else ''}.csv") for number in range(10**6))
-            table = ted.write(self.evidence["design"], next(name for name in names if not name.exists()))
+            table = ted.write(self.evidence["design"], unused_name(path.with_suffix(".csv")))
             self.say(f"Saved {path.name} and {table.name}.")
 
     def save_report(self, path: Path) -> None:
