@@ -13,19 +13,19 @@ from ..projection.operator import Projector
 from .lower_level import Pair
 
 _SLICES = 8  # one vector of the CPU kernels
-_ACROSS = (112, 224)  # voxels, at most, on the coarse and the fine level
+COARSE, FINE = 112, 224  # voxels across
 
 
-def levels(pair: Pair, backend: str) -> tuple[Pair, Pair]:
-    """A coarse and a fine version of the pair; the same one twice if it is small.
+def levels(pair: Pair, backend: str, *widths: int) -> list[Pair]:
+    """Versions of the pair with at most so many voxels across. Those that come out alike are one object.
 
     Each is the binned part's own projection plus the binned noise, so binning adds no error of its own.
     """
-    factors = [_factors(pair.truth.grid, across) for across in _ACROSS]
+    factors = [_factors(pair.truth.grid, across) for across in widths]
     clean = Projector(pair.scan.geometry, pair.truth.grid, backend)(pair.truth.data)
     noise = Scan(np.subtract(pair.scan.data, clean, out=clean), pair.scan.geometry)
     binned = {each: pair if each == (1, 1, 1) else _binned(pair, noise, each, backend) for each in set(factors)}
-    return binned[factors[0]], binned[factors[1]]
+    return [binned[each] for each in factors]
 
 
 def _factors(grid: Grid, across: int) -> tuple[int, int, int]:

@@ -9,7 +9,7 @@ from ..progress import Progress, Steps, relayed, within
 from ..reconstruction.alpha import predicted_alpha
 from ..reconstruction.setting import Setting
 from . import fast, maid
-from .coarsening import levels
+from .coarsening import COARSE, FINE, levels
 from .judging import best_equidistant, settled, tuned
 from .lower_level import Pair, Recipe
 from .results import Design
@@ -20,7 +20,9 @@ from .simplex import CappedSimplex
 def design(
     pairs: list[Pair], geometry: Geometry, allowed: CappedSimplex, recipe: Recipe, strategy: Strategy, client: object
 ) -> Steps[Design]:
-    coarse, fine = map(list, zip(*(levels(pair, strategy.backend) for pair in pairs), strict=True))
+    widths = (COARSE, FINE) if strategy.method == "fast" else (COARSE,)
+    binned = [levels(pair, strategy.backend, *widths) for pair in pairs]
+    coarse, fine = [each[0] for each in binned], [each[-1] for each in binned]
     searching = replace(recipe, backend=strategy.backend)
     evens = yield from within(best_equidistant(coarse[: strategy.batch], searching, allowed), 0, 0.07)
     name, even = next(iter(evens.items()))

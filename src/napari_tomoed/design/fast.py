@@ -48,7 +48,7 @@ class _Search:
         if views in (allowed.low.sum(), allowed.high.sum()):
             return self.found
         quick, careful = (
-            Judge(level[: self.task.strategy.batch], views, self.smoothing) for level in (self.coarse, self.fine)
+            Judge(level[: self.task.strategy.batch], allowed, self.smoothing) for level in (self.coarse, self.fine)
         )
         careful = quick if self.coarse == self.fine else careful
 

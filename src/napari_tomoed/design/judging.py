@@ -17,19 +17,15 @@ _SMALL = 2**15  # voxels; below this, accuracy costs nothing worth saving
 QUIET = 0.005  # of the scan's rms: the least noise that α is scaled to
 
 
-def emphasis_of(indices: Indices, example: Example) -> np.ndarray:
-    return np.isin(np.arange(len(example.pair.scan.data)), indices).astype(float)
-
-
 class Judge:
     """Ranks designs by the error after a fixed number of iterations from zero.
 
     A warm start would be cheaper, but it remembers the views that were taken away, and so flatters every swap.
     """
 
-    def __init__(self, examples: list[Example], views: int, smoothing: float | None = None) -> None:
-        self.examples, self._smoothing = examples, smoothing
-        self.alpha = 0.5 * float(np.mean([example.natural_alpha(views, QUIET) for example in examples]))
+    def __init__(self, examples: list[Example], allowed: CappedSimplex, smoothing: float | None = None) -> None:
+        self.examples, self._allowed, self._smoothing = examples, allowed, smoothing
+        self.alpha = 0.5 * float(np.mean([example.natural_alpha(allowed.views, QUIET) for example in examples]))
         self.iterations = 100 if examples[0].truth.numel() <= _SMALL else 40
         self.losses: dict[tuple[int, ...], float] = {}
         self._best: dict[tuple[int, ...], Fit] = {}  # of the best design, which is asked for again
@@ -37,7 +33,7 @@ class Judge:
     def fit(self, indices: Indices) -> Fit:
         if (key := tuple(indices)) in self._best:
             return self._best[key]
-        parameters = Parameters(emphasis_of(indices, self.examples[0]), self.alpha, self._smoothing)
+        parameters = Parameters(self._allowed.indicator(indices), self.alpha, self._smoothing)
         fit = Fit(self.examples, parameters).advance(self.iterations)
         self.losses[key] = loss if math.isfinite(loss := fit.loss()) else math.inf
         if self.losses[key] == min(self.losses.values()):
@@ -64,7 +60,7 @@ class Tuned:
 
 def best_equidistant(pairs: list[Pair], recipe: Recipe, allowed: CappedSimplex) -> Steps[dict[str, Indices]]:
     """The best start over 360° and over 180°, by name, the better first."""
-    judge, best = Judge([Example(pair, recipe) for pair in pairs], allowed.views), {}
+    judge, best = Judge([Example(pair, recipe) for pair in pairs], allowed), {}
     for number, arc in enumerate((360, 180)):
         ranking = judge.ranked(equidistant(pairs[0].scan.geometry.angles, allowed, arc), "Trying equidistant views")
         best[f"equidistant over {arc}°"] = (yield from within(ranking, number / 2, (number + 1) / 2))[0]
@@ -77,7 +73,7 @@ def tuned(
     """One α for all the pairs, at full resolution. Where the predicted α gives an error above `hopeless`, it stands:
     such errors come from the views, and α hardly changes them."""
     span = 1 if len(pairs) == 1 else 0.6
-    jobs = [(name, indices, pair, recipe, None, hopeless) for pair in pairs]
+    jobs = [(name, indices, pair, recipe, hopeless) for pair in pairs]
     alphas, errors = np.transpose((yield from spread(_tune, jobs, client, 0, span)))
     found = Tuned(name, indices, math.exp(np.average(np.log(alphas), weights=errors + 1e-300)), float(errors.mean()))
     return found if len(pairs) == 1 else (yield from within(settled(found, pairs, recipe, client), span, 1))
@@ -85,20 +81,30 @@ def tuned(
 
 def settled(views: Tuned, pairs: list[Pair], recipe: Recipe, client: object) -> Steps[Tuned]:
     """With the error measured again at its α, by solves that run until they converge."""
-    jobs = [(views.name, views.indices, pair, recipe, views.alpha, 0) for pair in pairs]
-    return replace(views, mse=float(np.transpose((yield from spread(_tune, jobs, client)))[1].mean()))
+    jobs = [(views, pair, recipe) for pair in pairs]
+    return replace(views, mse=float(np.mean((yield from spread(_converged_error, jobs, client)))))
 
 
-def _tune(
-    name: str, indices: Indices, pair: Pair, recipe: Recipe, alpha: float | None, hopeless: float
-) -> Steps[tuple[float, float]]:
-    """The best α for one pair and the error there; or the first α tried, if its error is above `hopeless`."""
-    example, views = Example(replace(pair, scan=pair.scan.select(indices)), recipe), len(indices)
-    problem = example.problem(Parameters(np.ones(views), 1.0))
-    pace = (3 if recipe.regularizer != "tv" else 1) * (3 if example.truth.numel() <= _SMALL else 1)
-    first, later = Stopping(pace * 500, 0.05) if alpha else Stopping(pace * 50, 0.01), Stopping(pace * 20, 0.01)
-    trials = Trials(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), first, later)
-    alpha = alpha or (1 if hopeless < math.inf else 2) * predicted_alpha(example.setting, problem.regularizer, views)
-    if (error := (yield from trials.at(alpha))) > hopeless:
+class _Trials(Trials):
+    """Solves from some views of a pair, scored by their error."""
+
+    def __init__(self, name: str, indices: Indices, pair: Pair, recipe: Recipe, first: Stopping) -> None:
+        example = Example(replace(pair, scan=pair.scan.select(indices)), recipe)
+        problem = example.problem(Parameters(np.ones(len(indices)), 1.0))
+        self.pace = (3 if recipe.regularizer != "tv" else 1) * (3 if example.truth.numel() <= _SMALL else 1)
+        self.predicted = predicted_alpha(example.setting, problem.regularizer, len(indices))
+        stoppings = (replace(one, iterations=self.pace * (one.iterations or 0)) for one in (first, Stopping(20, 0.01)))
+        super().__init__(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), *stoppings)
+
+
+def _tune(name: str, indices: Indices, pair: Pair, recipe: Recipe, hopeless: float) -> Steps[tuple[float, float]]:
+    """The best α for one pair, and the error there. Without noise there is no best, and the walk ends by its length;
+    all sets of views start from the same place, so that they end at the same α too."""
+    trials = _Trials(name, indices, pair, recipe, Stopping(50, 0.01))
+    if (error := (yield from trials.at(alpha := 2 * trials.predicted))) > hopeless:
         return alpha, error
-    return (yield from least_score(trials, alpha, 2.0, 5 * pace)), min(trials.scores.values())
+    return (yield from least_score(trials, alpha, 2.0, 5 * trials.pace)), min(trials.scores.values())
+
+
+def _converged_error(views: Tuned, pair: Pair, recipe: Recipe) -> Steps[float]:
+    return _Trials(views.name, views.indices, pair, recipe, Stopping(500, 0.05)).at(views.alpha)

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ..geometry import Floats
 from ..progress import Progress, Steps
+from ..reconstruction.coupling import view_norm
 from ..reconstruction.primal_dual import PrimalDual
 from ..reconstruction.solver import Solver, inner
 from .hypergradient import Adjoint, adjoints, mean_hypergradient
@@ -22,6 +23,7 @@ from .lower_level import Example, Fit, Parameters
 from .search import Found, Task
 
 _GAMMA, _TV_SMOOTHING = math.exp(-3), math.exp(-6)
+_TIKHONOV_FLOOR = 0.05  # of ‖Aᵢ‖²; were α free to vanish, all views at a small weight would be best, and round badly
 _DELTA_PER_EPSILON = math.exp(-3)
 _CG_SHIFT = 0.1  # of μ
 _SOLVER_CAP, _CHECK_EVERY = 60, 10  # the paper caps at 500, for solvers without our preconditioning
@@ -69,7 +71,12 @@ class _Maid:
         self.task, self.allowed, self.rng = task, task.allowed, task.rng()
         self.examples = task.examples()[1]
         self.unit = max(float(example.truth.abs().max()) for example in self.examples)
-        self.area = min(self.examples[0].setting.grid.voxel_size) ** 2
+        setting = self.examples[0].setting
+        self.convexity = (
+            _TIKHONOV_FLOOR * view_norm(setting.A.geometry, setting.grid)
+            if task.recipe.regularizer == "tikhonov"
+            else _GAMMA * min(setting.grid.voxel_size) ** 2
+        )
         self.epsilon, self.spent, self.budget = task.strategy.accuracy, 0, task.strategy.effort * _ITERATIONS
         self.starts: dict[Example, Tensor] = {}
         self.mixed: dict[Example, tuple[Tensor, Tensor, float]] = {}
@@ -96,6 +103,8 @@ class _Maid:
                         break
                     trial_fit = self.fit(trial, fit)
                     trial_loss = yield from self.solve(trial_fit)
+                    if not any(solver.iterations for solver in trial_fit.solvers):
+                        break  # at this accuracy the step changes nothing, and a shorter one would not either
                     least = _SUFFICIENT * promised
                     # Better, but not provably: the accuracy is at fault, not the step.
                     while trial_loss.value + 2 * least < loss.value and not trial_loss.below(loss, least, self.epsilon):
@@ -122,10 +131,9 @@ class _Maid:
         )
 
     def fit(self, point: _Point, warm: Fit | None) -> Fit:
-        l2 = 0.0 if self.task.recipe.regularizer == "tikhonov" else _GAMMA * self.area
         emphasis = np.where(point.weights > 1e-4, point.weights**2, 0)
         alpha, smoothing = np.exp(point.logs).tolist()
-        return Fit(self.batch, Parameters(emphasis, alpha, smoothing, l2), warm)
+        return Fit(self.batch, Parameters(emphasis, alpha, smoothing, self.convexity), warm)
 
     def stepped(self, point: _Point, gradient: _Point, block: int, step: float) -> tuple[_Point, float]:
         """The projected step, and the decrease that its length promises."""
@@ -144,10 +152,10 @@ class _Maid:
         self.spent += _CHECK_EVERY // len(self.batch) or 1
 
     def solve(self, fit: Fit) -> Steps[_Loss]:
-        convexity, losses, errors = fit.parameters.l2 or fit.parameters.alpha, [], []
+        losses, errors = [], []
         for example, solver in zip(fit.examples, fit.solvers, strict=True):
             while (
-                error := distance_bound(solver, convexity) / self.unit
+                error := distance_bound(solver, self.convexity) / self.unit
             ) > self.epsilon and solver.iterations < _SOLVER_CAP:
                 yield from self.iterate(solver)
             losses.append(self.scale(example) * float(example.loss(solver.x)))
@@ -156,19 +164,16 @@ class _Maid:
 
     def descent_direction(self, fit: Fit, point: _Point) -> Steps[tuple[_Loss, _Point]]:
         """Halve both accuracies until the hypergradient's error bound lies below its norm."""
-        convexity = fit.parameters.l2 or fit.parameters.alpha
         while True:
             loss = yield from self.solve(fit)
-            solved, bounds = adjoints(fit, self.starts, _CG_SHIFT * convexity), []
+            solved, bounds = adjoints(fit, self.starts, _CG_SHIFT * self.convexity), []
             for example, solver, adjoint in zip(fit.examples, fit.solvers, solved, strict=True):
                 to_paper = self.scale(example) * self.unit
                 while to_paper * float(adjoint.residual.norm()) > self.epsilon * _DELTA_PER_EPSILON:
                     if adjoint.iterations >= _SOLVER_CAP or self.spent >= self.budget:
                         break
                     yield from self.iterate(adjoint)
-                bounds.append(
-                    self.error_bound(example, solver, adjoint, point, min(loss.error, self.epsilon), convexity)
-                )
+                bounds.append(self.error_bound(example, solver, adjoint, point, min(loss.error, self.epsilon)))
             found, scale = (mean_hypergradient(solved), np.mean([self.scale(example) for example in fit.examples]))
             gradient = _Point(
                 2 * point.weights * scale * found.emphasis, scale * np.array([found.log_alpha, found.log_smoothing])
@@ -179,9 +184,7 @@ class _Maid:
                 return loss, gradient
             self.epsilon /= 2
 
-    def error_bound(
-        self, example: Example, solver: Solver, adjoint: Adjoint, point: _Point, epsilon: float, convexity: float
-    ) -> float:
+    def error_bound(self, example: Example, solver: Solver, adjoint: Adjoint, point: _Point, epsilon: float) -> float:
         """(‖B‖ (ε + δ) + L ε (‖∇loss‖ + ε)) ‖H⁻¹‖, with B the derivative by w of the lower level's gradient and L its
         Lipschitz constant. Random signs probe B; ‖H⁻¹‖ is estimated from q, and is at most 1/μ."""
         problem, x = solver.problem, solver.x
@@ -194,5 +197,5 @@ class _Maid:
         self.mixed[example] = x.clone(), mixed, lipschitz
         to_paper = self.scale(example) * self.unit
         slope, delta = to_paper * float(adjoint.target), to_paper * float(adjoint.residual.norm())
-        inverse = min(1 / convexity, float(adjoint.q.norm() / adjoint.target) or math.inf) if slope else 0
+        inverse = min(1 / self.convexity, float(adjoint.q.norm() / adjoint.target) or math.inf) if slope else 0
         return inverse * (float(mixed.norm()) / self.unit * (epsilon + delta) + lipschitz * epsilon * (slope + epsilon))

@@ -14,7 +14,7 @@ from ..progress import Steps, within
 from ..reconstruction.api import reconstruct
 from ..reconstruction.metrics import quality
 from .allowed import golden
-from .coarsening import levels
+from .coarsening import COARSE, levels
 from .judging import Judge, best_equidistant, tuned
 from .lower_level import Example, Pair, Recipe
 from .results import Design
@@ -106,11 +106,11 @@ def judge(
     recipe, allowed, first = replace(design.recipe, backend=backend), design.allowed, trained[0]
     if recipe.regularizer == "custom":
         raise ValueError("this design used a regularizer of your own, which its file does not hold")
-    coarse, rng = levels(first, backend)[0], np.random.default_rng(seed)
+    coarse, rng = levels(first, backend, COARSE)[0], np.random.default_rng(seed)
     evens = yield from within(best_equidistant([coarse], recipe, allowed), 0, 0.04)
     draws = [allowed.largest(rng.random(len(allowed.low))) for _ in range(5)]
     draws = yield from within(
-        Judge([Example(coarse, recipe)], allowed.views).ranked(draws, "Trying random views"), 0.04, 0.06
+        Judge([Example(coarse, recipe)], allowed).ranked(draws, "Trying random views"), 0.04, 0.06
     )
     designs = {"designed": design.indices, **dict(sorted(evens.items(), reverse=True))}
     designs |= {"golden angle": golden(design.geometry.angles, allowed), "random (median of 5)": draws[2]}
