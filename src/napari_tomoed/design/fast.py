@@ -26,7 +26,7 @@ from .simplex import Indices
 _STEADY = 0.015  # of the scan's rms: the least noise that α is scaled to while growing and thinning
 _SMOOTHING = 0.1  # of the attenuation, for TV's Hessian
 _FEW = 15  # views; with more, single ones matter less and the search spends less on them
-_SWAP_WORK = 1.2e9  # voxel-views of solver iterations for each round of swaps
+_SWAP_WORK = 2.4e9  # voxel-views of solver iterations for each round of swaps
 _CALL_WORK = 4e5  # what an iteration costs however small it is
 
 
@@ -131,7 +131,7 @@ class _Search:
         """Descend from each seed in turn to a design that no single swap improves, while the budget lasts."""
         slices, *across = judge.examples[0].truth.shape
         work = judge.iterations * (max(8, slices) * int(np.prod(across)) * self.allowed.views + _CALL_WORK)
-        rounds = 3 if self.coarse == self.fine else min(1, _FEW / self.allowed.views)
+        rounds = 1.5 if self.coarse == self.fine else min(1, _FEW / self.allowed.views)
         budget = round(self.task.strategy.effort * rounds * _SWAP_WORK / work)
         best, spent = seeds[0], 0
         for design in seeds:
