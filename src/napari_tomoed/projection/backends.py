@@ -68,8 +68,10 @@ def require_memory(backend: str, values: float, job: str) -> None:
 def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
     if backend == "cpu":
         from .cpu import CpuKernels
+        from .thin import ThinKernels
+        from .thin_kernels import MOST_SLICES
 
-        return for_any_detector(CpuKernels, vectors, grid)
+        return for_any_detector(ThinKernels if grid.shape[0] <= MOST_SLICES else CpuKernels, vectors, grid)
     if backend == "cuda":
         from .cuda import CudaKernels
 

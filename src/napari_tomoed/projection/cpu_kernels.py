@@ -15,6 +15,7 @@ from .plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,
     add,
+    add_product,
     clamp,
     floor,
     lane_numbers,
@@ -127,11 +128,6 @@ def _gather(volume: Array, base: int, places: Array, weights: Array, taps: int, 
 
 
 @inlined
-def _add_to(volume: Array, at: int, weight: Array, values: Array) -> None:
-    store(volume, at, multiply_add(weight, values, load(volume, at)))
-
-
-@inlined
 def _scatter(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
     """The transpose of `_gather`, added to the volume."""
     blocked = depth & -(4 * LANES)
@@ -140,14 +136,14 @@ def _scatter(volume: Array, base: int, places: Array, weights: Array, taps: int,
         c, d = load(column, z + 3 * LANES), load(column, z + 4 * LANES)
         for tap in range(taps):
             weight, at = splat(weights[np.uint64(tap)]), base + z + places[np.uint64(tap)]
-            _add_to(volume, at, weight, a)
-            _add_to(volume, at + LANES, weight, b)
-            _add_to(volume, at + 2 * LANES, weight, c)
-            _add_to(volume, at + 3 * LANES, weight, d)
+            add_product(volume, at, weight, a)
+            add_product(volume, at + LANES, weight, b)
+            add_product(volume, at + 2 * LANES, weight, c)
+            add_product(volume, at + 3 * LANES, weight, d)
     for z in range(blocked, depth, LANES):
         a = load(column, z + LANES)
         for tap in range(taps):
-            _add_to(volume, base + z + places[np.uint64(tap)], splat(weights[np.uint64(tap)]), a)
+            add_product(volume, base + z + places[np.uint64(tap)], splat(weights[np.uint64(tap)]), a)
 
 
 @inlined

@@ -11,6 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from .threads import inlined
+
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
@@ -89,6 +91,11 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _operation(vector(vector, vector, vector), lambda builder, *abc: _call(builder, "fmuladd", *abc))
 
 
+@inlined
+def add_product(array: Any, index: int, a: Any, b: Any) -> None:
+    store(array, index, multiply_add(a, b, load(array, index)))
+
+
 @intrinsic
 def root(_: Any, a: Any) -> Any:
     return _operation(vector(vector), lambda builder, a: _call(builder, "sqrt", a))
@@ -101,6 +108,26 @@ def floor(_: Any, a: Any) -> Any:
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _reduction(comparison: str) -> Any:
+    def build(builder: Any, a: Any) -> Any:
+        for bit in (4, 2, 1):
+            b = builder.shuffle_vector(a, a, _INDICES([lane ^ bit for lane in range(LANES)]))
+            a = builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+        return builder.extract_element(a, ir.IntType(32)(0))
+
+    return _operation(types.float32(vector), build)
+
+
+@intrinsic
+def smallest(_: Any, a: Any) -> Any:
+    return _reduction("<")
+
+
+@intrinsic
+def largest(_: Any, a: Any) -> Any:
+    return _reduction(">")
 
 
 @intrinsic

@@ -1,0 +1,77 @@
+"""Projection of a few slices on the CPU: lays the arrays out for `thin_kernels`."""
+
+from functools import cached_property
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from . import thin_kernels
+from .cpu import CpuKernels
+from .plan import ACROSS, AXIS, FALL, FIELDS, MAX_GROUP, RUN, SLOPE, SPREAD, Plan
+from .simd import LANES
+from .threads import LOCK
+
+
+class _Blocks:
+    """The fans that step along one axis, eight neighbours at a time, in the order in which they cross a plane."""
+
+    def __init__(self, plan: Plan, axis: int) -> None:
+        (views, width, _), fans = plan.fans.shape, plan.fans.reshape(-1, FIELDS)
+        slices, *across = plan.grid.shape
+        self.shape, self.group = (across[axis], slices, across[1 - axis]), plan.group
+
+        columns = np.arange(width + -width % LANES)
+        numbers = np.arange(views)[:, None] * width + np.minimum(columns, width - 1)
+        own = ((fans[numbers, AXIS] == axis) & (columns < width)).reshape(-1, LANES)
+        numbers, own = numbers.reshape(-1, LANES)[own.any(axis=1)], own[own.any(axis=1)]
+        first = np.take_along_axis(numbers, own.argmax(axis=1)[:, None], 1)
+        numbers = np.where(own, numbers, first)  # spare lanes repeat a fan, with a length of zero
+        crossing = fans[:, ACROSS] + fans[:, SLOPE] * (self.shape[0] / 2)
+        falling = (crossing[numbers] - crossing[first]).sum(axis=1) < 0
+        numbers[falling], own[falling] = numbers[falling, ::-1], own[falling, ::-1]
+
+        table = np.ascontiguousarray(fans.astype(np.float32)[numbers].transpose(0, 2, 1))
+        rows, (_, image_height, image_width) = np.arange(plan.height)[:, None], plan.range_shape
+        drop = table[:, None, FALL] + rows.astype(np.float32) * table[:, None, SPREAD]
+        lengths = np.sqrt(drop**2 + table[:, None, RUN] ** 2) * own[:, None] * plan.grid.voxel_size[0]
+        tops = (numbers // width * image_height + plan.rows.start) * image_width + numbers % width + plan.columns.start
+        self.pixels = torch.from_numpy(tops[:, None] + rows * image_width).ravel()
+        self.lengths, self._table, self._height = torch.from_numpy(lengths).ravel(), table.ravel(), plan.height
+
+    def trace(self, forward: bool, packed: Tensor, lines: Tensor) -> None:
+        threads, volume = numba.get_num_threads(), packed.numpy().ravel()
+        starts = np.empty((threads, 2 * MAX_GROUP), np.int32)  # rows so long that threads share no cache line
+        scratch = starts, *np.empty((2, threads, 2 * MAX_GROUP * LANES), np.float32)
+        with LOCK:
+            thin_kernels.trace(
+                forward, volume, self.shape, lines.numpy(), self._height, self._table, self.group, *scratch
+            )
+
+
+class ThinKernels(CpuKernels):
+    _ORDERS = (1, 0, 2), (2, 0, 1)  # from (z, y, x) to (plane, z, across), for each axis
+
+    @cached_property
+    def _blocks(self) -> list[_Blocks]:
+        return [_Blocks(self.plan, axis) for axis in (0, 1)]
+
+    def forward(self, volume: Tensor) -> Tensor:
+        images, downwards = volume.new_zeros(self.plan.range_shape), volume.flip(0)
+        for blocks, order in zip(self._blocks, self._ORDERS, strict=True):
+            packed = functional.pad(downwards.permute(order), (LANES, LANES)).contiguous()
+            blocks.trace(True, packed, lines := torch.zeros_like(blocks.lengths))
+            images.view(-1).index_add_(0, blocks.pixels, lines.mul_(blocks.lengths))
+        return images
+
+    def back(self, images: Tensor, smear: bool = False) -> Tensor:
+        if smear:
+            return super().back(images, smear)
+        downwards = images.new_zeros(self.plan.grid.shape)
+        for blocks, order in zip(self._blocks, self._ORDERS, strict=True):
+            packed = images.new_zeros((*blocks.shape[:2], blocks.shape[2] + 2 * LANES))
+            blocks.trace(False, packed, images.take(blocks.pixels).mul_(blocks.lengths))
+            downwards.permute(order).add_(packed[..., LANES:-LANES])
+        return downwards.flip(0)

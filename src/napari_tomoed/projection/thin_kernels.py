@@ -1,0 +1,171 @@
+"""The model of `plan` for a few slices, whose z-columns cannot fill a vector. Here it holds a *block* of eight fans.
+
+Neighbouring fans cross a plane about a voxel apart, so a block reads a few shifted vectors and needs no gather.
+Arrays are flat: the volume is (plane, z, across) with a vector of zeros on either side, the blocks are
+(block, field, fan), and their lines (block, row, fan).
+"""
+
+import numpy as np
+from numba import prange
+
+from ..data import Array
+from .plan import ACROSS, FALL, FIELDS, SLOPE, SPREAD, STEP, TOP
+from .simd import (
+    LANES,
+    add,
+    add_product,
+    clamp,
+    floor,
+    lane_numbers,
+    largest,
+    load,
+    multiply,
+    multiply_add,
+    smallest,
+    splat,
+    store,
+    tent,
+    whole_product,
+)
+from .threads import inlined, parallel, serial
+
+MOST_SLICES = 4
+_BLOCKS_PER_TURN = 8  # going forward, threads take neighbouring blocks in turns
+
+Shape = tuple[int, int, int]  # planes, slices and voxels across
+
+
+@inlined
+def _cross(enters: Array, slope: Array, planes: int, breadth: int, starts: Array, distances: Array) -> int:
+    """For each plane, where a block's first vector starts and how far each fan is from its lane of that vector.
+
+    Returns how many shifted vectors reach all the fans: none if they miss the volume.
+    """
+    enters = multiply_add(lane_numbers(), splat(-1.0), enters)
+    leaves = multiply_add(slope, splat(planes - 1), enters)
+    low, last_low, high, last_high = smallest(enters), smallest(leaves), largest(enters), largest(leaves)
+    if max(high, last_high) <= -LANES or min(low, last_low) >= breadth:
+        return 0
+    # Between the first and the last plane, the lanes stay within the lines that join their extremes.
+    climb = splat((last_low - low) / max(1, planes - 1))
+    for plane in range(0, planes, LANES):
+        lowest = floor(multiply_add(add(lane_numbers(), splat(plane)), climb, splat(low)))
+        store(starts, plane, whole_product(clamp(lowest, splat(-LANES), splat(breadth)), splat(1.0)))
+    number = splat(0.0)
+    for plane in range(planes):
+        distance = add(multiply_add(slope, number, enters), splat(-starts[np.uint64(plane)]))
+        store(distances, plane * LANES, distance)
+        number = add(number, splat(1.0))
+    return min(int(max(high - low, last_high - last_low)) + 3, breadth + LANES)
+
+
+@inlined
+def _exchange(
+    forward: bool, volume: Array, base: int, shape: Shape, shifts: int, starts: Array, distances: Array, sums: Array
+) -> None:
+    """Add a group of planes to the fans' `sums`, which are a vector for each slice; or the sums to the planes."""
+    planes, slices, breadth = shape
+    width = breadth + 2 * LANES
+    a, b, c, d = load(sums, 0), load(sums, LANES), load(sums, 2 * LANES), load(sums, 3 * LANES)
+    for shift in range(shifts):  # outermost, because a load stalls if it overlaps a recent store
+        for plane in range(planes):
+            weight = tent(add(load(distances, plane * LANES), splat(-shift)))
+            at = base + plane * slices * width + min(starts[np.uint64(plane)] + shift, breadth)
+            a = _tap(forward, volume, at, weight, a)
+            if slices > 1:
+                b = _tap(forward, volume, at + width, weight, b)
+            if slices > 2:
+                c = _tap(forward, volume, at + 2 * width, weight, c)
+            if slices > 3:
+                d = _tap(forward, volume, at + 3 * width, weight, d)
+    store(sums, 0, a)
+    store(sums, LANES, b)
+    store(sums, 2 * LANES, c)
+    store(sums, 3 * LANES, d)
+
+
+@inlined
+def _tap(forward: bool, array: Array, at: int, weight: Array, total: Array) -> Array:
+    if forward:
+        return multiply_add(weight, load(array, at), total)
+    add_product(array, at, weight, total)
+    return total
+
+
+@inlined
+def _resample(
+    to_sums: bool, lines: Array, line: int, height: int, top: Array, step: Array, slices: int, sums: Array
+) -> None:
+    """Add a block's rows to its sums, or the sums to the rows."""
+    ahead = clamp(multiply(step, splat(1e30)), splat(0.0), splat(1.0))  # of the source
+    for z in range(slices):
+        total = load(sums, z * LANES)
+        for row in range(height):
+            weight = multiply(ahead, tent(add(multiply_add(step, splat(row), top), splat(-z))))
+            total = _tap(to_sums, lines, line + row * LANES, weight, total)
+        store(sums, z * LANES, total)
+
+
+@serial
+def _sweep(
+    forward: bool,
+    volume: Array,
+    shape: Shape,
+    lines: Array,
+    height: int,
+    blocks: Array,
+    group: int,
+    thread: int,
+    threads: int,
+    starts: Array,
+    distances: Array,
+    sums: Array,
+) -> None:
+    """One thread's share: some blocks going forward, and some groups of planes going back."""
+    planes, slices, breadth = shape
+    count = len(blocks) // (FIELDS * LANES)
+    group_turn, group_turns = (0, 1) if forward else (thread, threads)
+    block_turn, block_turns = (thread, threads) if forward else (0, 1)
+
+    for first in range(group_turn * group, planes, group_turns * group):
+        slab = min(group, planes - first), slices, breadth
+        middle = splat(first + (group - 1) / 2)
+        base = first * slices * (breadth + 2 * LANES) + LANES
+        for turn in range(block_turn * _BLOCKS_PER_TURN, count, block_turns * _BLOCKS_PER_TURN):
+            for block in range(turn, min(turn + _BLOCKS_PER_TURN, count)):
+                fans, line = block * FIELDS * LANES, block * height * LANES
+                slope = load(blocks, fans + SLOPE * LANES)
+                enters = multiply_add(slope, splat(first), load(blocks, fans + ACROSS * LANES))
+                shifts = _cross(enters, slope, slab[0], breadth, starts, distances)
+                if shifts == 0:
+                    continue
+                top = multiply_add(middle, load(blocks, fans + FALL * LANES), load(blocks, fans + TOP * LANES))
+                step = multiply_add(middle, load(blocks, fans + SPREAD * LANES), load(blocks, fans + STEP * LANES))
+                for z in range(MOST_SLICES):
+                    store(sums, z * LANES, splat(0.0))
+                if forward:
+                    _exchange(True, volume, base, slab, shifts, starts, distances, sums)
+                    _resample(False, lines, line, height, top, step, slices, sums)
+                else:
+                    _resample(True, lines, line, height, top, step, slices, sums)
+                    _exchange(False, volume, base, slab, shifts, starts, distances, sums)
+
+
+@parallel
+def trace(
+    forward: bool,
+    volume: Array,
+    shape: Shape,
+    lines: Array,
+    height: int,
+    blocks: Array,
+    group: int,
+    starts: Array,
+    distances: Array,
+    sums: Array,
+) -> None:
+    """Add the volume to the lines or the lines to the volume. The last three hold a scratch row for each thread."""
+    threads = len(starts)
+    for thread in prange(threads):
+        scratch = starts[thread], distances[thread], sums[thread]
+        _sweep(forward, volume, shape, lines, height, blocks, group, np.int64(thread), threads, *scratch)
