@@ -6,6 +6,7 @@ Each set of views is scored on noise that the design never saw, by TV with α tu
 """
 
 import contextlib
+import functools
 import io
 import os
 import sys
@@ -36,18 +37,24 @@ def timed(job, *arguments, **options):
     return job(*arguments, **options), time.perf_counter() - start
 
 
-def peer(names=("heat sink", "cooler", "lattice", "laminate", "bone"), counts=(10, 20, 30), noise=NOISE):
+@functools.cache
+def their_views(name, views):
+    """They depend on the part alone, not on the noise."""
     import mbir
 
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        return timed(mbir.select_views, parts.load(name), GEOMETRY, views)
+
+
+def peer(noise=NOISE):
     ted.design_angles(np.ones((9, 40, 40)), GEOMETRY.binned(4, 4), 2, effort=0.01, backend="cpu")  # compiles
     header("Part", "K", "Our MSE", "Theirs", "Ratio", "Our time (s)", "Theirs (s)")
     ratios = []
-    for name in names:
+    for name in ("heat sink", "cooler", "lattice", "laminate", "bone"):
         part = parts.load(name)
         scan = ted.simulate(part, GEOMETRY, noise, seed=1, backend="cpu")
-        for views in counts:
-            with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-                picked, their_time = timed(mbir.select_views, part, GEOMETRY, views)
+        for views in (10, 20, 30):
+            picked, their_time = their_views(name, views)
             design, our_time = timed(ted.design_angles, part, GEOMETRY, views, noise, backend="cpu")
             ours, theirs = ((tuned_error if noise else clean_error)(scan, one) for one in (design.indices, picked))
             ratios.append(theirs / ours)
@@ -56,7 +63,7 @@ def peer(names=("heat sink", "cooler", "lattice", "laminate", "bone"), counts=(1
 
 
 def clean():
-    peer(("heat sink", "lattice"), (20, 30), None)
+    peer(None)
 
 
 def maid():

@@ -12,6 +12,7 @@ CASES = {
     "P": paper(),
     "C": cube(),
     "odd sizes": (cone(17, 300, (131, 257), 1.9), ted.Grid((77, 151, 173))),
+    "two slices": (cone(180, 900, (2, 600), 2.0), ted.Grid((2, 400, 400))),  # of one, RTK projects nothing
     "three slices": (cone(180, 900, (3, 600), 2.0), ted.Grid((3, 400, 400))),
     "tall and thin": (cone(24, 900, (700, 90), 2.0), ted.Grid((600, 56, 56))),
     "wide cone": (cone(20, 150, (300, 300), 2.2), ted.Grid((128, 128, 128))),

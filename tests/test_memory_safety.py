@@ -20,7 +20,7 @@ import napari_tomoed.projection.threads as threads
 threads.parallel = serial
 rng = np.random.default_rng(0)
 for _ in range(150):
-    grid = ted.Grid(rng.integers(1, 40, 3), rng.uniform(0.3, 3, 3))
+    grid = ted.Grid(rng.integers(1, (rng.choice([5, 40]), 40, 40)), rng.uniform(0.3, 3, 3))
     near = np.hypot(*grid.corners()[0, 1:]) * rng.choice([1.02, 1.5, 20])
     geometry = ted.ConeBeam(
         source_origin=near, source_detector=2 * near, detector_shape=rng.integers(1, 50, 2),

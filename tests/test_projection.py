@@ -11,6 +11,8 @@ from truth import ball, chords, error, mismatch
 
 import napari_tomoed as ted
 from napari_tomoed.projection import backends
+from napari_tomoed.projection.cpu import CpuKernels
+from napari_tomoed.projection.thin import ThinKernels
 
 ANGLES = [200, 0, 20, 45, 90, 133.3, 315]
 ODD = ted.Grid((57, 63, 71))
@@ -87,6 +89,24 @@ def test_transpose_holds_on_any_geometry(shape, voxel_size, source_origin, paral
     distances = {"source_origin": source_origin, "source_detector": 1.7 * source_origin}
     geometry = ted.ParallelBeam(**detector) if parallel else ted.ConeBeam(**detector, **distances)
     assert mismatch(ted.projector(geometry, ted.Grid(shape, voxel_size), "cpu")) < 1e-4
+
+
+@given(
+    shape=st.tuples(st.integers(1, 4), st.integers(1, 150), st.integers(1, 150)),
+    voxel_size=sizes(0.4, 2.5, 3),
+    detector_shape=st.tuples(st.integers(1, 9), st.integers(1, 200)),
+    pixel_size=sizes(0.3, 4, 2),
+    angles=st.lists(st.floats(0, 360), min_size=1, max_size=3),
+    distance=st.sampled_from([1.02, 1.5, 20]),
+)
+def test_thin_volumes_get_the_same_model_as_thick_ones(shape, voxel_size, distance, angles, **detector):
+    grid, rng = ted.Grid(shape, voxel_size), torch.Generator().manual_seed(0)
+    near = distance * np.hypot(*grid.corners()[0, 1:])
+    geometry = ted.ConeBeam(source_origin=near, source_detector=2 * near, angles=np.add(angles, 360), **detector)
+    thin, thick = (kind(geometry.vectors(), grid) for kind in (ThinKernels, CpuKernels))
+    x, y = torch.randn(shape, generator=rng), torch.randn(geometry.shape, generator=rng)
+    assert error(thin.forward(x), thick.forward(x)) < 1e-4
+    assert error(thin.back(y), thick.back(y)) < 1e-4
 
 
 @given(

@@ -83,6 +83,7 @@ class ViewVectors:
     column: Floats  # from a pixel to the next in its row
     detector_shape: tuple[int, int]
     parallel: bool
+    rows_averaged: int = 1  # into one pixel, after projecting
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -15,16 +15,18 @@ from .plan import FIELDS, MAX_GROUP, make_plan
 from .simd import LANES
 from .threads import LOCK
 
-_CHUNK = 2**21  # detector values in flight, few enough to stay in the cache
+_CHUNK = 2**21  # detector values in flight, or half the volume if that is more: each chunk reads the volume again
+
+
+def _aligned(*shape: int) -> Array:
+    """With the cache lines, and on huge pages where NumPy can get them."""
+    size = math.prod(shape)
+    buffer = np.empty(size + 16, np.float32)
+    return buffer[-buffer.ctypes.data // 4 % 16 :][:size].reshape(shape)
 
 
 def _zeros(*shape: int) -> Array:
-    """Aligned with the cache lines, and on huge pages where NumPy can get them."""
-    size = math.prod(shape)
-    buffer = np.empty(size + 16, np.float32)
-    array = buffer[-buffer.ctypes.data // 4 % 16 :][:size]
-    torch.from_numpy(array).zero_()
-    return array.reshape(shape)
+    return torch.from_numpy(_aligned(*shape)).zero_().numpy()
 
 
 class CpuKernels:
@@ -34,14 +36,16 @@ class CpuKernels:
         self.plan = make_plan(vectors, grid)
         slices, rows, columns = grid.shape
         depth = -(-slices // LANES) * LANES
-        self._packed_size = (rows + 2) * (columns + 2) * depth
+        self._packed_shape = rows + 2, columns + 2, depth
         self._line = -(-self.plan.height // LANES) * LANES + LANES
         self._plain = ((slices - 1) * rows * columns, columns, -rows * columns)  # per y, (z downwards, x)
         self._packed = ((columns + 3) * depth, (columns + 2) * depth, depth)  # per y, (x, z downwards)
 
     def forward(self, volume: Tensor) -> Tensor:
         plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
-        packed, images = _zeros(self._packed_size), _zeros(*plan.range_shape)
+        bordered, images = _aligned(*self._packed_shape), _zeros(*plan.range_shape)
+        bordered[:: rows + 1] = bordered[:, :: columns + 1] = bordered[..., slices:] = 0
+        packed = bordered.ravel()
         with LOCK:
             kernels.transpose(volume.numpy().ravel(), self._plain, packed, self._packed, (rows, slices, columns))
             for fans, lines, in_lines, in_images in self._chunks():
@@ -52,7 +56,7 @@ class CpuKernels:
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
         plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
-        packed, volume = _zeros(self._packed_size), np.empty(plan.grid.shape, np.float32)
+        packed, volume = _zeros(*self._packed_shape).ravel(), np.empty(plan.grid.shape, np.float32)
         with LOCK:
             for fans, lines, in_lines, in_images in self._chunks():
                 shape = (len(fans), plan.height, fans.shape[1])
@@ -66,7 +70,7 @@ class CpuKernels:
         """Some views' fans, empty lines for them, and where they lie in those lines and in the images."""
         plan, (views, rows, columns) = self.plan, self.plan.range_shape
         per_view = plan.fans.shape[1] * self._line
-        count = max(1, _CHUNK // per_view)
+        count = max(1, max(_CHUNK, plan.grid.size // 2) // per_view)
         for first in range(0, views, count):
             fans = plan.fans[first : first + count]
             corner = (first * rows + plan.rows.start) * columns + plan.columns.start

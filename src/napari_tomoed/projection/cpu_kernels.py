@@ -32,6 +32,8 @@ from .simd import (
 from .threads import inlined, parallel, serial
 
 FORWARD, BACK, SMEAR = range(3)
+_FRACTION_BITS = 32  # positions advance in fixed point, which leaves the vector units to the weights
+_ONE = 1 << _FRACTION_BITS
 _FANS_PER_TURN = 16  # going forward, threads take neighbouring fans in turns
 
 Shape = tuple[int, int, int]
@@ -89,18 +91,23 @@ def _resample(
     """
     skew = (LANES - 1) * (step - 1)
     reach, taps = min(skew, 0.0) - width, math.ceil(2 * width + abs(skew))
-    ramp, next_tap = multiply(lane_numbers(), splat((step - 1) / width)), splat(-1 / width)
+    ramp = multiply_add(lane_numbers(), splat((step - 1) / width), splat(-reach / width))
+    next_tap, unit = splat(-1 / width), splat(1 / (width * _ONE))
     start = max(0, math.ceil((-width - first) / step)) & -LANES
+    edge, stride = int((first + start * step + reach) * _ONE), int(LANES * step * _ONE)
     for j in range(start, min(length, math.ceil((count - 1 + width - first) / step)), LANES):
-        position = first + j * step
-        lowest = math.floor(position + reach) + 1
-        begin = max(lowest, 1 - LANES)
-        distance = add(ramp, splat((position - begin) / width))
+        lowest = (edge >> _FRACTION_BITS) + 1
+        begin = min(max(lowest, 1 - LANES), count - 2)
+        distance = multiply_add(splat(edge - (begin << _FRACTION_BITS)), unit, ramp)
         total = load(target, to + j)
-        for k in range(begin, min(lowest + taps, count)):
+        for k in range(3):  # unrolled; most steps need no more
+            total = multiply_add(tent(distance), load(source, at + begin + k), total)
+            distance = add(distance, next_tap)
+        for k in range(begin + 3, min(lowest + taps, count)):
             total = multiply_add(tent(distance), load(source, at + k), total)
             distance = add(distance, next_tap)
         store(target, to + j, total)
+        edge += stride
 
 
 @inlined

@@ -72,6 +72,7 @@ class Averaged:
             row=vectors.row / rays[0],
             column=vectors.column / rays[1],
             detector_shape=(shape[0] * rays[0], shape[1] * rays[1]),
+            rows_averaged=rays[0],
         )
         self._fine = make(fine, grid) if is_upright(fine) else Warped(make, fine, grid)
         self._smearing = lambda: make(vectors, grid)

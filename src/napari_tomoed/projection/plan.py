@@ -24,7 +24,7 @@ AXIS, ACROSS, SLOPE, TOP, FALL, STEP, SPREAD, ASPECT, RUN = range(9)
 FIELDS = 9
 
 MAX_GROUP = 64
-MAX_DRIFT = 0.8  # voxels that sharing a resampling may move a sample in z, at the volume's worst corner
+MAX_DRIFT = 0.8  # how far a shared resampling may move a sample in z at worst, in voxels or in pixels that span several
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
     # Rays that are all steep, as through a slab far from the source's plane, all drift far, so those count twice.
     ends = np.stack([fall, fall + (rows.stop - rows.start - 1) * spread])
     steepness = np.abs(ends).max() + max(0, ends.min(), -ends.max())
-    allowed = 1 + math.floor(2 * MAX_DRIFT / max(steepness, 1e-9))
+    allowed = 1 + math.floor(2 * MAX_DRIFT * vectors.rows_averaged / max(steepness, 1e-9))
     # Past 8 planes little is saved, so longer groups must be nearly free, and leave enough groups for the threads.
     longer = min(MAX_GROUP, allowed // 2, max(grid.shape[1:]) // 7) // 8 * 8
     group = max(min(allowed, 8), longer)
