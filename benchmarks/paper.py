@@ -9,7 +9,6 @@ import argparse
 import math
 
 import numpy as np
-from matplotlib.figure import Figure
 from workloads import header, paper, row, tuned_views
 
 import napari_tomoed as ted
@@ -38,6 +37,18 @@ def table(title, designs, noise):
         row(name, *(one.mse for one in found), *(one.ssim for one in found))
 
 
+def draw(runs, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure((6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    for power, run in runs.items():
+        axes.semilogy(run.work, run.losses, ".-", label=f"ε₀ = exp({power})")
+    axes.set(xlabel="Solver iterations", ylabel="MSE of the weighted reconstruction")
+    axes.legend()
+    figure.savefig(path, dpi=110)
+
+
 if __name__ == "__main__":
     by_tv = [design(views) for views in VIEWS]
     designs = {
@@ -48,14 +59,9 @@ if __name__ == "__main__":
     table("No noise", designs, None)
     table("SNR 15 dB", designs, ted.GaussianNoise(15))
 
-    figure = Figure((6, 3.2), layout="constrained")
-    axes = figure.subplots()
+    runs = {power: by_tv[1] if power == 6 else design(20, accuracy=math.exp(power)) for power in (4, 6, 8)}
     header("First accuracy, K = 20", "First loss", "Last loss", "Solver iterations", "MSE after rounding")
-    for power in (4, 6, 8):
-        run = by_tv[1] if power == 6 else design(20, accuracy=math.exp(power))
+    for power, run in runs.items():
         row(f"e^{power}", run.losses[0], run.losses[-1], run.work[-1], run.mse)
-        axes.semilogy(run.work, run.losses, ".-", label=f"ε₀ = exp({power})")
-    axes.set(xlabel="Solver iterations", ylabel="MSE of the weighted reconstruction")
-    axes.legend()
     if GIVEN.figure:
-        figure.savefig(GIVEN.figure, dpi=110)
+        draw(runs, GIVEN.figure)

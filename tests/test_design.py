@@ -9,6 +9,7 @@ from truth import ball, chords, error
 import napari_tomoed as ted
 from napari_tomoed.design.lower_level import Pair
 from napari_tomoed.design.training import displaced
+from napari_tomoed.projection.cpu import CpuKernels
 
 NOISE = ted.GaussianNoise(25)
 QUICK = {"effort": 0.05}
@@ -79,10 +80,25 @@ def test_every_method_and_regularizer_finds_the_fins(finned, cone, method, regul
 @pytest.mark.parametrize("method", ["fast", "maid"])
 def test_gpu_designs_are_as_good_as_the_cpus(finned, ring, gpu_backend, method):
     cpu, gpu = (
-        ted.design_angles(finned, ring, 6, NOISE, method=method, effort=0.4, backend=name)
+        ted.design_angles(finned, ring, 6, NOISE, method=method, effort=0.2, backend=name)
         for name in ("cpu", gpu_backend)
     )
     assert mse(finned, ring, gpu.indices, "best") < 1.1 * mse(finned, ring, cpu.indices, "best")
+
+
+def test_maid_bears_an_inexact_transpose(finned, ring, monkeypatch):
+    """Like ASTRA's, this back projection interpolates between rays. It reorders weights that are nearly equal."""
+    options, back = {"method": "maid", "effort": 0.2, "backend": "cpu"}, CpuKernels.back
+    exact = ted.design_angles(finned, ring, 6, NOISE, **options)
+    with monkeypatch.context() as patch:
+        patch.setattr(CpuKernels, "back", lambda self, images: back(self, images, smear=True))
+        inexact = ted.design_angles(finned, ring, 6, NOISE, **options)
+    assert mse(finned, ring, inexact.indices, "best") < 1.1 * mse(finned, ring, exact.indices, "best")
+
+
+def test_maid_with_tikhonov_beats_equidistant_views_without_noise(finned, cone):
+    part, geometry = ted.Volume(finned.data[3:4]), cone(60, detector_shape=(1, 64))
+    assert ted.design_angles(part, geometry, 6, method="maid", regularizer="tikhonov", effort=0.1).gain > 1.2
 
 
 def test_a_round_part_is_never_worse_off_than_with_equidistant_views(ring):

@@ -7,7 +7,8 @@ import importlib
 from typing import Any
 
 _HOMES = {
-    "geometry": ["ConeBeam", "ParallelBeam", "Grid"],
+    "geometry": ["ConeBeam", "ParallelBeam"],
+    "grid": ["Grid"],
     "data": ["Scan", "Volume"],
     "projection.operator": ["projector"],
     "simulation.scanning": ["simulate"],

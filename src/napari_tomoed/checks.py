@@ -90,3 +90,13 @@ def require_memory(needed: float, job: str, available: float | None = None, wher
             f"{job} needs about {needed / GIB:.1f} GiB of {where} and {available / GIB:.1f} GiB is free; "
             f"binning by {binning} would fit"
         )
+
+
+def assign(instance: object, **values: Any) -> None:
+    """Set the fields of a frozen dataclass."""
+    for name, value in values.items():
+        object.__setattr__(instance, name, value)
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__

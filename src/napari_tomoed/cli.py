@@ -1,9 +1,7 @@
-"""The `tomoed` command. Options come from the functions' own declarations."""
+"""The `tomoed` command."""
 
-import inspect
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +9,8 @@ import typer
 
 import napari_tomoed as ted
 
-from . import options
+from .checks import one_line
+from .cli_options import given_for, with_options
 from .io.writing import check_suffix, check_target, unused_name
 from .progress import Steps, finish
 
@@ -36,44 +35,7 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError, MemoryError, RuntimeError) as error:
-        sys.exit(f"tomoed: {_one_line(error)}")
-
-
-def _command(*sources: Any, only: tuple[str, ...] = ()) -> Callable[[Any], Any]:
-    """Register a command with an option for each parameter declared by `sources`. Those given arrive in `**given`."""
-
-    def register(function: Any) -> Any:
-        own = [one for one in inspect.signature(function).parameters.values() if one.kind is not one.VAR_KEYWORD]
-        declared = {
-            name: one
-            for source in sources
-            for name, one in options.declared(source).items()
-            if name in (only or [name])
-        }
-        added = [_parameter(name, one) for name, one in declared.items()]
-        function.__signature__ = inspect.Signature(own + added)
-        function.__annotations__ = {one.name: one.annotation for one in own + added}
-        return app.command()(function)
-
-    return register
-
-
-def _parameter(name: str, declared: options.Declared) -> inspect.Parameter:
-    flag, words = f"--{name.replace('_', '-')}", options.choices_of(declared.type)
-    default = "" if name in ("snr_db", "photons") else options.unparse(declared.default)
-    text = f"{declared.option.label}. {declared.option.help}{f'  [default: {default}]' if default else ''}"
-    option = typer.Option(
-        None, flag, help=text, metavar="|".join(words) or None if declared.type is bool or words else "VALUE"
-    )
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=(bool if declared.type is bool else str) | None
-    )
-
-
-def _for(source: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given and that `source` declares, parsed."""
-    texts = {name: (one, given[name]) for name, one in options.declared(source).items() if given.get(name) is not None}
-    return {name: options.parse(one, text) if isinstance(text, str) else text for name, (one, text) in texts.items()}
+        sys.exit(f"tomoed: {one_line(error)}")
 
 
 def _run(steps: Steps[Any]) -> Any:
@@ -88,15 +50,11 @@ def _run(steps: Steps[Any]) -> Any:
         return finish(steps, show)
 
 
-def _one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())
-
-
 def _part(path: Path, given: dict[str, Any]) -> Any:
     from .data import Mesh, Volume
     from .io.reading import read_any
 
-    found, settings = read_any(path), _for(ted.voxelize, given)
+    found, settings = read_any(path), given_for(ted.voxelize, given)
     if isinstance(found, Mesh):
         return ted.voxelize(found, **settings)
     if isinstance(found, Volume):
@@ -110,17 +68,17 @@ def _part(path: Path, given: dict[str, Any]) -> Any:
 
 
 def _scanner(grid: Any, file: Path | None, angles: Path | None, given: dict[str, Any]) -> Any:
-    changes = _for(ted.ConeBeam, given) | ({"angles": ted.read_angles(angles)} if angles else {})
+    changes = given_for(ted.ConeBeam, given) | ({"angles": ted.read_angles(angles)} if angles else {})
     if not file:
-        return ted.scanner_for(grid, **_for(ted.scanner_for, given), **changes)
-    if spread := _for(ted.scanner_for, given):
+        return ted.scanner_for(grid, **given_for(ted.scanner_for, given), **changes)
+    if spread := given_for(ted.scanner_for, given):
         changes = {"angles": ted.scanner_for(grid, **spread).angles} | changes
     geometry = ted.read_geometry(file)
     return type(geometry)(**geometry.arguments() | changes) if changes else geometry
 
 
 def _noise(given: dict[str, Any]) -> Any:
-    kinds = [kind(**values) for kind in (ted.GaussianNoise, ted.PoissonNoise) if (values := _for(kind, given))]
+    kinds = [kind(**values) for kind in (ted.GaussianNoise, ted.PoissonNoise) if (values := given_for(kind, given))]
     if len(kinds) > 1:
         raise ValueError("give --snr-db or --photons, not both")
     return kinds[0] if kinds else None
@@ -132,7 +90,8 @@ def _check(path: Path, overwrite: bool, what: str, *suffixes: str) -> None:
     check_target(path, overwrite)
 
 
-@_command(ted.simulate, only=("backend",))
+@app.command()
+@with_options(ted.simulate, only=("backend",))
 def demo(
     figure: Annotated[Path | None, typer.Option(help="Save this picture instead of opening napari")] = None,
     overwrite: Overwrite = False,
@@ -149,8 +108,8 @@ def demo(
         figure = figure if overwrite else unused_name(figure)
     if figure:
         _check(figure, overwrite, "the picture", ".png")
-    print(f"Designing on {describe(_for(ted.simulate, given).get('backend', 'auto'))}", flush=True)
-    comparison = _run(run_demo(**_for(ted.simulate, given)))
+    print(f"Designing on {describe(given_for(ted.simulate, given).get('backend', 'auto'))}", flush=True)
+    comparison = _run(run_demo(**given_for(ted.simulate, given)))
     print(comparison.design, comparison, sep="\n\n", flush=True)
     if figure:
         with replacing(figure, overwrite) as temporary:
@@ -169,7 +128,7 @@ def _has_window() -> bool:
     return screen and any(map(find_spec, ("PyQt6", "PySide6", "PyQt5")))
 
 
-@_command()
+@app.command()
 def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or design")]) -> None:
     """Say what a file holds. A scanner's file without its images still gives the geometry."""
     from .io.reading import read_any
@@ -187,7 +146,8 @@ def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or desi
     print(found, *axis, *getattr(found, "notes", ()), sep="\n")
 
 
-@_command(*_SCANNING, ted.simulate)
+@app.command()
+@with_options(*_SCANNING, ted.simulate)
 def simulate(
     part: Annotated[Path, typer.Argument(help="A volume or a mesh")],
     output: Output,
@@ -201,13 +161,14 @@ def simulate(
     volume = ted.Volume.of(_part(part, given), str(part))
     scan = _run(
         ted.simulate.steps(
-            volume, _scanner(volume.grid, geometry, angles, given), _noise(given), **_for(ted.simulate, given)
+            volume, _scanner(volume.grid, geometry, angles, given), _noise(given), **given_for(ted.simulate, given)
         )
     )
     print(f"{_run(ted.write.steps(scan, output, overwrite=overwrite))}: {scan}")
 
 
-@_command(ted.reconstruct, ted.prepare, ted.reconstruct_to)
+@app.command()
+@with_options(ted.reconstruct, ted.prepare, ted.reconstruct_to)
 def reconstruct(
     scans: Annotated[list[Path], typer.Argument(help="One scan, or several for a batch")],
     output: Annotated[
@@ -234,22 +195,22 @@ def reconstruct(
             print(f"{target}: {_reconstruct_one(path, target, saved, overwrite, given)}", flush=True)
         except (ValueError, OSError, MemoryError) as error:
             failures += 1
-            print(f"tomoed: {f'{path}: ' if len(scans) > 1 else ''}{_one_line(error)}", file=sys.stderr)
+            print(f"tomoed: {f'{path}: ' if len(scans) > 1 else ''}{one_line(error)}", file=sys.stderr)
     raise typer.Exit(1 if failures else 0)
 
 
 def _reconstruct_one(path: Path, target: Path, design: Any, overwrite: bool, given: dict[str, Any]) -> Any:
     if not isinstance(scan := ted.read(path), ted.Scan):
         raise ValueError(f"{path} holds a volume, and a scan is needed")
-    if cleaning := _for(ted.prepare, given):
+    if cleaning := given_for(ted.prepare, given):
         scan = _run(ted.prepare.steps(scan, **{"centre": "keep"} | cleaning))
-    settings, scan = _for(ted.reconstruct, given), scan.settled()
+    settings, scan = given_for(ted.reconstruct, given), scan.settled()
     print(*(f"  {note}\n" for note in scan.notes), sep="", end="", file=sys.stderr)
     streams = settings.get("method") == "fdk" and target.suffix.lower() == ".zarr" and not design
     if given["memory"] and not streams:
         raise ValueError("--memory needs --method fdk and a .zarr output")
     if streams and not {"bounds", "fidelity"} & settings.keys():
-        return _run(ted.reconstruct_to.steps(scan, target, overwrite=overwrite, **_for(ted.reconstruct_to, given)))
+        return _run(ted.reconstruct_to.steps(scan, target, overwrite=overwrite, **given_for(ted.reconstruct_to, given)))
     result = _run(
         ted.reconstruct_designed.steps(design, scan, **settings) if design else ted.reconstruct.steps(scan, **settings)
     )
@@ -257,7 +218,8 @@ def _reconstruct_one(path: Path, target: Path, design: Any, overwrite: bool, giv
     return result
 
 
-@_command(ted.design_angles, *_SCANNING)
+@app.command()
+@with_options(ted.design_angles, *_SCANNING)
 def design(
     parts: Annotated[list[Path], typer.Argument(help="Volumes, meshes or full scans to train on")],
     output: Annotated[
@@ -285,7 +247,9 @@ def design(
             max((part.grid for part in training), key=lambda grid: grid.extent.max()), geometry, angles, given
         )
     )
-    found = _run(ted.design_angles.steps(training, scanner, noise=noise, region=mask, **_for(ted.design_angles, given)))
+    found = _run(
+        ted.design_angles.steps(training, scanner, noise=noise, region=mask, **given_for(ted.design_angles, given))
+    )
     print(
         found,
         *(f"Saved {ted.write(found, path, overwrite=overwrite)}" for path in (output, table)),

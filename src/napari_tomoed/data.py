@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import checks, duck_layers
 from .drawable import Drawable
-from .geometry import Floats, Geometry, Grid
+from .geometry import Geometry
+from .grid import Floats, Grid
 from .lazy import Array, Lazy, block_means
 
 __all__ = ["Array", "Mesh", "Scan", "Volume", "is_scan"]
@@ -144,7 +145,8 @@ class Scan(_Stack):
     def binned(self, rows: int, columns: int | None = None) -> "Scan":
         """Pixels merged in blocks of `rows` × `columns`, or of `rows` both ways, where the detector has that many."""
         (height, width), sides = self.geometry.detector_shape, (rows, columns or rows)
-        rows, columns = (min(height, checks.whole("binning", sides[0])), min(width, checks.whole("binning", sides[1])))
+        rows = min(height, checks.whole("binning", sides[0]))
+        columns = min(width, checks.whole("binning", sides[1]))
         geometry = self.geometry.binned(rows, columns)
         if isinstance(self.data, Lazy):
             return self._with(geometry=geometry, data=self.data.binned(rows, columns))

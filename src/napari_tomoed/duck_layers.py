@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import checks
-from .geometry import Floats, Grid
+from .grid import Floats, Grid
 from .lazy import Lazy
 
 
@@ -61,7 +61,8 @@ def _finest(layer: Any) -> Any:
 
 def _placement(layer: Any) -> tuple[Floats, Floats, Floats]:
     """The shape, voxel size and centre."""
-    shape, scale = (np.array(_finest(layer).shape[: layer.ndim])[-3:], np.array(layer.scale)[-3:] * millimetres(layer))
+    shape = np.array(_finest(layer).shape[: layer.ndim])[-3:]
+    scale = np.array(layer.scale)[-3:] * millimetres(layer)
     centre = np.array(layer.translate)[-3:] * millimetres(layer) + (shape - 1) / 2 * scale
     missing = (3 - len(shape), 0)
     return (

@@ -1,139 +1,21 @@
-"""Where voxels, source and detector are. Lengths in mm, angles in degrees, coordinates as (z, y, x)."""
+"""Scanners as users describe them. Lengths are in mm, and angles in degrees."""
 
 import copy
-import itertools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from . import checks
+from .grid import Floats, Grid
 from .options import Option
+from .view_vectors import ViewVectors
 
-Floats = NDArray[np.float64]
 MAX_VIEWS = 100_000
 MAX_PIXELS_ACROSS = 32_768
-
-
-def _assign(instance: object, **values: Any) -> None:
-    for name, value in values.items():
-        object.__setattr__(instance, name, value)
-
-
-@dataclass(frozen=True, init=False)
-class Grid:
-    """A box of voxels whose centre lies at `offset` from the origin. Indices grow with the coordinate."""
-
-    shape: tuple[int, int, int]
-    voxel_size: tuple[float, float, float]
-    offset: tuple[float, float, float]
-
-    def __init__(self, shape: ArrayLike, voxel_size: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> None:
-        _assign(
-            self,
-            shape=checks.shape("shape", shape, ("z", "y", "x")),
-            voxel_size=checks.numbers("voxel_size", voxel_size, 3, positive=True),
-            offset=checks.numbers("offset", offset, 3),
-        )
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def extent(self) -> Floats:
-        return np.multiply(self.shape, self.voxel_size)
-
-    @property
-    def origin(self) -> Floats:
-        """The centre of voxel (0, 0, 0)."""
-        return self.offset - (self.extent - self.voxel_size) / 2
-
-    def coordinates(self) -> tuple[Floats, ...]:
-        """The z, y and x of the voxel centres, shaped to broadcast."""
-        lines = zip(self.origin, self.voxel_size, self.shape, strict=True)
-        return np.ix_(*(first + step * np.arange(count) for first, step, count in lines))
-
-    def corners(self) -> Floats:
-        """The corners of the box outside which interpolation between the voxels gives zero."""
-        signs = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
-        return self.offset + signs * (self.extent + self.voxel_size)
-
-    def matches(self, other: "Grid") -> bool:
-        """The same voxels, to within rounding."""
-        slack = 1e-3 * min(self.voxel_size)
-        return self.shape == other.shape and np.allclose(self.corners(), other.corners(), rtol=1e-6, atol=slack)
-
-    def binned(self, factors: ArrayLike) -> "Grid":
-        """Voxels merged in blocks; an incomplete last block extends the grid."""
-        shape, voxel_size = -(-np.array(self.shape) // factors), np.multiply(self.voxel_size, factors)
-        return Grid(shape, voxel_size, self.offset + (shape * voxel_size - self.extent) / 2)
-
-
-@dataclass(frozen=True, eq=False)
-class ViewVectors:
-    """Every geometry lowers to this: four (view, 3) arrays, in (z, y, x)."""
-
-    source: Floats  # for a parallel beam, the unit vector that points at the source
-    centre: Floats  # of the detector
-    row: Floats  # from a pixel to the one below it
-    column: Floats  # from a pixel to the next in its row
-    detector_shape: tuple[int, int]
-    parallel: bool
-    rows_averaged: int = 1  # into one pixel, after projecting
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return (len(self.source), *self.detector_shape)
-
-    @property
-    def first_pixel(self) -> Floats:
-        rows, columns = self.detector_shape
-        return self.centre - (rows - 1) / 2 * self.row - (columns - 1) / 2 * self.column
-
-    def directions(self, points: Floats) -> Floats:
-        """The rays, not normalised, through `points` of shape (..., view, 3)."""
-        return np.broadcast_to(-self.source, points.shape) if self.parallel else points - self.source
-
-    def matrices(self) -> Floats:
-        """Per view, the 3 × 4 matrix taking (z, y, x, 1) to (row, column, 1) / magnification."""
-        first = self.first_pixel
-        inverse = np.linalg.inv(np.stack([self.row, self.column, self.directions(first)], axis=-1))
-        anchor = first if self.parallel else self.source
-        matrices = np.concatenate([inverse, -inverse @ anchor[..., None]], axis=-1)
-        if self.parallel:
-            matrices[:, 2] = (0, 0, 0, 1)
-        return matrices
-
-    def project(self, points: Floats) -> tuple[Floats, Floats, Floats]:
-        """The row, column and 1 / magnification of each of `points`, as (view, point) arrays."""
-        rows, columns, depth = np.moveaxis(self.matrices() @ np.c_[points, np.ones(len(points))].T, 1, 0)
-        return rows / depth, columns / depth, depth
-
-    def shadow(self, grid: Grid) -> tuple[slice, slice]:
-        """The rows and columns that `grid` shades in some view."""
-        corners = grid.corners()
-        if (self.matrices()[:, 2] @ np.c_[corners, np.ones(8)].T <= 0).any():
-            raise ValueError(
-                f"the source is inside or beside the volume, which reaches "
-                f"{np.hypot(*corners[:, 1:].T).max():.4g} mm from the axis: check source_origin and voxel_size"
-            )
-        rows, columns = (
-            slice(max(math.floor(positions.min()), 0), min(math.ceil(positions.max()) + 1, count))
-            for positions, count in zip(self.project(corners), self.detector_shape, strict=False)
-        )
-        if rows.start >= rows.stop or columns.start >= columns.stop:
-            raise ValueError("the volume lies outside the beam in every view: check the offsets")
-        return rows, columns
-
-    def footprint(self, grid: Grid) -> tuple[float, float]:
-        """The height and width of a pixel, in voxels, at the middle of `grid`."""
-        scale = self.project(np.array([grid.offset]))[2].mean()
-        height, width = (np.linalg.norm(step[0]) * scale for step in (self.row, self.column))
-        return float(height / grid.voxel_size[0]), float(width / min(grid.voxel_size[1:]))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -159,7 +41,7 @@ class Geometry(ABC):
         def __init__(self, **loose: Any) -> None: ...
 
     def __post_init__(self) -> None:
-        _assign(
+        checks.assign(
             self,
             detector_shape=checks.shape("detector_shape", self.detector_shape, ("rows", "columns")),
             pixel_size=checks.numbers("pixel_size", self.pixel_size, 2, positive=True),
@@ -277,7 +159,7 @@ class Geometry(ABC):
 
     def changed(self, **tidy: Any) -> Self:
         """A copy with values that need no checking; `dataclasses.replace` takes loose ones."""
-        _assign(other := copy.copy(self), **tidy)
+        checks.assign(other := copy.copy(self), **tidy)
         return other
 
     def arguments(self) -> dict[str, Any]:
@@ -311,7 +193,7 @@ class ConeBeam(Geometry):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _assign(
+        checks.assign(
             self,
             source_origin=checks.number("source_origin", self.source_origin, positive=True),
             source_detector=checks.number("source_detector", self.source_detector, positive=True),

@@ -119,9 +119,6 @@ class Lazy(NDArrayOperatorsMixin):
 
 def block_means(data: Array, blocks: Any) -> Array:
     for axis, block in enumerate(blocks):
-        data = (
-            np.add.reduce([data[(slice(None),) * axis + (slice(first, None, block),)] for first in range(block)])
-            if block > 1
-            else data
-        )
+        if block > 1:
+            data = np.add.reduce([data[(slice(None),) * axis + (slice(first, None, block),)] for first in range(block)])
     return data / np.float32(math.prod(blocks))

@@ -60,13 +60,9 @@ def parse(parameter: Declared, text: str) -> Any:
 def unparse(value: Any) -> str:
     if isinstance(value, tuple | list):
         return ", ".join(map(unparse, value))
-    return (
-        ""
-        if value is None or value is inspect.Parameter.empty
-        else f"{value:.10g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if value is None or value is inspect.Parameter.empty:
+        return ""
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _word(word: str) -> Any:

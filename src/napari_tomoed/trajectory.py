@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .geometry import ConeBeam, Floats, Geometry, ViewVectors
+from .geometry import ConeBeam, Geometry
+from .grid import Floats
+from .view_vectors import ViewVectors
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import checks
-from ..geometry import Floats
+from ..grid import Floats
 from .simplex import CappedSimplex, Indices
 
 Span = float | tuple[float, float]  # an angle, or all from one angle up to another

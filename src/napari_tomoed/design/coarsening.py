@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ..data import Scan
-from ..geometry import Grid
+from ..grid import Grid
 from ..projection.operator import Projector
 from .lower_level import Pair
 

@@ -20,14 +20,13 @@ from .simplex import CappedSimplex
 def design(
     pairs: list[Pair], geometry: Geometry, allowed: CappedSimplex, recipe: Recipe, strategy: Strategy, client: object
 ) -> Steps[Design]:
-    widths = (COARSE, FINE) if strategy.method == "fast" else (COARSE,)
-    binned = [levels(pair, strategy.backend, *widths) for pair in pairs]
-    coarse, fine = [each[0] for each in binned], [each[-1] for each in binned]
+    coarse, fine = map(list, zip(*(levels(pair, strategy.backend, COARSE, FINE) for pair in pairs), strict=True))
     searching = replace(recipe, backend=strategy.backend)
     evens = yield from within(best_equidistant(coarse[: strategy.batch], searching, allowed), 0, 0.07)
     name, even = next(iter(evens.items()))
     setting = Setting(pairs[0].scan.select(even), pairs[0].truth.grid, recipe.backend, recipe.fidelity)
-    grid, estimate = (setting.grid, predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views))
+    grid = setting.grid
+    estimate = predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views)
 
     def as_design(found: Found) -> Design:
         learnt, how = replace(recipe, smoothing=found.smoothing), (strategy.method, strategy.seed)
@@ -36,7 +35,7 @@ def design(
         )
 
     if strategy.method == "maid":  # as in the paper, at full resolution
-        coarse, fine, searching = pairs, pairs, recipe
+        coarse, fine, searching = fine, pairs, recipe
     tasks = [(Task(coarse, fine, searching, allowed, even, strategy, start),) for start in range(strategy.starts)]
     search = maid.search if strategy.method == "maid" else fast.search
     results = yield from relayed(spread(search, tasks, client, 0.07, 0.7), _keeping_best(as_design))
@@ -47,8 +46,9 @@ def design(
     if list(even) == list(best.indices):
         return replace(best, equidistant=replace(ours, name=name))
     theirs = yield from within(tuned(name, even, pairs, best.recipe, client, 2 * ours.mse), 0.9, 0.94, best=best)
-    if theirs.mse < 1.5 * ours.mse and 16 * allowed.views < max(grid.shape[1:]):
-        # So few views converge slowly, and the short solves above could decide a close race wrongly.
+    few = 16 * allowed.views < max(grid.shape[1:])
+    if theirs.mse < (1.5 if few else 1) * ours.mse:
+        # Few views or little noise converge slowly, and the short solves above could decide the race wrongly.
         ours = yield from within(settled(ours, pairs, best.recipe, client), 0.94, 0.97, best=best)
         theirs = yield from within(settled(theirs, pairs, best.recipe, client), 0.97, 1, best=best)
     best = replace(best, mse=ours.mse, equidistant=theirs)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Floats
+from ..grid import Floats
 from ..reconstruction.coupling import column_norm_squared
 from ..reconstruction.problem import Problem
 from ..reconstruction.regularizers import SmoothedTV
@@ -41,9 +41,8 @@ class Adjoint(Repeated):
 
         self.residual = 2 * example.region * (x - example.truth) * self._free
         self.target = self.residual.norm()
-        self._rounding = 1e-13 * inner(
-            self._inverse_diagonal * self.residual, self.residual
-        )  # past it, steps are noise
+        # Past this size, steps are rounding noise.
+        self._rounding = 1e-13 * inner(self._inverse_diagonal * self.residual, self.residual)
         self.q = torch.zeros_like(x)
         if start is not None:  # scaled to fit, since the Hessian has changed
             image = self._hessian(start := start * self._free)
@@ -90,3 +89,11 @@ def adjoints(fit: Fit, starts: dict[Example, Tensor], shift: float = 0) -> list[
 def mean_hypergradient(solved: list[Adjoint]) -> Hypergradient:
     each = [astuple(adjoint.hypergradient()) for adjoint in solved]
     return Hypergradient(*(np.mean(values, axis=0) for values in zip(*each, strict=True)))
+
+
+def view_slopes(fit: Fit, starts: dict[Example, Tensor], iterations: int) -> Floats:
+    """The derivative by each view's emphasis, after so many conjugate gradients."""
+    solved = adjoints(fit, starts)
+    for adjoint in solved:
+        adjoint.advance(iterations)
+    return np.nan_to_num(mean_hypergradient(solved).emphasis)

@@ -24,20 +24,25 @@ class Judge:
     """
 
     def __init__(self, examples: list[Example], allowed: CappedSimplex, smoothing: float | None = None) -> None:
-        self.examples, self._allowed, self._smoothing = examples, allowed, smoothing
+        self.examples, self.allowed, self._smoothing = examples, allowed, smoothing
         self.alpha = 0.5 * float(np.mean([example.natural_alpha(allowed.views, QUIET) for example in examples]))
         self.iterations = 100 if examples[0].truth.numel() <= _SMALL else 40
         self.losses: dict[tuple[int, ...], float] = {}
-        self._best: dict[tuple[int, ...], Fit] = {}  # of the best design, which is asked for again
+        self._best_fit: dict[tuple[int, ...], Fit] = {}  # of the best design, which is asked for again
+
+    @property
+    def best(self) -> Indices:
+        """Of the designs tried so far."""
+        return np.array(min(self.losses, key=self.losses.__getitem__))
 
     def fit(self, indices: Indices) -> Fit:
-        if (key := tuple(indices)) in self._best:
-            return self._best[key]
-        parameters = Parameters(self._allowed.indicator(indices), self.alpha, self._smoothing)
+        if (key := tuple(indices)) in self._best_fit:
+            return self._best_fit[key]
+        parameters = Parameters(self.allowed.indicator(indices), self.alpha, self._smoothing)
         fit = Fit(self.examples, parameters).advance(self.iterations)
         self.losses[key] = loss if math.isfinite(loss := fit.loss()) else math.inf
         if self.losses[key] == min(self.losses.values()):
-            self._best = {key: fit}
+            self._best_fit = {key: fit}
         return fit
 
     def ranked(self, designs: list[Indices], stage: str) -> Steps[list[Indices]]:
@@ -85,26 +90,34 @@ def settled(views: Tuned, pairs: list[Pair], recipe: Recipe, client: object) -> 
     return replace(views, mse=float(np.mean((yield from spread(_converged_error, jobs, client)))))
 
 
-class _Trials(Trials):
-    """Solves from some views of a pair, scored by their error."""
-
-    def __init__(self, name: str, indices: Indices, pair: Pair, recipe: Recipe, first: Stopping) -> None:
-        example = Example(replace(pair, scan=pair.scan.select(indices)), recipe)
-        problem = example.problem(Parameters(np.ones(len(indices)), 1.0))
-        self.pace = (3 if recipe.regularizer != "tv" else 1) * (3 if example.truth.numel() <= _SMALL else 1)
-        self.predicted = predicted_alpha(example.setting, problem.regularizer, len(indices))
-        stoppings = (replace(one, iterations=self.pace * (one.iterations or 0)) for one in (first, Stopping(20, 0.01)))
-        super().__init__(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), *stoppings)
+def _example_of(indices: Indices, pair: Pair, recipe: Recipe) -> tuple[Example, int]:
+    """The pair with only these views, and how many times the usual iterations its solves may take."""
+    example = Example(replace(pair, scan=pair.scan.select(indices)), recipe)
+    return example, 3 if example.truth.numel() <= _SMALL else 1
 
 
 def _tune(name: str, indices: Indices, pair: Pair, recipe: Recipe, hopeless: float) -> Steps[tuple[float, float]]:
     """The best α for one pair, and the error there. Without noise there is no best, and the walk ends by its length;
     all sets of views start from the same place, so that they end at the same α too."""
-    trials = _Trials(name, indices, pair, recipe, Stopping(50, 0.01))
-    if (error := (yield from trials.at(alpha := 2 * trials.predicted))) > hopeless:
+    example, pace = _example_of(indices, pair, recipe)
+    pace *= 1 if recipe.regularizer == "tv" else 3
+    problem = example.problem(Parameters(np.ones(len(indices)), 1.0))
+    stoppings = Stopping(pace * 50, 0.01), Stopping(pace * 20, 0.01)
+    trials = Trials(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), *stoppings)
+    alpha = 2 * predicted_alpha(example.setting, problem.regularizer, len(indices))
+    if (error := (yield from trials.at(alpha))) > hopeless:
         return alpha, error
-    return (yield from least_score(trials, alpha, 2.0, 5 * trials.pace)), min(trials.scores.values())
+    return (yield from least_score(trials, alpha, 2.0, 5 * pace)), min(trials.scores.values())
 
 
 def _converged_error(views: Tuned, pair: Pair, recipe: Recipe) -> Steps[float]:
-    return _Trials(views.name, views.indices, pair, recipe, Stopping(500, 0.05)).at(views.alpha)
+    """Iterates until the error has stayed within 5% for the latter half of the run. A tolerance on x would not do:
+    a small error can still change many times over while x hardly moves."""
+    example, pace = _example_of(views.indices, pair, recipe)
+    fit, errors, most = Fit([example], Parameters(np.ones(len(views.indices)), views.alpha)), [], pace * 50
+    for done in range(most):
+        yield Progress(f"Converging, {views.name}", done / most)
+        errors.append(fit.advance(10).loss())
+        if done >= 4 and max(errors[done // 2 :]) <= 1.05 * min(errors[done // 2 :]):
+            break
+    return errors[-1]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..choices import BackendName
 from ..data import Scan, Volume
-from ..geometry import Floats
+from ..grid import Floats
 from ..projection.operator import Projector, as_tensor
 from ..reconstruction.alpha import noise_matched_alpha
 from ..reconstruction.driver import solver_for

@@ -13,14 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Floats
-from ..progress import Progress, Steps
+from ..grid import Floats
+from ..progress import Progress, Steps, within
 from ..reconstruction.coupling import view_norm
 from ..reconstruction.primal_dual import PrimalDual
 from ..reconstruction.solver import Solver, inner
 from .hypergradient import Adjoint, adjoints, mean_hypergradient
+from .judging import Judge
 from .lower_level import Example, Fit, Parameters
 from .search import Found, Task
+from .swapping import descend, steady_smoothing
 
 _GAMMA, _TV_SMOOTHING = math.exp(-3), math.exp(-6)
 _TIKHONOV_FLOOR = 0.05  # of ‖Aᵢ‖²; were α free to vanish, all views at a small weight would be best, and round badly
@@ -28,6 +30,7 @@ _DELTA_PER_EPSILON = math.exp(-3)
 _CG_SHIFT = 0.1  # of μ
 _SOLVER_CAP, _CHECK_EVERY = 60, 10  # the paper caps at 500, for solvers without our preconditioning
 _ITERATIONS = 6000  # of both solvers together, at effort 1
+_TIE = 0.15  # weights within this share of each other count as equal
 _BACKTRACKS, _SUFFICIENT = 4, 1e-4
 _LONGEST = np.array([0.5, 1.0])  # that one step may move a weight, and a logarithm
 
@@ -54,7 +57,16 @@ class _Loss:
 
 
 def search(task: Task) -> Steps[Found]:
-    return (yield from _Maid(task).run())
+    """Rounding keeps the largest weights. Among nearly equal ones it would be chance, so reconstructions decide."""
+    binned, examples = task.examples()
+    found = yield from within(_Maid(task, examples).run(), 0, 0.95)
+    tied = task.allowed.among_ties(found.weights, _TIE)
+    if tied.high.sum() == tied.views:
+        return found
+    judge = Judge(binned[: task.strategy.batch], tied, found.smoothing or steady_smoothing(binned[0]))
+    judge.fit(found.indices)
+    yield from within(descend(judge, [found.indices], 2 * task.strategy.effort, {}), 0.95, 1, best=found)
+    return replace(found, indices=judge.best)
 
 
 def distance_bound(solver: Solver, convexity: float) -> float:
@@ -67,9 +79,9 @@ def distance_bound(solver: Solver, convexity: float) -> float:
 
 
 class _Maid:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, examples: list[Example]) -> None:
         self.task, self.allowed, self.rng = task, task.allowed, task.rng()
-        self.examples = task.examples()[1]
+        self.examples = examples
         self.unit = max(float(example.truth.abs().max()) for example in self.examples)
         setting = self.examples[0].setting
         self.convexity = (
@@ -109,7 +121,8 @@ class _Maid:
                     # Better, but not provably: the accuracy is at fault, not the step.
                     while trial_loss.value + 2 * least < loss.value and not trial_loss.below(loss, least, self.epsilon):
                         self.epsilon /= 2
-                        loss, trial_loss = (yield from self.solve(fit)), (yield from self.solve(trial_fit))
+                        loss = yield from self.solve(fit)
+                        trial_loss = yield from self.solve(trial_fit)
                     if trial_loss.below(loss, least, self.epsilon):
                         point, fit, loss, moved = trial, trial_fit, trial_loss, True
                         steps[block] *= 10 / 9 if attempt else 2
@@ -174,7 +187,8 @@ class _Maid:
                         break
                     yield from self.iterate(adjoint)
                 bounds.append(self.error_bound(example, solver, adjoint, point, min(loss.error, self.epsilon)))
-            found, scale = (mean_hypergradient(solved), np.mean([self.scale(example) for example in fit.examples]))
+            found = mean_hypergradient(solved)
+            scale = np.mean([self.scale(example) for example in fit.examples])
             gradient = _Point(
                 2 * point.weights * scale * found.emphasis, scale * np.array([found.log_alpha, found.log_smoothing])
             )

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..data import Scan
 from ..drawable import Drawable
-from ..geometry import Floats, Geometry, Grid
+from ..geometry import Geometry
+from ..grid import Floats, Grid
 from ..progress import Steps, finish
 from ..reconstruction.api import reconstruct
 from ..reconstruction.results import Reconstruction

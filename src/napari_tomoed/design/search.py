@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..choices import BackendName
-from ..geometry import Floats
+from ..grid import Floats
 from .lower_level import Example, Pair, Recipe
 from .simplex import CappedSimplex, Indices
 

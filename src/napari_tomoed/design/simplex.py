@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry import Floats
+from ..grid import Floats
 
 Indices = NDArray[np.intp]
 
@@ -36,6 +36,13 @@ class CappedSimplex:
         """The required views, and then the allowed ones of most weight."""
         priority = np.where(self.free, weights, np.where(self.low > 0, np.inf, -np.inf))
         return np.sort(np.argsort(-priority, kind="stable")[: count or self.views])
+
+    def among_ties(self, weights: Floats, share: float) -> "CappedSimplex":
+        """Only the weights within `share` of the last one to be kept stay free."""
+        kept = weights[self.free & (self.indicator(self.largest(weights)) > 0)]
+        cut = kept.min(initial=np.inf)
+        low = np.where(self.free, weights > (1 + share) * cut, self.low)
+        return CappedSimplex(self.views, low, np.where(self.free, weights >= (1 - share) * cut, self.high))
 
     def indicator(self, indices: Indices) -> Floats:
         return np.isin(np.arange(len(self.low)), indices).astype(float)

@@ -18,12 +18,8 @@ from .lower_level import Pair
 
 Part = Volume | Scan | tuple[Volume, Scan]
 _AFFORDABLE = 3e8  # voxel-views; a larger scan with enough views gets its truth from FDK, not TV
-_COPIES = (
-    (1, 1, 1),
-    (-1, -1, 1),
-    (0.5, -1, -1),
-    (-0.5, 1, -1),
-)  # turn, and shift in y and x, as shares of the tolerance
+# Turn, and shift in y and x, as shares of the tolerance.
+_COPIES = (1, 1, 1), (-1, -1, 1), (0.5, -1, -1), (-0.5, 1, -1)
 
 
 def listed(parts: Any, name: str = "parts") -> list[Part]:
@@ -32,17 +28,15 @@ def listed(parts: Any, name: str = "parts") -> list[Part]:
     def is_pair(part: Any) -> bool:
         return isinstance(part, tuple) and len(part) == 2 and not is_scan(part[0]) and is_scan(part[1])
 
+    def tidy(part: Any) -> Part:
+        if is_pair(part):
+            return Volume.of(part[0], name), Scan.of(part[1]).settled()
+        return Scan.of(part).settled() if is_scan(part) else Volume.of(part, name)
+
     found = list(parts) if isinstance(parts, Sequence) and not is_pair(parts) else [parts]
     if not found:
         raise ValueError(f"{name} must hold at least one Volume, full Scan, or (Volume, Scan) pair")
-    return [
-        (Volume.of(part[0], name), Scan.of(part[1]).settled())
-        if is_pair(part)
-        else Scan.of(part).settled()
-        if is_scan(part)
-        else Volume.of(part, name)
-        for part in found
-    ]
+    return list(map(tidy, found))
 
 
 def candidates(parts: list[Part], geometry: Geometry | None) -> Geometry:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import checks
-from ..geometry import Grid
+from ..grid import Grid
 from . import records
 from .text import read_text
 
@@ -62,11 +62,9 @@ def read(path: Path) -> "Design":
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError("it is not a design")
     records.check_version(record)
-    geometry, indices, even = (
-        records.geometry_from(record["geometry"]),
-        np.array(record["indices"]),
-        record["equidistant"],
-    )
+    geometry = records.geometry_from(record["geometry"])
+    indices = np.array(record["indices"])
+    even = record["equidistant"]
     if not np.array_equal(geometry.select(indices).angles, record["angles"]):
         raise ValueError("its angles are not those that its indices pick: was one of the two edited?")
     required, excluded = (np.isin(np.arange(len(geometry.angles)), record[name]) for name in ("required", "excluded"))

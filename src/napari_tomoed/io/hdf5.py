@@ -6,7 +6,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from ..geometry import Floats, ParallelBeam
+from ..geometry import ParallelBeam
+from ..grid import Floats
 from ..lazy import Lazy
 from .raw import UNSTATED, Images, Raw
 from .units import millimetres

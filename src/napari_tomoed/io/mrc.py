@@ -37,7 +37,9 @@ def read(path: Path) -> Raw | Volume:
         path = stack
     with mrcfile.mmap(path) as file:
         header, spacing = file.header.copy(), np.array(file.voxel_size.item()[::-1]) * _ANGSTROM
-        shape, kind, start = (1, *file.data.shape)[-3:], file.data.dtype, 1024 + int(header.nsymbt)
+        shape = (1, *file.data.shape)[-3:]
+        kind = file.data.dtype
+        start = 1024 + int(header.nsymbt)
     known = bool((spacing[1:] > 0).all())
     notes = () if known else (NO_SPACING,)
 

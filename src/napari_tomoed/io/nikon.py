@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import ConeBeam, Floats
+from ..geometry import ConeBeam
+from ..grid import Floats
 from . import series
 from .angle_lists import read_angles
 from .raw import Images, Raw
@@ -19,7 +20,8 @@ def recognises(path: Path) -> bool:
 
 def read(path: Path) -> Raw:
     settings = Settings(path)
-    views, (rows, columns) = (settings.count("Projections"), (settings.count(f"DetectorPixels{axis}") for axis in "YX"))
+    views = settings.count("Projections")
+    (rows, columns) = (settings.count(f"DetectorPixels{axis}") for axis in "YX")
     near, far = settings.number("SrcToObject"), settings.number("SrcToDetector")
     pixel_size = [settings.number(f"DetectorPixelSize{axis}") for axis in "YX"]
     top, bottom = (

@@ -33,10 +33,8 @@ def read(path: Path) -> Volume | Scan:
         if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
             raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")
         return records.restored(values, attributes[records.KEY])
-    sides, axes = (
-        np.ones(3),
-        [axis if isinstance(axis, dict) else {"name": axis} for axis in scales.get("axes", "zyx")[-3:]],
-    )
+    sides = np.ones(3)
+    axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in scales.get("axes", "zyx")[-3:]]
     for change in (
         *scales["datasets"][0].get("coordinateTransformations", ()),
         *scales.get("coordinateTransformations", ()),

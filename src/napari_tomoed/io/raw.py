@@ -63,10 +63,8 @@ def _matched(stack: Lazy, geometry: Geometry) -> tuple[Lazy, Geometry, list[str]
     views, stated, found = len(geometry.angles), np.array(geometry.detector_shape), np.array(stack.shape[1:])
     if len(stack) not in (views, views + 1):
         raise ValueError(f"there are {len(stack)} images for {views} angles")
-    notes, factors = (
-        ["the closing image, which has no angle, was left out"] * (len(stack) > views),
-        np.round(stated / found),
-    )
+    notes = ["the closing image, which has no angle, was left out"] * (len(stack) > views)
+    factors = np.round(stated / found)
     if geometry.detector_shape == UNSTATED:
         geometry = geometry.changed(detector_shape=stack.shape[1:])
     elif factors[0] == factors[1] > 1 and (stated // factors == found).all():

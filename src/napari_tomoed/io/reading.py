@@ -108,7 +108,7 @@ def _naming(path: Place) -> Iterator[None]:
     except KeyError as error:
         raise ValueError(f"cannot read {path}: it lacks {error}") from error
     except Exception as error:  # each library fails in its own way on a damaged file
-        raise ValueError(f"cannot read {path}: {' '.join(str(error).split()) or type(error).__name__}") from error
+        raise ValueError(f"cannot read {path}: {checks.one_line(error)}") from error
 
 
 def _open(path: Place) -> Any:

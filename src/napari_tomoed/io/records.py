@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..data import Scan, Volume
-from ..geometry import ConeBeam, Geometry, Grid, ParallelBeam
+from ..geometry import ConeBeam, Geometry, ParallelBeam
+from ..grid import Grid
 from ..trajectory import Trajectory
 
 KEY = "napari-tomoed"

@@ -14,10 +14,8 @@ from ..lazy import Lazy
 
 SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
 _TIFF = SUFFIXES[:2]
-FLAT, DARK = (
-    re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])"),
-    re.compile(r"^di\d|(?<![a-z])dark"),
-)
+FLAT = re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])")
+DARK = re.compile(r"^di\d|(?<![a-z])dark")
 
 
 def images_in(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ import numpy as np
 from .. import checks, choices
 from ..cluster import spread
 from ..data import Scan, Volume
-from ..geometry import Grid
+from ..grid import Grid
 from ..lazy import Lazy
 from ..options import Option
 from ..progress import Steps, stepwise
@@ -45,10 +45,8 @@ def reconstruct_to(
     """
     scan, grid, _ = tidy_inputs(scan, grid, None)
     check_suffix(path := Path(path).expanduser().resolve(), "a streamed reconstruction", ".zarr")
-    budget, per_slice = (
-        checks.number("memory", memory, positive=True) * checks.GIB,
-        4 * _COPIES * math.prod(grid.shape[1:]),
-    )
+    budget = checks.number("memory", memory, positive=True) * checks.GIB
+    per_slice = 4 * _COPIES * math.prod(grid.shape[1:])
     fixed = _FIXED + _PER_COLUMN * len(scan.data) * scan.geometry.detector_shape[1]
     thickness = int((budget - fixed) // per_slice) // ome_zarr.SLAB * ome_zarr.SLAB
     if thickness < 1:

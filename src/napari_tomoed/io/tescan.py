@@ -28,10 +28,8 @@ def read(path: Path) -> Raw:
         stated = settings.count("number projections", "total projections", "# projections", "Nr. of frames")
     views = stated if len(files) < stated - 1 else len(files) or stated
     closes = views == stated + 1 or views % 2 == 1  # FleX-ray repeats the first view at the last angle
-    start, last = (
-        settings.number("Start angle", "CT start angle", default=0),
-        settings.number("Last angle", "CT stop angle", default=360),
-    )
+    start = settings.number("Start angle", "CT start angle", default=0)
+    last = settings.number("Last angle", "CT stop angle", default=360)
     direction = settings.number(
         "CT-parameters IN/Direction", default=0 if "unitom" in settings.text("Scanner type").lower() else 1
     )

@@ -46,10 +46,8 @@ def read(path: Path) -> Raw:
         int(file.values(f"ImageInfo/{name}", "<u4")[0])
         for name in ("NoOfImages", "ImageHeight", "ImageWidth", "DataType")
     )
-    voxel, angles = (
-        float(file.values("ImageInfo/PixelSize", "<f4")[0]) / 1000,
-        file.values("ImageInfo/Angles", "<f4")[:views],
-    )
+    voxel = float(file.values("ImageInfo/PixelSize", "<f4")[0]) / 1000
+    angles = file.values("ImageInfo/Angles", "<f4")[:views]
     near, behind = (abs(float(file.values(f"ImageInfo/{end}toRADistance", "<f4", 1)[0])) for end in "SD")
     shared = {"detector_shape": (rows, columns), "angles": angles}
     if file.values("ImageInfo/XrayGeometry", "<u4", 1)[0] == 1 and (near, behind) != (1, 1):

@@ -27,10 +27,8 @@ class Call:
         self.name, self.arguments, self.options = name, arguments, options
 
     def steps(self) -> Steps[Any]:
-        arguments, options = (
-            (yield from _evaluate(self.arguments)),
-            (yield from _evaluate(tuple(self.options.values()))),
-        )
+        arguments = yield from _evaluate(self.arguments)
+        options = yield from _evaluate(tuple(self.options.values()))
         function, named = getattr(ted, self.name), dict(zip(self.options, options, strict=True))
         return (
             (yield from function.steps(*arguments, **named))

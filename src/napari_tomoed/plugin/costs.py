@@ -4,7 +4,7 @@ import math
 import os
 import sys
 
-from ..geometry import Grid
+from ..grid import Grid
 
 _PASSES = {
     "simulate": 0.7,
@@ -24,21 +24,19 @@ _VOXEL_VIEWS_PER_CORE, _VOXEL_VIEWS_ON_GPU = 2e9, 1.5e11  # in a second
 def estimate(job: str, grid: Grid, shape: tuple[int, ...], backend: str) -> str:
     """`shape` is that of the projections. Solver arithmetic counts as eight more views."""
     device = _device(backend)
-    cores = min(8, os.cpu_count() or 1)
-    rate = _VOXEL_VIEWS_PER_CORE * cores if "cpu" in device.lower() else _VOXEL_VIEWS_ON_GPU
-    seconds = (15 if job == "fast" and "cpu" in device.lower() else 1) + _PASSES[job] * max(
-        8, grid.shape[0]
-    ) * math.prod(grid.shape[1:]) * (shape[0] + 8) / rate
+    on_cpu = "cpu" in device.lower()
+    rate = _VOXEL_VIEWS_PER_CORE * min(8, os.cpu_count() or 1) if on_cpu else _VOXEL_VIEWS_ON_GPU
+    voxel_views = max(8, grid.shape[0]) * math.prod(grid.shape[1:]) * (shape[0] + 8)
+    seconds = (15 if job == "fast" and on_cpu else 1) + _PASSES[job] * voxel_views / rate
     volumes, scans = {"simulate": (2, 2), "fdk": (5, 0)}.get(job, (14, 3))
-    memory = 4 * (volumes * grid.size + scans * math.prod(shape)) / 2**30
-    time = (
-        f"{seconds:.0f} s"
-        if seconds < 100
-        else f"{seconds / 60:.0f} min"
-        if seconds < 6000
-        else f"{seconds / 3600:.0f} h"
-    )
-    return f"About {time} and {max(memory, 0.1):.1f} GiB on {device}; {' × '.join(map(str, grid.shape))} voxels."
+    memory = max(0.1, 4 * (volumes * grid.size + scans * math.prod(shape)) / 2**30)
+    return f"About {_duration(seconds)} and {memory:.1f} GiB on {device}; {' × '.join(map(str, grid.shape))} voxels."
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.0f} h"
 
 
 def _device(backend: str) -> str:

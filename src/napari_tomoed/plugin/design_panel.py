@@ -105,10 +105,8 @@ class DesignPanel(ScanningPanel):
     def deliver(self, result: Any, call: Call) -> None:
         """A comparison, or after Cancel the best design so far."""
         design = getattr(result, "design", result)
-        self.evidence, self._designed_by = (
-            {"design": design} | ({} if design is result else {"comparison": result}),
-            call,
-        )
+        self.evidence = {"design": design} | ({} if design is result else {"comparison": result})
+        self._designed_by = call
         if design is not result and is_surface(self.part.value):  # a mesh shows nothing in a slice
             self.add_result(result.truth, call, "voxelised part")
         self.add_result(result, call)

@@ -9,6 +9,7 @@ from typing import Any
 
 from superqt.utils import create_worker
 
+from ..checks import one_line
 from ..progress import Progress, Steps
 
 _REPORT_EVERY, _PICTURE_EVERY, _TURN = 0.1, 1.5, 1e-4  # seconds
@@ -52,10 +53,8 @@ class Job:
         except StopIteration as end:
             return "done", end.value
         except Exception as error:  # a worker loses a RuntimeError, such as torch's for lack of memory
-            message = " ".join(str(error).split())
-            return "failed", message if isinstance(
-                error, ValueError | OSError | MemoryError
-            ) else f"{type(error).__name__}: {message}"
+            explains_itself = isinstance(error, ValueError | OSError | MemoryError)
+            return "failed", ("" if explains_itself else f"{type(error).__name__}: ") + one_line(error)
         finally:
             self._steps.close()
             if usual_turn > 2 * _TURN:  # otherwise another job changed it, and will put it back

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..data import Mesh, Scan, Volume
-from ..geometry import ConeBeam, Floats, Geometry, Grid
+from ..geometry import ConeBeam, Geometry
+from ..grid import Floats, Grid
 
 LayerData = tuple[Any, dict[str, Any], str]
 _ORIGIN = np.zeros(3)
@@ -29,10 +30,8 @@ def show(
     for layer in layers if made_by else []:
         layer.metadata["made_by"] = made_by
     for kind in ("gray", "magma"):
-        if (
-            len(alike := [layer for layer in layers if getattr(getattr(layer, "colormap", None), "name", "") == kind])
-            > 1
-        ):
+        alike = [layer for layer in layers if hasattr(layer, "rgb") and layer.colormap.name == kind]
+        if len(alike) > 1:
             link_layers(alike, ("contrast_limits",))
     annotate(viewer)
     return layers
@@ -80,13 +79,8 @@ def _caption(reference: Any, event: Any = None) -> None:
         return
     overlay, text = viewer.canvas.overlays.text, ""
     visible = [layer for layer in viewer.layers if layer.visible and hasattr(layer, "rgb")]
-    layer = (
-        viewer.layers.selection.active
-        if viewer.layers.selection.active in visible
-        else visible[-1]
-        if visible
-        else None
-    )
+    active = viewer.layers.selection.active
+    layer = active if active in visible else next(reversed(visible), None)
     if layer and "captions" in layer.metadata and viewer.dims.ndim >= layer.ndim:
         index = round((viewer.dims.point[-layer.ndim] - layer.translate[0]) / layer.scale[0])
         text = f"▸ {layer.metadata['captions'][index]}" if 0 <= index < len(layer.metadata["captions"]) else ""

@@ -55,7 +55,8 @@ class Panel(widgets.Container):
         )
         self._buttons: Any = widgets.Container(name="buttons", layout="horizontal", labels=False)
         self._extras: Any = widgets.Container(name="extras", layout="horizontal", labels=False)
-        self._bar, self._status = (widgets.ProgressBar(name="progress", max=1000, tooltip="Progress"), _text("status"))
+        self._bar = widgets.ProgressBar(name="progress", max=1000, tooltip="Progress")
+        self._status = _text("status")
         self.extend([self._body, self._status, self._bar, self._buttons, self._extras])
         for part in (self._usual, self._advanced, self._body, self._buttons, self._extras):
             part.margins = (0, 0, 0, 0)

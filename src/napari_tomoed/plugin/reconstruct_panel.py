@@ -7,7 +7,7 @@ import numpy as np
 import napari_tomoed as ted
 
 from ..data import is_scan
-from ..geometry import Grid
+from ..grid import Grid
 from ..options import Option
 from . import costs, layers
 from .calls import Call, Stored

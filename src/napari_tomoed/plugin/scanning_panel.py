@@ -10,7 +10,8 @@ import napari_tomoed as ted
 
 from .. import duck_layers
 from ..data import is_scan
-from ..geometry import ConeBeam, Geometry, Grid
+from ..geometry import ConeBeam, Geometry
+from ..grid import Grid
 from ..progress import finish
 from ..simulation.defaults import likely_attenuation
 from ..simulation.meshes import grid_around

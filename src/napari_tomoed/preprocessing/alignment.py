@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import Scan
-from ..geometry import ConeBeam, Floats, Geometry
+from ..geometry import ConeBeam, Geometry
+from ..grid import Floats
 from ..lazy import Array, Lazy, block_means
 from ..trajectory import Trajectory
 
@@ -108,7 +109,8 @@ def _search(bands: Array, angles: Floats, spread: float) -> tuple[float, float]:
         best = int(np.clip(scores.argmin(), 1, len(sums) - 2))
         before, at, after = scores[best - 1 : best + 2]
         vertex = np.clip((before - after) / (2 * max(before - 2 * at + after, 1e-12)), -1, 1)
-        column, first = ((sums[best] + vertex) / 2 + 0.5) * factor - 0.5, at if first is None else first
+        column = ((sums[best] + vertex) / 2 + 0.5) * factor - 0.5
+        first = at if first is None else first
         factor //= 2
     return float(column or 0), float(first or 0)
 
@@ -131,10 +133,8 @@ def _mismatch(bands: Array, angles: Floats, total: int, spread: float) -> float:
         return 1.0
     view, column = np.nonzero(valid)
     before, after = (bands[(left[valid] + step - 2) % len(angles), total - columns[column]] for step in (0, 1))
-    ours, theirs = (
-        bands[views[view], columns[column]],
-        before + share[valid, None].astype(np.float32) * (after - before),
-    )
+    ours = bands[views[view], columns[column]]
+    theirs = before + share[valid, None].astype(np.float32) * (after - before)
     ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
     # The scan's own variance keeps an overlap of empty air from counting as a match.
     idle = 1e-3 * float(bands[views].var()) * ours.size + 1e-30

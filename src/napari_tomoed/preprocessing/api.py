@@ -8,7 +8,7 @@ import numpy as np
 from .. import checks
 from ..choices import Backend
 from ..data import Array, Scan
-from ..geometry import Floats, Grid
+from ..grid import Floats, Grid
 from ..lazy import Lazy
 from ..options import Option
 from ..progress import Progress, Steps, stepwise, within

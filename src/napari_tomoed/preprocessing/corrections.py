@@ -67,10 +67,8 @@ def filled(image: Array, unusable: Any, otherwise: Any) -> Array:
     """Each unusable pixel gets the mean of its usable neighbours, in place."""
     rows, columns = np.nonzero(unusable)
     if len(rows):
-        padded, steps = (
-            np.pad(np.where(unusable, np.nan, image), 1, constant_values=np.nan),
-            np.indices((3, 3)).reshape(2, 9, 1),
-        )
+        padded = np.pad(np.where(unusable, np.nan, image), 1, constant_values=np.nan)
+        steps = np.indices((3, 3)).reshape(2, 9, 1)
         around = padded[rows + steps[0], columns + steps[1]]
         usable = np.count_nonzero(~np.isnan(around), axis=0)
         fallback = np.broadcast_to(otherwise, image.shape)[rows, columns]

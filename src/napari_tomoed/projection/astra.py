@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Grid, ViewVectors
+from ..grid import Grid
+from ..view_vectors import ViewVectors
 from .detector import obliquity, rays_per_pixel
 
 _LOCK = threading.Lock()  # ASTRA keeps the geometry in the device's constant memory

@@ -8,7 +8,8 @@ import torch
 
 from .. import checks
 from ..choices import BackendName
-from ..geometry import Grid, ViewVectors
+from ..grid import Grid
+from ..view_vectors import ViewVectors
 from .detector import Kernels, for_any_detector
 
 EXACT = ("cpu", "cuda")  # whose back projection is the transpose

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from ..data import Array
-from ..geometry import Floats, Grid, ViewVectors
+from ..grid import Floats, Grid
+from ..view_vectors import ViewVectors
 from . import cpu_kernels as kernels
 from .plan import FIELDS, MAX_GROUP, make_plan
 from .simd import LANES
 from .threads import LOCK
+from .transposing import Layout, transpose
 
 _CHUNK = 2**21  # detector values in flight, or half the volume if that is more: each chunk reads the volume again
 
@@ -47,11 +49,11 @@ class CpuKernels:
         bordered[:: rows + 1] = bordered[:, :: columns + 1] = bordered[..., slices:] = 0
         packed = bordered.ravel()
         with LOCK:
-            kernels.transpose(volume.numpy().ravel(), self._plain, packed, self._packed, (rows, slices, columns))
+            transpose(volume.numpy().ravel(), self._plain, packed, self._packed, (rows, slices, columns))
             for fans, lines, in_lines, in_images in self._chunks():
                 self._trace(kernels.FORWARD, packed, lines, fans)
                 self._weigh(lines, fans)
-                kernels.transpose(lines, in_lines, images.ravel(), in_images, (*fans.shape[:2], plan.height))
+                transpose(lines, in_lines, images.ravel(), in_images, (*fans.shape[:2], plan.height))
         return torch.from_numpy(images)
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
@@ -60,13 +62,13 @@ class CpuKernels:
         with LOCK:
             for fans, lines, in_lines, in_images in self._chunks():
                 shape = (len(fans), plan.height, fans.shape[1])
-                kernels.transpose(images.numpy().ravel(), in_images, lines, in_lines, shape)
+                transpose(images.numpy().ravel(), in_images, lines, in_lines, shape)
                 self._weigh(lines, fans)
                 self._trace(kernels.SMEAR if smear else kernels.BACK, packed, lines, fans)
-            kernels.transpose(packed, self._packed, volume.ravel(), self._plain, (rows, columns, slices))
+            transpose(packed, self._packed, volume.ravel(), self._plain, (rows, columns, slices))
         return torch.from_numpy(volume)
 
-    def _chunks(self) -> Iterator[tuple[Floats, Array, kernels.Layout, kernels.Layout]]:
+    def _chunks(self) -> Iterator[tuple[Floats, Array, Layout, Layout]]:
         """Some views' fans, empty lines for them, and where they lie in those lines and in the images."""
         plan, (views, rows, columns) = self.plan, self.plan.range_shape
         per_view = plan.fans.shape[1] * self._line

@@ -10,7 +10,7 @@ import numpy as np
 from numba import prange
 
 from ..data import Array
-from ..geometry import Floats
+from ..grid import Floats
 from .plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,
@@ -26,7 +26,6 @@ from .simd import (
     splat,
     store,
     tent,
-    transpose_tile,
     whole_product,
 )
 from .threads import inlined, parallel, serial
@@ -37,7 +36,6 @@ _ONE = 1 << _FRACTION_BITS
 _FANS_PER_TURN = 16  # going forward, threads take neighbouring fans in turns
 
 Shape = tuple[int, int, int]
-Layout = tuple[int, int, int]  # the first element, and the strides between matrices and between their rows
 
 
 @inlined
@@ -45,36 +43,14 @@ def padded(length: int) -> int:
     return (length + LANES - 1) // LANES * LANES
 
 
-@serial
-def _transpose_matrix(
-    source: Array, at: int, stride: int, target: Array, to: int, pitch: int, rows: int, columns: int
-) -> None:
-    if min(rows, columns) < LANES:
-        for i in range(rows):
-            for j in range(columns):
-                target[to + j * pitch + i] = source[at + i * stride + j]
-        return
-    for first_row in range(0, rows, LANES):
-        i = min(first_row, rows - LANES)  # the last tiles overlap their neighbours
-        for first_column in range(0, columns, LANES):
-            j = min(first_column, columns - LANES)
-            transpose_tile(source, at + i * stride + j, stride, target, to + j * pitch + i, pitch)
-
-
-@parallel
-def transpose(source: Array, reading: Layout, target: Array, writing: Layout, shape: Shape) -> None:
-    """Transpose each of a stack of matrices."""
-    for n in prange(shape[0]):
-        at, to = reading[0] + np.int64(n) * reading[1], writing[0] + np.int64(n) * writing[1]
-        _transpose_matrix(source, at, reading[2], target, to, writing[2], shape[1], shape[2])
-
-
 @parallel
 def weigh_by_path(lines: Array, fans: Floats, height: int, voxel_height: float) -> None:
     """Multiply each ray by its length between two planes."""
     for n in prange(len(fans)):
         line = LANES + np.int64(n) * (padded(height) + LANES)
-        fall, spread, run = (fans[n, FALL] * voxel_height, fans[n, SPREAD] * voxel_height, fans[n, RUN] * voxel_height)
+        fall = fans[n, FALL] * voxel_height
+        spread = fans[n, SPREAD] * voxel_height
+        run = fans[n, RUN] * voxel_height
         for row in range(0, height, LANES):
             drop = multiply_add(lane_numbers(), splat(spread), splat(fall + row * spread))
             length = root(multiply_add(drop, drop, splat(run * run)))

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Grid, ViewVectors
+from ..grid import Grid
+from ..view_vectors import ViewVectors
 from . import cuda_kernels as kernels
 from .plan import ASPECT, make_plan
 

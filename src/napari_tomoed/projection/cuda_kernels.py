@@ -171,8 +171,12 @@ def spread_sums(
     xf, yf = x.to(tl.float32), y.to(tl.float32)
     total = tl.zeros((SIDE * SIDE, Z), tl.float32)
     for view in range(views):
-        uy, ux, u1 = (tl.load(locate + 6 * view), tl.load(locate + 6 * view + 1), tl.load(locate + 6 * view + 2))
-        wy, wx, w1 = (tl.load(locate + 6 * view + 3), tl.load(locate + 6 * view + 4), tl.load(locate + 6 * view + 5))
+        uy = tl.load(locate + 6 * view)
+        ux = tl.load(locate + 6 * view + 1)
+        u1 = tl.load(locate + 6 * view + 2)
+        wy = tl.load(locate + 6 * view + 3)
+        wx = tl.load(locate + 6 * view + 4)
+        w1 = tl.load(locate + 6 * view + 5)
         w = wy * yf + wx * xf + w1
         u = (uy * yf + ux * xf + u1) / w
         # No fan further from u than this passes within one voxel.

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..geometry import Floats, Grid, ViewVectors
+from ..grid import Floats, Grid
+from ..view_vectors import ViewVectors
 
 _BICUBIC, _ZERO_PADDING = 2, 0  # ATen's codes
 
@@ -156,5 +157,6 @@ def _upright_cover(vectors: ViewVectors, grid: Grid) -> ViewVectors:
     seen, shadow = corners[:, :2] / corners[:, 2:], np.stack(probe.project(grid.corners())[:2], axis=1)
     low = np.floor(np.maximum(seen.min(axis=(0, 2)), shadow.min(axis=(0, 2)))) - 2
     high = np.maximum(np.ceil(np.minimum(seen.max(axis=(0, 2)), shadow.max(axis=(0, 2)))) + 2, low)
-    middle, (height, width) = (low + high) / 2, (high - low + 1).astype(int).tolist()
+    middle = (low + high) / 2
+    (height, width) = (high - low + 1).astype(int).tolist()
     return replace(probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width))

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry import Geometry, Grid, ParallelBeam
+from ..geometry import Geometry, ParallelBeam
+from ..grid import Grid
 from ..trajectory import from_vectors
 from . import astra as conversion
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from .. import checks
 from ..choices import Backend
-from ..geometry import Geometry, Grid
+from ..geometry import Geometry
+from ..grid import Grid
 from . import backends
 
 

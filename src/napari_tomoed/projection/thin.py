@@ -21,7 +21,8 @@ class _Blocks:
     def __init__(self, plan: Plan, axis: int) -> None:
         (views, width, _), fans = plan.fans.shape, plan.fans.reshape(-1, FIELDS)
         slices, *across = plan.grid.shape
-        self.shape, self.group = (across[axis], slices, across[1 - axis]), plan.group
+        self.shape = (across[axis], slices, across[1 - axis])
+        self.group = plan.group
 
         columns = np.arange(width + -width % LANES)
         numbers = np.arange(views)[:, None] * width + np.minimum(columns, width - 1)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import checks
-from ..geometry import Floats
+from ..grid import Floats
 from ..progress import Progress, Steps, within
 from .coupling import view_norm
 from .driver import Stopping, solve, solver_for
@@ -178,7 +178,6 @@ def corner(alphas: Floats, misfits: Floats, priors: Floats) -> float:
     acceleration = np.gradient(velocity, t, axis=1)
     speed = np.hypot(*velocity)
     turning = velocity[0] * acceleration[1] - velocity[1] * acceleration[0]
-    curvature = (
-        turning / np.maximum(speed, 0.1 * speed.max() + 1e-30) ** 3
-    )  # where the curve stands still it has no corner
+    # Where the curve stands still it has no corner.
+    curvature = turning / np.maximum(speed, 0.1 * speed.max() + 1e-30) ** 3
     return float(alphas[1 + np.argmax(curvature[1:-1])])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 from .. import checks, choices
 from ..choices import Backend
 from ..data import Scan, Volume
-from ..geometry import Grid
+from ..grid import Grid
 from ..options import Option
 from ..progress import Steps, stepwise
 from .metrics import quality

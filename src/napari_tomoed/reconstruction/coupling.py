@@ -5,7 +5,8 @@ import math
 import numpy as np
 from scipy import fft
 
-from ..geometry import Floats, Geometry, Grid
+from ..geometry import Geometry
+from ..grid import Floats, Grid
 
 
 def ray_density(geometry: Geometry, grid: Grid) -> float:

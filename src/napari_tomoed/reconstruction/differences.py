@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..geometry import Grid
+from ..grid import Grid
 
 Scales = tuple[float, ...]
 

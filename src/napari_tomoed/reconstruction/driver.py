@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..data import Volume
-from ..geometry import Floats
+from ..grid import Floats
 from ..progress import Progress, Steps
 from .fidelity import Poisson
 from .gradient_methods import CGLS, Nesterov

@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..data import Scan, Volume
-from ..geometry import ConeBeam, Floats, Geometry, Grid
+from ..geometry import ConeBeam, Geometry
+from ..grid import Floats, Grid
 from ..progress import Progress, Steps
 from ..projection import backends
 from ..projection.detector import is_upright, obliquity, sample_points, warp
@@ -70,10 +71,8 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
 
     def filtered(views: slice) -> Tensor:
         images = upright_images(views) * cosines * shares[views]
-        left, right = (
-            _beyond(images[..., :8], margin, width).flip(2),
-            _beyond(images[..., -8:].flip(2), margin, width),
-        )
+        left = _beyond(images[..., :8], margin, width).flip(2)
+        right = _beyond(images[..., -8:].flip(2), margin, width)
         padded = torch.cat([left, images, right], dim=2)
         images = torch.fft.irfft(torch.fft.rfft(padded, length).mul_(response), length)[..., kept]
         return functional.pad(images, (0, 0, rim, rim), "replicate").mul_(undo_obliquity)

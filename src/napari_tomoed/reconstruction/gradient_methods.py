@@ -14,7 +14,8 @@ class CGLS(Solver):
 
     def __init__(self, problem: Problem, warm: Solver | None = None, caution: float = 1.0) -> None:
         super().__init__(problem, warm)
-        self._penalty, self._curvature = (problem.alpha + problem.l2, problem.weights * problem.fidelity.weights)
+        self._penalty = problem.alpha + problem.l2
+        self._curvature = problem.weights * problem.fidelity.weights
         self._residual = problem.fidelity.measured - problem.forward(self.x)
         self._direction = self._descent()
         self._descent_size = inner(self._direction, self._direction)
@@ -80,7 +81,9 @@ class Nesterov(Solver):
             problem.alpha * problem.regularizer.lipschitz + problem.l2
         )
         self._excess, self._age = self.x.new_tensor(caution), self.x.new_zeros(())
-        self._ahead, self._moved, self._gradient = (self.x.clone(), torch.zeros_like(self.x), torch.zeros_like(self.x))
+        self._ahead = self.x.clone()
+        self._moved = torch.zeros_like(self.x)
+        self._gradient = torch.zeros_like(self.x)
         self._noise_floor = (1e-5 * problem.attenuation) ** 2 * self._bound.sum()
 
     def step(self) -> None:

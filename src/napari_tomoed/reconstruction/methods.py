@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .. import checks, choices
 from ..data import Scan, Volume
-from ..geometry import Floats, Grid
+from ..grid import Floats, Grid
 from ..progress import Steps, within
 from ..projection import backends
 from ..projection.operator import as_tensor
@@ -40,7 +40,8 @@ def decomposed(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[
 def truncated(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[Reconstruction]:
     spectrum = yield from decomposed(scan, grid, rank, backend)
     rank = min(int(rank or spectrum.picard_rank()), len(spectrum.singular_values))
-    volume, stopped = (spectrum.solution(spectrum.truncation_factors(rank)), spectrum.how.replace("exact", "direct"))
+    volume = spectrum.solution(spectrum.truncation_factors(rank))
+    stopped = spectrum.how.replace("exact", "direct")
     return Reconstruction(volume, "tsvd", backends.choose(backend), stopped, rank=rank, spectrum=spectrum)
 
 
@@ -51,10 +52,8 @@ def iterated(request: Request, alpha: Any) -> Steps[Reconstruction]:
     if regularized and isinstance(alpha, str):
         chosen, warm = yield from within(_choose_alpha(setting, problem, alpha, truth), 0, 0.5)
         problem = replace(problem, alpha=chosen)
-    stage, stopping = (
-        f"{name} on {backends.describe(setting.backend)}",
-        Stopping(request.iterations, request.tolerance),
-    )
+    stage = f"{name} on {backends.describe(setting.backend)}"
+    stopping = Stopping(request.iterations, request.tolerance)
     steps = solve(problem, stopping, stage, warm, truth, SIRT if name == "sirt" else None)
     solution = yield from within(steps, 0.5 if warm else 0, 1)
     volume, weight = Volume.on(request.grid, solution.solver.x), problem.alpha if regularized else None

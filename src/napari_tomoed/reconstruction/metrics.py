@@ -25,7 +25,8 @@ def quality(volume: Volume, reference: Volume) -> Quality:
     volume, reference = Volume.of(volume), Volume.of(reference, "reference")
     if volume.grid.shape != reference.grid.shape:
         raise ValueError(f"reference has shape {reference.grid.shape}, but the volume has {volume.grid.shape}")
-    mse, peak = (float(np.square(volume.data - reference.data).mean(dtype=float)), float(np.ptp(reference.data)) or 1.0)
+    mse = float(np.square(volume.data - reference.data).mean(dtype=float))
+    peak = float(np.ptp(reference.data)) or 1.0
     first, second = volume.data.squeeze() / peak, reference.data.squeeze() / peak
     window = min(7, (min(first.shape, default=1) - 1) // 2 * 2 + 1)
     ssim = structural_similarity(first, second, data_range=1, win_size=window, use_sample_covariance=window > 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry import Floats
+from ..grid import Floats
 
 _TURN = 2 * np.pi
 _TAPER = np.deg2rad(30)  # over which a short scan fades in and out
@@ -25,7 +25,8 @@ def ray_weights(angles: Floats, fan: Floats, parallel: bool) -> Floats:
     hole = after > max(_LEAST_HOLE, 2.5 * np.median(after))
     narrower = np.minimum(before, after)
     ahead, behind = np.where(hole, narrower, after) / 2, np.where(np.roll(hole, 1), narrower, before) / 2
-    starts, ends = (unique + ahead)[hole], np.roll(unique - behind, -1)[hole]
+    starts = (unique + ahead)[hole]
+    ends = np.roll(unique - behind, -1)[hole]
 
     def coverage(angle: Floats) -> Floats:
         clearance = np.full(angle.shape, _TAPER)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import checks
 from ..data import Scan, Volume
-from ..geometry import Grid
+from ..grid import Grid
 
 Function = Callable[[Any], Any]  # a user's regularizer, from a tensor to a scalar one
 UNBOUNDED = (-math.inf, math.inf)
@@ -31,7 +31,8 @@ def tidy_bounds(bounds: Any, method: str | Function) -> tuple[float, float]:
 
 def tidy_inputs(scan: Any, grid: Grid | None, reference: Any) -> tuple[Scan, Grid, Volume | None]:
     """`grid` defaults to the reference's, or else the scan's."""
-    scan, reference = (Scan.of(scan).settled(), None if reference is None else Volume.of(reference, "reference"))
+    scan = Scan.of(scan).settled()
+    reference = None if reference is None else Volume.of(reference, "reference")
     grid = grid or (reference or scan).grid
     checks.instance("grid", grid, Grid)
     if reference and not reference.grid.matches(grid):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..data import Array, Volume
 from ..drawable import Drawable
-from ..geometry import Floats, Grid
+from ..grid import Floats, Grid
 from .driver import History
 from .metrics import Quality
 from .spectral import Spectrum

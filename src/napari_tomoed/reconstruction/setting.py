@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .. import checks
 from ..data import Scan
-from ..geometry import Floats, Grid
+from ..grid import Floats, Grid
 from ..projection import backends
 from ..projection.operator import Projector, as_tensor
 from .coupling import column_norm_squared

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..data import Volume
 from ..drawable import Drawable
-from ..geometry import Floats, Grid
+from ..grid import Floats, Grid
 from ..progress import Progress, Steps
 from ..projection import backends
 from ..projection.operator import Projector

@@ -67,7 +67,9 @@ def _reconstruction(figure: FigureBase, result: Any, brief: bool) -> None:
 
 
 def _spectrum(figure: FigureBase, spectrum: Any, brief: bool, rank: int | None = None) -> None:
-    values, sizes, rank = (spectrum.singular_values, np.abs(spectrum.coefficients), rank or spectrum.picard_rank())
+    values = spectrum.singular_values
+    sizes = np.abs(spectrum.coefficients)
+    rank = rank or spectrum.picard_rank()
     index, alpha = np.arange(1, len(values) + 1), values[rank - 1] ** 2
     *singular, picard, filters = figure.subplots(1, 2 if brief else 3)
     for axes in (*singular, picard):

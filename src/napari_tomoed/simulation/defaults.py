@@ -7,7 +7,8 @@ import numpy as np
 
 from .. import checks
 from ..data import Volume
-from ..geometry import MAX_VIEWS, ConeBeam, Grid
+from ..geometry import MAX_VIEWS, ConeBeam
+from ..grid import Grid
 from ..options import Option
 
 
@@ -49,7 +50,8 @@ def with_attenuation(
     part = Volume.of(part, "part")
     if attenuation is None:
         return part
-    attenuation, air = (checks.number("attenuation", attenuation, positive=True), min(0.0, float(part.data.min())))
+    attenuation = checks.number("attenuation", attenuation, positive=True)
+    air = min(0.0, float(part.data.min()))
     if not (peak := float(part.data.max()) - air):
         raise ValueError("part is empty: all its voxels are equal")
     scaled = Volume.on(part.grid, (part.data - air) * (attenuation / peak))

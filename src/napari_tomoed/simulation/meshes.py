@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import checks, duck_layers
 from ..data import Mesh, Volume
-from ..geometry import Grid
+from ..grid import Grid
 from ..options import Option
 from .phantoms import ALUMINIUM
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import checks
 from ..data import Volume
-from ..geometry import Grid
+from ..grid import Grid
 
 ALUMINIUM = 0.046  # 1/mm, near 100 keV
 

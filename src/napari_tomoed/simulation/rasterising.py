@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..data import Array
-from ..geometry import Floats
+from ..grid import Floats
 from ..projection.threads import serial
 
 _RAYS = 4
@@ -17,7 +17,8 @@ def enclosed_share(triangles: Floats, shape: tuple[int, int, int]) -> Array:
     crossings = np.zeros((shape[0] + 1, *shape[1:]), np.float32)
     _add_crossings(np.ascontiguousarray(triangles), crossings)
     share = np.cumsum(crossings, axis=0, out=crossings)
-    touched, leaking = (np.count_nonzero(np.abs(share).max(axis=0) > 1e-3), np.count_nonzero(np.abs(share[-1]) > 1e-3))
+    touched = np.count_nonzero(np.abs(share).max(axis=0) > 1e-3)
+    leaking = np.count_nonzero(np.abs(share[-1]) > 1e-3)
     if not touched or leaking > 1e-3 * touched:
         raise ValueError("the mesh is not closed, so it has no inside: repair its holes first")
     share = np.abs(share[:-1]).clip(max=1)
@@ -38,7 +39,8 @@ def _add_crossings(triangles: Floats, crossings: Array) -> None:
             y = (j + _NUDGE[0]) / _RAYS - y0
             for i in range(int(min(x0, x1, x2) * _RAYS), int(max(x0, x1, x2) * _RAYS) + 1):
                 x = (i + _NUDGE[1]) / _RAYS - x0
-                a, b = (y * (x2 - x0) - (y2 - y0) * x) / area, ((y1 - y0) * x - y * (x1 - x0)) / area
+                a = (y * (x2 - x0) - (y2 - y0) * x) / area
+                b = ((y1 - y0) * x - y * (x1 - x0)) / area
                 if a >= 0 and b >= 0 and a + b <= 1:
                     z = z0 + a * (z1 - z0) + b * (z2 - z0)
                     crossings[int(z), j // _RAYS, i // _RAYS] += step * (1 - z % 1)

@@ -7,7 +7,8 @@ import numpy as np
 from .. import checks
 from ..choices import Backend, Seed
 from ..data import Scan, Volume
-from ..geometry import Geometry, Grid
+from ..geometry import Geometry
+from ..grid import Grid
 from ..options import Option
 from ..progress import Progress, Steps, stepwise
 from .noise import Noise

@@ -1,0 +1,174 @@
+"""The inputs of `survey.py`, and each feature as a function, a widget's job and a command."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import h5py
+import mrcfile
+import numpy as np
+import SimpleITK as sitk
+import tifffile
+import trimesh
+from qtpy.QtWidgets import QApplication
+
+import napari_tomoed as ted
+
+VIEWS, NOISE = 50, ted.GaussianNoise(20)
+# The grid, and what differs from the scanner that fits it.
+CASES = {
+    "small": ((9, 47, 53), {}),
+    "usual": ((61, 211, 229), {}),
+    "large": ((131, 457, 491), {}),
+    "one slice": ((1, 701, 653), {}),
+    "tall and thin": ((601, 47, 53), {}),
+    "wide cone": ((97, 101, 103), {"source_origin": 120, "source_detector": 240, "detector_shape": (271, 211)}),
+    "rolled detector": ((61, 127, 131), {"detector_roll": 3}),
+    "voxels of 3 pixels": ((37, 83, 79), {"pixel_size": 2 / 3}),
+    "voxels of ⅓ pixel": ((97, 101, 103), {"pixel_size": 6}),
+}
+
+
+@dataclass
+class Feature:
+    """`function` may return steps. An interface that lacks the feature is None."""
+
+    name: str
+    function: Callable
+    widget: Callable | None = None
+    command: str | None = None
+
+
+class Bench:
+    """A part, its scan, and both as layers and as files in the current folder."""
+
+    def __init__(self, viewer, shape, changes):
+        z, y, x = ted.Grid(shape, np.divide(2, shape)).coordinates()
+        fins = (np.sin(25 * x + 6 * y) > 0.3) & (np.hypot(x, y) < 0.85) & (abs(z) < 0.8)
+        self.viewer, self.part, self.design = viewer, ted.Volume(4 / shape[2] * fins), None
+        self.scanner = ted.scanner_for(self.part.grid, VIEWS, **changes)
+        self.scan = ted.simulate(self.part, self.scanner, NOISE)
+        self.layers = dict(
+            zip(("part", "scan"), ted.show(self.part, viewer) + ted.show(self.scan, viewer), strict=True)
+        )
+        ted.write(self.part, "part.tif")
+        ted.write(self.scan, "scan.tif")
+
+    def press(self, name, button="run", **values):
+        panel = self.viewer.window.add_plugin_dock_widget("napari-tomoed", name)[1]
+        for control, value in values.items():
+            getattr(panel, control).value = value
+        getattr(panel, button).native.click()
+        while panel.job:
+            QApplication.instance().thread().msleep(10)
+            QApplication.processEvents()
+        if "Done" not in panel.status.value:
+            raise RuntimeError(panel.status.value)
+
+    def reading(self, path, name=None):
+        def drop():
+            self.viewer.layers.remove(self.viewer.open(path, plugin="napari-tomoed")[0])
+
+        return Feature(f"read {name or path}", lambda: ted.read(path).loaded(), drop, f"info {path}")
+
+    def files(self):
+        for suffix in ("tif", "zarr"):
+            saving = partial(self.layers["part"].save, f"saved.{suffix}", plugin="napari-tomoed")
+            yield Feature(f"write .{suffix}", partial(ted.write, self.part, f"part.{suffix}", overwrite=True), saving)
+        np.save("part.npy", self.part.data)
+        mrcfile.write("part.mrc", self.part.data)
+        for suffix in ("nii.gz", "nrrd", "mha"):
+            sitk.WriteImage(sitk.GetImageFromArray(self.part.data), f"part.{suffix}")
+        for suffix in ("tif", "zarr", "npy", "mrc", "nii.gz", "nrrd", "mha"):
+            yield self.reading(f"part.{suffix}")
+        yield from map(self.reading, ["scan.tif", *self._scanner_files()])
+
+        side = self.part.grid.size ** (1 / 3)
+        trimesh.creation.icosphere(6, side / 2).export("ball.stl")
+        yield self.reading("ball.stl")
+        yield Feature("voxelise", lambda: ted.voxelize(ted.read_mesh("ball.stl"), voxel_size=1))
+
+    def _scanner_files(self):
+        """A folder of TIFF images, as most vendors write, and an HDF5 file."""
+        counts, scanner = (3e4 * np.exp(-self.scan.data)).astype(np.uint16), self.scanner
+        for number, image in enumerate(counts, 1):
+            Path("nikon").mkdir(exist_ok=True)
+            tifffile.imwrite(f"nikon/a_{number:04}.tif", image)
+        stated = {"Name": "a", "SrcToObject": scanner.source_origin, "SrcToDetector": scanner.source_detector}
+        for axis, count, size in zip("YX", scanner.detector_shape, scanner.pixel_size, strict=True):
+            stated |= {f"DetectorPixels{axis}": count, f"DetectorPixelSize{axis}": size}
+        stated |= {"Projections": VIEWS, "InitialAngle": 0, "AngularStep": -360 / VIEWS, "WhiteLevel": 3e4}
+        Path("nikon/a.xtekct").write_text("[XTekCT]\n" + "".join(f"{key}={value}\n" for key, value in stated.items()))
+        with h5py.File("scan.h5", "w") as file:
+            file["exchange/data"], file["exchange/theta"] = counts, scanner.angles
+            file["exchange/data_white"] = np.full(counts[:1].shape, 3e4)
+        return "nikon/a.xtekct", "scan.h5"
+
+    def other_readers(self):
+        """At one size: the tests' small scans in each vendor's layout, and real files."""
+        sys.path.append(str(Path(__file__).parent.parent / "tests"))
+        import test_scanner_files as layouts
+
+        for vendor in ("flexray", "skyscan", "waygate", "rtk", "astra", "nxtomo"):
+            Path(vendor).mkdir()
+            yield self.reading(getattr(layouts, vendor)(Path(vendor)), vendor)
+        if folder := os.environ.get("TOMOED_TEST_DATA"):
+            real = {"Zeiss": "zeiss/chip", "Helsinki": "fips-mat/htc2022/htc2022_ta_full.mat"}
+            real["DICOM"] = min(Path(folder, "dicom").glob("*/"))
+            yield from (self.reading(Path(folder, path), name) for name, path in real.items())
+
+    def reconstructing(self, name, **settings):
+        typed = {"alpha": "auto", "iterations": ""} | {key: str(value) for key, value in settings.items()}
+        flags = " ".join(f"--{key} {value}" for key, value in settings.items())
+        return Feature(
+            name,
+            partial(ted.reconstruct.steps, self.scan, **settings),
+            partial(self.press, "Reconstruct", scan=self.layers["scan"], **typed),
+            f"reconstruct scan.tif -o volume.tif --overwrite {flags}",
+        )
+
+    def designing(self, method, effort):
+        def steps():
+            self.design = yield from ted.design_angles.steps(self.part, self.scanner, 10, NOISE, **settings)
+
+        settings = {"method": method, "effort": effort}
+        return Feature(
+            f"design, {method}" + f", effort {effort}" * (effort != 1),
+            steps,
+            partial(self.press, "Design angles", **self._scanning(), method=method, effort=str(effort)),
+            f"design part.tif -o {method}.json --angle-count {VIEWS} --snr-db 20 --method {method} --effort {effort}",
+        )
+
+    def _scanning(self):
+        return {"part": self.layers["part"], "angle_count": str(VIEWS)}
+
+    def computations(self):
+        yield Feature(
+            "simulate",
+            partial(ted.simulate.steps, self.part, self.scanner, NOISE),
+            partial(self.press, "Simulate projections", **self._scanning()),
+            f"simulate part.tif -o simulated.tif --angle-count {VIEWS} --snr-db 20",
+        )
+        cleaning = {"rings": True, "despeckle": True}
+        yield Feature(
+            "prepare",
+            partial(ted.prepare.steps, self.scan, **cleaning),
+            partial(self.press, "Prepare scan", scan=self.layers["scan"], **cleaning),
+        )
+        yield self.reconstructing("fdk", method="fdk")
+        for method in ("sirt", "least-squares", "tikhonov", "smoothed-tv", "tv"):
+            yield self.reconstructing(f"{method}, 20 iterations", method=method, alpha=0.1, iterations=20)
+        yield self.reconstructing("tv", method="tv")
+        yield self.designing("fast", 1)
+
+    def long_computations(self):
+        yield self.reconstructing("tsvd", method="tsvd")
+        if self.design:
+            yield Feature("write a design", partial(ted.write, self.design, "design.json"))
+            yield Feature("write a report", partial(ted.save_report, "report.html", self.design))
+            verdict = partial(ted.verdict.steps, self.design, self.part, NOISE)
+            yield Feature("verdict", verdict, partial(self.press, "Design angles", "verdict"))
+        yield self.designing("maid", 0.05)
