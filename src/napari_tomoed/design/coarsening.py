@@ -39,6 +39,5 @@ def _binned(pair: Pair, noise: Scan, factors: tuple[int, int, int], backend: str
     sizes = zip(noise.geometry.vectors().footprint(truth.grid), noise.geometry.detector_shape, strict=True)
     noise = noise.binned(*(int(np.clip(1.1 / size, 1, count)) for size, count in sizes))
     clean = Projector(noise.geometry, truth.grid, backend)(truth.data)
-    return Pair(
-        truth, Scan(clean + noise.data, noise.geometry, truth.grid), pair.region and pair.region.binned(factors)
-    )
+    scan, region = Scan(clean + noise.data, noise.geometry, truth.grid), pair.region and pair.region.binned(factors)
+    return Pair(truth, scan, region, math.sqrt(factors[0] / max(factors[1:])))

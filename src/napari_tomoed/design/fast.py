@@ -110,9 +110,8 @@ class _Search:
             emphasis = weights**power * self.allowed.views / (weights**power).sum()
             emphasis[emphasis < 0.02 * emphasis.max()] = 0
             fit = self.fit(self.fine, emphasis, 2, fit).advance(10 if fit else 20)
-            slopes = view_slopes(fit, self.starts, 8) * np.maximum(weights, 0.05) ** (
-                power - 1
-            )  # the floor lets a view return
+            slopes = view_slopes(fit, self.starts, 8)
+            slopes *= np.maximum(weights, 0.05) ** (power - 1)  # the floor lets a view return
             slopes -= np.average(slopes, weights=weights)
             movable = np.where(slopes < 0, weights < self.allowed.high, weights > self.allowed.low)
             weights = self.allowed.project(weights - 0.3 * slopes / (np.abs(slopes[movable]).max(initial=0) or 1))

@@ -14,7 +14,13 @@ from .lower_level import Example, Fit, Pair, Parameters, Recipe
 from .simplex import CappedSimplex, Indices
 
 _SMALL = 2**15  # voxels; below this, accuracy costs nothing worth saving
-QUIET = 0.005  # of the scan's rms: the least noise that α is scaled to
+_QUIET = 0.0035  # of the scan's rms: the least noise that α is scaled to
+
+
+def _working_alpha(example: Example, views: int) -> float:
+    """Smooths a binned part as much as the real reconstruction will be. Its own best α would rank designs wrongly."""
+    hidden = example.pair.hidden_noise
+    return 0.7 * hidden * example.natural_alpha(views, _QUIET / hidden)
 
 
 class Judge:
@@ -25,7 +31,7 @@ class Judge:
 
     def __init__(self, examples: list[Example], allowed: CappedSimplex, smoothing: float | None = None) -> None:
         self.examples, self.allowed, self._smoothing = examples, allowed, smoothing
-        self.alpha = 0.5 * float(np.mean([example.natural_alpha(allowed.views, QUIET) for example in examples]))
+        self.alpha = float(np.mean([_working_alpha(example, allowed.views) for example in examples]))
         self.iterations = 100 if examples[0].truth.numel() <= _SMALL else 40
         self.losses: dict[tuple[int, ...], float] = {}
         self._best_fit: dict[tuple[int, ...], Fit] = {}  # of the best design, which is asked for again

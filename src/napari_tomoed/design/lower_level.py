@@ -29,6 +29,7 @@ class Pair:
     truth: Volume
     scan: Scan
     region: Volume | None = None
+    hidden_noise: float = 1.0  # binning lowered the noise by this factor more than it lowered the α that will be used
 
 
 @dataclass(frozen=True)
