@@ -39,6 +39,7 @@ def open_widget(viewer, name, **values):
 
 
 def press(panel, button="run"):
+    settle()
     start = time.monotonic()
     getattr(panel, button).native.click()
     stall = settle(0, lambda: panel.job)
@@ -46,7 +47,7 @@ def press(panel, button="run"):
 
 
 def shoot(viewer, name):
-    settle()
+    settle(2)
     picture = Image.fromarray(viewer.window.screenshot(canvas_only=False, flash=False)).convert("RGB")
     picture.save(FOLDER / f"{name}.png", optimize=True)
 

@@ -1,9 +1,9 @@
 """The widgets in a real viewer."""
 
 import gc
-import weakref
 
 import numpy as np
+import psutil
 import pytest
 import trimesh
 from qtpy.QtWidgets import QApplication
@@ -280,7 +280,7 @@ def test_cancel_keeps_the_best_design_and_closing_in_mid_run_is_safe(viewer, par
     assert "preview" not in viewer.layers
 
 
-def test_two_jobs_at_once_are_both_right_and_results_are_let_go(viewer, part, panel, press, qtbot):
+def test_two_jobs_at_once_are_both_right(viewer, part, panel, press, qtbot):
     simulator = panel("Simulate projections", angle_count="20")
     scan = press(simulator)
     reconstructor = panel("Reconstruct", alpha="0.05")
@@ -288,13 +288,19 @@ def test_two_jobs_at_once_are_both_right_and_results_are_let_go(viewer, part, pa
     assert np.array_equal(press(simulator), scan)
     qtbot.waitUntil(lambda: not reconstructor.job, timeout=120_000)
     assert np.array_equal(reconstructor.result.volume, ted.reconstruct(scan, alpha=0.05).volume)
-    results = []
-    for _ in range(6):
-        results.append(weakref.ref(press(fill(reconstructor, method="fdk")).volume.data))
+
+
+def test_fifty_runs_leave_memory_flat(viewer, cone, panel, press):
+    """Each result takes 3.3 MB, so keeping them would add 130 MB after the first ten."""
+    ted.show(ted.simulate(np.ones((8, 40, 40)), cone(4)), viewer)
+    reconstructor, used = panel("Reconstruct", method="fdk", shape="50, 128, 128"), []
+    for run in range(1, 51):
+        press(reconstructor)
         viewer.layers.remove("fdk")
-    qtbot.wait(100)
-    gc.collect()
-    assert sum(result() is not None for result in results) <= 2
+        if run in (10, 50):
+            gc.collect()
+            used.append(psutil.Process().memory_info().rss)
+    assert used[1] - used[0] < 40e6
 
 
 def test_results_draw_themselves_and_reports_keep_text_as_text(finned, cone, tmp_path):

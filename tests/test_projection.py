@@ -107,6 +107,7 @@ def test_thin_volumes_get_the_same_model_as_thick_ones(shape, voxel_size, distan
     x, y = torch.randn(shape, generator=rng), torch.randn(geometry.shape, generator=rng)
     assert error(thin.forward(x), thick.forward(x)) < 1e-4
     assert error(thin.back(y), thick.back(y)) < 1e-4
+    assert error(thin.back(y, smear=True), thick.back(y, smear=True)) < 1e-4
 
 
 @given(

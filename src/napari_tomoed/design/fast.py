@@ -55,7 +55,7 @@ class _Search:
             self.grow(self.coarse, seed, int(min(1.5 * views + 3, allowed.high.sum())), 4), 0, 0.15
         )
         grown = np.sort(order[:views])
-        rivals = [grown, (yield from within(self.thin(order), 0.15, 0.4)), self.task.even]
+        rivals = [self.task.even, grown, (yield from within(self.thin(order), 0.15, 0.4))]
         if views <= _FEW:
             rivals.append(np.sort((yield from within(self.grow(self.fine, grown[::2], views, 3), 0.4, 0.5))))
         rivals = yield from within(careful.ranked(rivals, "Comparing designs"), 0.5, 0.56, best=self.found)
@@ -72,8 +72,9 @@ class _Search:
         return self.keep(careful)
 
     def keep(self, judge: Judge) -> Found:
-        if (loss := judge.losses[tuple(best := judge.best)]) < self.found.loss:
-            self.found = Found(self.task.start, self.allowed.indicator(best), best, loss, (*self.found.losses, loss))
+        """The judge's best design, with the least loss after each one that it tried."""
+        losses, best = np.minimum.accumulate(list(judge.losses.values())).tolist(), judge.best
+        self.found = Found(self.task.start, self.allowed.indicator(best), best, losses[-1], tuple(losses))
         return self.found
 
     def fit(self, level: list[Example], emphasis: Floats, strength: float, warm: Fit | None) -> Fit:

@@ -4,10 +4,12 @@ import io
 from typing import Any
 
 from napari.utils.theme import get_theme
+from qtpy.QtCore import QTimer
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QLabel
 from superqt.utils import create_worker
 
+_DELAY = 400  # ms; the canvas repaints first, since side by side each would slow the other
 _WIDTH, _HEIGHT, _DPI = 345, 200, 100  # logical pixels
 
 
@@ -17,14 +19,22 @@ class Chart(QLabel):
         self.setFixedHeight(_HEIGHT)
         self.hide()
         self._viewer, self._result, self._drawing, self._stale = viewer, None, False, False
-        viewer.events.theme.connect(self._redraw)
+        self._timer = QTimer(self)
+        self._timer.setSingleShot(True)
+        self._timer.timeout.connect(self._redraw)
+        viewer.events.theme.connect(self._schedule)
 
     def present(self, result: Any) -> None:
+        if type(result) is not type(self._result):
+            self.clear()
         self._result = result
         self.setVisible(result is not None)
-        self._redraw()
+        self._schedule()
 
-    def _redraw(self, event: Any = None) -> None:
+    def _schedule(self, event: Any = None) -> None:
+        self._timer.start(_DELAY)
+
+    def _redraw(self) -> None:
         self._stale = self._drawing
         if self._result is not None and not self._drawing:
             theme, self._drawing = get_theme(self._viewer.theme), True

@@ -1,5 +1,6 @@
 """The Design angles widget."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..io.writing import unused_name
 from ..progress import Steps, within
 from . import costs
 from .calls import Call, Stored
+from .panel import Delivery
 from .scanning_panel import ScanningPanel, is_part
 
 
@@ -98,18 +100,19 @@ class DesignPanel(ScanningPanel):
 
     @staticmethod
     def _design_and_compare(call: Call) -> Steps[Any]:
+        import_module("pandas")  # the first Vectors layer would, and stall the window
         design = yield from within(call.steps(), 0, 0.75)
         comparing = Call("compare", design, call.arguments[0][0], call.options["noise"], backend=design.recipe.backend)
         return (yield from within(comparing.steps(), 0.75, 1))
 
-    def deliver(self, result: Any, call: Call) -> None:
+    def deliver(self, result: Any, call: Call) -> Delivery:
         """A comparison, or after Cancel the best design so far."""
         design = getattr(result, "design", result)
         self.evidence = {"design": design} | ({} if design is result else {"comparison": result})
         self._designed_by = call
         if design is not result and is_surface(self.part.value):  # a mesh shows nothing in a slice
-            self.add_result(result.truth, call, "voxelised part")
-        self.add_result(result, call)
+            yield from self.add_result(result.truth, call, "voxelised part")
+        yield from self.add_result(result, call)
         if self.viewer.dims.ndim > 2:
             self.viewer.dims.set_point(-3, self._origin[0] + design.grid.offset[0])
         if design is not result:

@@ -11,7 +11,7 @@ import napari_tomoed as ted
 
 from ..data import is_scan
 from .calls import Call
-from .panel import Panel
+from .panel import Delivery, Panel
 
 _FILES = {
     "flats": ("Flat fields", "Images of the open beam; those in the images' folder are found by name"),
@@ -88,5 +88,5 @@ class ImportPanel(Panel):
             files["geometry"] = Call("ConeBeam" if self.beam.value == "cone" else "ParallelBeam", **values)
         return Call("import_scan", images, **files, **self.form.values())
 
-    def deliver(self, result: Any, call: Call) -> None:
-        self.add_result(result, call, f"{call.arguments[0].name} scan")
+    def deliver(self, result: Any, call: Call) -> Delivery:
+        yield from self.add_result(result, call, f"{call.arguments[0].name} scan")

@@ -1,6 +1,5 @@
 """Runs a computation off the GUI thread."""
 
-import sys
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -12,7 +11,7 @@ from superqt.utils import create_worker
 from ..checks import one_line
 from ..progress import Progress, Steps
 
-_REPORT_EVERY, _PICTURE_EVERY, _TURN = 0.1, 1.5, 1e-4  # seconds
+_REPORT_EVERY, _PICTURE_EVERY = 0.1, 1.5  # seconds
 
 
 class Job:
@@ -33,9 +32,6 @@ class Job:
 
     def _run(self) -> Generator[Progress, None, tuple[str, Any]]:
         best, reported, pictured = None, 0.0, time.monotonic()
-        # Drawing the window retakes the interpreter thousands of times, and would wait 5 ms for each.
-        usual_turn = sys.getswitchinterval()
-        sys.setswitchinterval(_TURN)
         try:
             while not self._cancelled.is_set():
                 progress, now = next(self._steps), time.monotonic()
@@ -57,5 +53,3 @@ class Job:
             return "failed", ("" if explains_itself else f"{type(error).__name__}: ") + one_line(error)
         finally:
             self._steps.close()
-            if usual_turn > 2 * _TURN:  # otherwise another job changed it, and will put it back
-                sys.setswitchinterval(usual_turn)

@@ -2,6 +2,7 @@
 
 import functools
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,21 +21,26 @@ def show(
 ) -> list[Any]:
     """Add a volume, scan, mesh or result to `viewer`, or to the current or a new one. Returns the layers."""
     import napari
-    from napari.experimental import link_layers
 
     viewer = viewer or napari.current_viewer() or napari.Viewer()
-    viewer = getattr(viewer, "__wrapped__", viewer)
-    layers = [
-        viewer.add_layer(napari.layers.Layer.create(*data)) for data in as_layer_data(result, name, np.asarray(origin))
-    ]
-    for layer in layers if made_by else []:
-        layer.metadata["made_by"] = made_by
+    return list(adding(result, getattr(viewer, "__wrapped__", viewer), name, np.asarray(origin), made_by))
+
+
+def adding(result: Any, viewer: Any, name: str | None, origin: Floats, made_by: str) -> Iterator[Any]:
+    """Yields each layer once it is in the viewer."""
+    from napari.experimental import link_layers
+    from napari.layers import Layer
+
+    layers = []
+    for data in as_layer_data(result, name, origin):
+        layers.append(layer := viewer.add_layer(Layer.create(*data)))
+        layer.metadata.update({"made_by": made_by} if made_by else {})
+        yield layer
     for kind in ("gray", "magma"):
         alike = [layer for layer in layers if hasattr(layer, "rgb") and layer.colormap.name == kind]
         if len(alike) > 1:
             link_layers(alike, ("contrast_limits",))
     annotate(viewer)
-    return layers
 
 
 def open_viewer(comparison: Any) -> None:

@@ -6,7 +6,7 @@ import napari_tomoed as ted
 
 from ..data import is_scan
 from .calls import Call
-from .panel import Panel
+from .panel import Delivery, Panel
 
 
 class PreparePanel(Panel):
@@ -39,9 +39,9 @@ class PreparePanel(Panel):
         self.hint()
         self.start(Call(name, self.scan.value))
 
-    def deliver(self, result: Any, call: Call) -> None:
+    def deliver(self, result: Any, call: Call) -> Delivery:
         prepared = call.name == "prepare"
-        (layer,) = self.add_result(result, call, f"{call.arguments[0].name}, prepared" if prepared else None)
+        (layer,) = yield from self.add_result(result, call, f"{call.arguments[0].name}, prepared" if prepared else None)
         call.arguments[0].visible = False
         self.viewer.dims.set_point(range(-layer.ndim, 0), layer.extent.world.mean(axis=0))
         if prepared:

@@ -11,7 +11,7 @@ from ..grid import Grid
 from ..options import Option
 from . import costs, layers
 from .calls import Call, Stored
-from .panel import Panel
+from .panel import Delivery, Panel
 from .scanning_panel import is_design, is_part
 
 
@@ -105,8 +105,8 @@ class ReconstructPanel(Panel):
             options.pop("alpha", None)
         return Call("sweep_alpha" if sweep else "reconstruct", scan, **options)
 
-    def deliver(self, result: Any, call: Call) -> None:
-        (layer,) = self.add_result(result, call)
+    def deliver(self, result: Any, call: Call) -> Delivery:
+        (layer,) = yield from self.add_result(result, call)
         for other in filter(is_scan, self.viewer.layers):
             other.visible = False  # a detector is wider than the part, and would frame it
         self.viewer.dims.set_point(range(-layer.ndim, 0), layer.extent.world.mean(axis=0))

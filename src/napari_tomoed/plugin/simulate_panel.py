@@ -6,6 +6,7 @@ import napari_tomoed as ted
 
 from . import costs
 from .calls import Call
+from .panel import Delivery
 from .scanning_panel import ScanningPanel, is_design, is_part
 
 
@@ -43,9 +44,9 @@ class SimulatePanel(ScanningPanel):
             self.remember_scanner()
         return Call("simulate", self.part_call(self.part.value), geometry, self.noise_call(), **self.form.values())
 
-    def deliver(self, result: Any, call: Call) -> None:
+    def deliver(self, result: Any, call: Call) -> Delivery:
         part = call.arguments[0]
-        (layer,) = self.add_result(
+        (layer,) = yield from self.add_result(
             result, call, f"{getattr(part, 'arguments', [part])[0].name}, {len(result.data)} views"
         )
         self.viewer.dims.set_point(-3, layer.translate[0] + len(result.data) // 2 * layer.scale[0])

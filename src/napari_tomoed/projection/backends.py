@@ -1,6 +1,9 @@
 """Which kernels can run here, and which of them `auto` takes."""
 
 import functools
+import os
+import sys
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, get_args
 
@@ -66,6 +69,17 @@ def require_memory(backend: str, values: float, job: str) -> None:
         checks.require_memory(4 * values, job, free, "GPU memory")
 
 
+def load_triton() -> None:
+    """Bound to its own LLVM. Mesa, which may be drawing napari's canvas, exports another, and mixing them crashes."""
+    if sys.platform == "linux" and "triton" not in sys.modules:
+        usual = sys.getdlopenflags()
+        sys.setdlopenflags(usual | os.RTLD_DEEPBIND)
+        try:
+            import_module("triton")
+        finally:
+            sys.setdlopenflags(usual)
+
+
 def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
     if backend == "cpu":
         from .cpu import CpuKernels
@@ -74,6 +88,7 @@ def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
 
         return for_any_detector(ThinKernels if grid.shape[0] <= MOST_SLICES else CpuKernels, vectors, grid)
     if backend == "cuda":
+        load_triton()
         from .cuda import CudaKernels
 
         return for_any_detector(CudaKernels, vectors, grid)

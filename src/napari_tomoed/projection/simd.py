@@ -87,6 +87,11 @@ def multiply(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def divide(_: Any, a: Any, b: Any) -> Any:
+    return _operation(vector(vector, vector), lambda builder, a, b: builder.fdiv(a, b))
+
+
+@intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _operation(vector(vector, vector, vector), lambda builder, *abc: _call(builder, "fmuladd", *abc))
 

@@ -1,16 +1,16 @@
 """Projection of a few slices on the CPU: lays the arrays out for `thin_kernels`."""
 
-from functools import cached_property
-
 import numba
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..grid import Grid
+from ..view_vectors import ViewVectors
 from . import thin_kernels
-from .cpu import CpuKernels
-from .plan import ACROSS, AXIS, FALL, FIELDS, MAX_GROUP, RUN, SLOPE, SPREAD, Plan
+from .cpu_kernels import BACK, FORWARD, SMEAR
+from .plan import ACROSS, AXIS, FALL, FIELDS, MAX_GROUP, RUN, SLOPE, SPREAD, Plan, make_plan
 from .simd import LANES
 from .threads import LOCK
 
@@ -42,37 +42,34 @@ class _Blocks:
         self.pixels = torch.from_numpy(tops[:, None] + rows * image_width).ravel()
         self.lengths, self._table, self._height = torch.from_numpy(lengths).ravel(), table.ravel(), plan.height
 
-    def trace(self, forward: bool, packed: Tensor, lines: Tensor) -> None:
+    def trace(self, mode: int, packed: Tensor, lines: Tensor) -> None:
         threads, volume = numba.get_num_threads(), packed.numpy().ravel()
         starts = np.empty((threads, 2 * MAX_GROUP), np.int32)  # rows so long that threads share no cache line
-        scratch = starts, *np.empty((2, threads, 2 * MAX_GROUP * LANES), np.float32)
+        scratch = starts, *np.empty((3, threads, 2 * MAX_GROUP * LANES), np.float32)
         with LOCK:
-            thin_kernels.trace(
-                forward, volume, self.shape, lines.numpy(), self._height, self._table, self.group, *scratch
-            )
+            thin_kernels.trace(mode, volume, self.shape, lines.numpy(), self._height, self._table, self.group, *scratch)
 
 
-class ThinKernels(CpuKernels):
+class ThinKernels:
+    device = torch.device("cpu")
     _ORDERS = (1, 0, 2), (2, 0, 1)  # from (z, y, x) to (plane, z, across), for each axis
 
-    @cached_property
-    def _blocks(self) -> list[_Blocks]:
-        return [_Blocks(self.plan, axis) for axis in (0, 1)]
+    def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
+        self.plan = make_plan(vectors, grid)
+        self._blocks = [_Blocks(self.plan, axis) for axis in (0, 1)]
 
     def forward(self, volume: Tensor) -> Tensor:
         images, downwards = volume.new_zeros(self.plan.range_shape), volume.flip(0)
         for blocks, order in zip(self._blocks, self._ORDERS, strict=True):
             packed = functional.pad(downwards.permute(order), (LANES, LANES)).contiguous()
-            blocks.trace(True, packed, lines := torch.zeros_like(blocks.lengths))
+            blocks.trace(FORWARD, packed, lines := torch.zeros_like(blocks.lengths))
             images.view(-1).index_add_(0, blocks.pixels, lines.mul_(blocks.lengths))
         return images
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
-        if smear:
-            return super().back(images, smear)
         downwards = images.new_zeros(self.plan.grid.shape)
         for blocks, order in zip(self._blocks, self._ORDERS, strict=True):
             packed = images.new_zeros((*blocks.shape[:2], blocks.shape[2] + 2 * LANES))
-            blocks.trace(False, packed, images.take(blocks.pixels).mul_(blocks.lengths))
+            blocks.trace(SMEAR if smear else BACK, packed, images.take(blocks.pixels).mul_(blocks.lengths))
             downwards.permute(order).add_(packed[..., LANES:-LANES])
         return downwards.flip(0)

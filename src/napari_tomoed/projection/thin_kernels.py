@@ -9,12 +9,14 @@ import numpy as np
 from numba import prange
 
 from ..data import Array
-from .plan import ACROSS, FALL, FIELDS, SLOPE, SPREAD, STEP, TOP
+from .cpu_kernels import BACK, FORWARD, SMEAR
+from .plan import ACROSS, ASPECT, FALL, FIELDS, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,
     add,
     add_product,
     clamp,
+    divide,
     floor,
     lane_numbers,
     largest,
@@ -36,14 +38,17 @@ Shape = tuple[int, int, int]  # planes, slices and voxels across
 
 
 @inlined
-def _cross(enters: Array, slope: Array, planes: int, breadth: int, starts: Array, distances: Array) -> int:
+def _cross(
+    enters: Array, slope: Array, margin: float, planes: int, breadth: int, starts: Array, distances: Array
+) -> int:
     """For each plane, where a block's first vector starts and how far each fan is from its lane of that vector.
 
-    Returns how many shifted vectors reach all the fans: none if they miss the volume.
+    Returns how many shifted vectors cover the fans and a `margin` beside them: none if they miss the volume.
     """
     enters = multiply_add(lane_numbers(), splat(-1.0), enters)
     leaves = multiply_add(slope, splat(planes - 1), enters)
-    low, last_low, high, last_high = smallest(enters), smallest(leaves), largest(enters), largest(leaves)
+    low, last_low = smallest(enters) - margin, smallest(leaves) - margin
+    high, last_high = largest(enters) + margin, largest(leaves) + margin
     if max(high, last_high) <= -LANES or min(low, last_low) >= breadth:
         return 0
     # Between the first and the last plane, the lanes stay within the lines that join their extremes.
@@ -61,15 +66,28 @@ def _cross(enters: Array, slope: Array, planes: int, breadth: int, starts: Array
 
 @inlined
 def _exchange(
-    forward: bool, volume: Array, base: int, shape: Shape, shifts: int, starts: Array, distances: Array, sums: Array
+    mode: int,
+    volume: Array,
+    base: int,
+    shape: Shape,
+    shifts: int,
+    starts: Array,
+    distances: Array,
+    narrowing: Array,
+    sums: Array,
 ) -> None:
     """Add a group of planes to the fans' `sums`, which are a vector for each slice; or the sums to the planes."""
     planes, slices, breadth = shape
-    width = breadth + 2 * LANES
+    width, forward = breadth + 2 * LANES, mode == FORWARD
     a, b, c, d = load(sums, 0), load(sums, LANES), load(sums, 2 * LANES), load(sums, 3 * LANES)
     for shift in range(shifts):  # outermost, because a load stalls if it overlaps a recent store
         for plane in range(planes):
-            weight = tent(add(load(distances, plane * LANES), splat(-shift)))
+            distance = add(load(distances, plane * LANES), splat(-shift))
+            if mode == SMEAR:
+                narrower = load(narrowing, plane * LANES)
+                weight = multiply(tent(multiply(distance, narrower)), multiply(narrower, narrower))
+            else:
+                weight = tent(distance)
             at = base + plane * slices * width + min(starts[np.uint64(plane)] + shift, breadth)
             a = _tap(forward, volume, at, weight, a)
             if slices > 1:
@@ -94,21 +112,47 @@ def _tap(forward: bool, array: Array, at: int, weight: Array, total: Array) -> A
 
 @inlined
 def _resample(
-    to_sums: bool, lines: Array, line: int, height: int, top: Array, step: Array, slices: int, sums: Array
+    to_sums: bool,
+    lines: Array,
+    line: int,
+    height: int,
+    top: Array,
+    step: Array,
+    tall: Array,
+    gain: Array,
+    slices: int,
+    sums: Array,
 ) -> None:
-    """Add a block's rows to its sums, or the sums to the rows."""
-    ahead = clamp(multiply(step, splat(1e30)), splat(0.0), splat(1.0))  # of the source
+    """Add a block's rows to its sums, or the sums to the rows, with tents `tall` voxels high."""
+    narrower = divide(splat(1.0), tall)
     for z in range(slices):
         total = load(sums, z * LANES)
         for row in range(height):
-            weight = multiply(ahead, tent(add(multiply_add(step, splat(row), top), splat(-z))))
-            total = _tap(to_sums, lines, line + row * LANES, weight, total)
+            distance = add(multiply_add(step, splat(row), top), splat(-z))
+            total = _tap(to_sums, lines, line + row * LANES, multiply(gain, tent(multiply(distance, narrower))), total)
         store(sums, z * LANES, total)
+
+
+@inlined
+def _whole_spacings(spacing: Array) -> Array:
+    return multiply(spacing, clamp(floor(add(divide(splat(1.0), spacing), splat(0.5))), splat(1.0), splat(1e30)))
+
+
+@inlined
+def _smearing_tents(wide: Array, growth: Array, planes: int, middle: float, narrowing: Array) -> float:
+    """Store 1 / width for each plane, and return by how much the widest tent exceeds one voxel."""
+    margin = 0.0
+    for plane in range(planes):
+        width = multiply(wide, clamp(multiply_add(growth, splat(plane - middle), splat(1.0)), splat(0.5), splat(2.0)))
+        store(narrowing, plane * LANES, divide(splat(1.0), width))
+        if plane in (0, planes - 1):
+            margin = max(margin, largest(width) - 1)
+    return margin
 
 
 @serial
 def _sweep(
-    forward: bool,
+    mode: int,
     volume: Array,
     shape: Shape,
     lines: Array,
@@ -119,11 +163,12 @@ def _sweep(
     threads: int,
     starts: Array,
     distances: Array,
+    narrowing: Array,
     sums: Array,
 ) -> None:
     """One thread's share: some blocks going forward, and some groups of planes going back."""
     planes, slices, breadth = shape
-    count = len(blocks) // (FIELDS * LANES)
+    count, forward = len(blocks) // (FIELDS * LANES), mode == FORWARD
     group_turn, group_turns = (0, 1) if forward else (thread, threads)
     block_turn, block_turns = (thread, threads) if forward else (0, 1)
 
@@ -136,24 +181,37 @@ def _sweep(
                 fans, line = block * FIELDS * LANES, block * height * LANES
                 slope = load(blocks, fans + SLOPE * LANES)
                 enters = multiply_add(slope, splat(first), load(blocks, fans + ACROSS * LANES))
-                shifts = _cross(enters, slope, slab[0], breadth, starts, distances)
+                top = multiply_add(middle, load(blocks, fans + FALL * LANES), load(blocks, fans + TOP * LANES))
+                spread = load(blocks, fans + SPREAD * LANES)
+                step = multiply_add(middle, spread, load(blocks, fans + STEP * LANES))
+                gain = clamp(multiply(step, splat(1e30)), splat(0.0), splat(1.0))  # zero behind the source
+                tall, margin = splat(1.0), 0.0
+                if mode == SMEAR:
+                    step = clamp(step, splat(1e-6), splat(1e30))
+                    wide, tall = (
+                        _whole_spacings(multiply(step, load(blocks, fans + ASPECT * LANES))),
+                        _whole_spacings(step),
+                    )
+                    margin = _smearing_tents(wide, divide(spread, step), slab[0], (group - 1) / 2, narrowing)
+                    gain = multiply(gain, divide(wide, tall))
+                shifts = _cross(enters, slope, margin, slab[0], breadth, starts, distances)
                 if shifts == 0:
                     continue
-                top = multiply_add(middle, load(blocks, fans + FALL * LANES), load(blocks, fans + TOP * LANES))
-                step = multiply_add(middle, load(blocks, fans + SPREAD * LANES), load(blocks, fans + STEP * LANES))
                 for z in range(MOST_SLICES):
                     store(sums, z * LANES, splat(0.0))
-                if forward:
-                    _exchange(True, volume, base, slab, shifts, starts, distances, sums)
-                    _resample(False, lines, line, height, top, step, slices, sums)
-                else:
-                    _resample(True, lines, line, height, top, step, slices, sums)
-                    _exchange(False, volume, base, slab, shifts, starts, distances, sums)
+                group_of_planes = volume, base, slab, shifts, starts, distances, narrowing, sums
+                if forward:  # a constant mode gives each its own compiled loop
+                    _exchange(FORWARD, *group_of_planes)
+                _resample(not forward, lines, line, height, top, step, tall, gain, slices, sums)
+                if mode == BACK:
+                    _exchange(BACK, *group_of_planes)
+                elif mode == SMEAR:
+                    _exchange(SMEAR, *group_of_planes)
 
 
 @parallel
 def trace(
-    forward: bool,
+    mode: int,
     volume: Array,
     shape: Shape,
     lines: Array,
@@ -162,10 +220,11 @@ def trace(
     group: int,
     starts: Array,
     distances: Array,
+    narrowing: Array,
     sums: Array,
 ) -> None:
-    """Add the volume to the lines or the lines to the volume. The last three hold a scratch row for each thread."""
+    """Add the volume to the lines or the lines to the volume. The last four hold a scratch row for each thread."""
     threads = len(starts)
     for thread in prange(threads):
-        scratch = starts[thread], distances[thread], sums[thread]
-        _sweep(forward, volume, shape, lines, height, blocks, group, np.int64(thread), threads, *scratch)
+        scratch = starts[thread], distances[thread], narrowing[thread], sums[thread]
+        _sweep(mode, volume, shape, lines, height, blocks, group, np.int64(thread), threads, *scratch)

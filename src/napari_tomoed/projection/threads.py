@@ -6,7 +6,17 @@ from typing import Any
 import numba
 import torch  # noqa: F401  # first, so that Numba shares torch's OpenMP threads and does not compete with them
 
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
+
+def _can_cache() -> bool:
+    """Numba tries the package's folder, then the user's cache. If it can write to neither, each process compiles."""
+    try:
+        numba.njit(cache=True)(_can_cache)
+    except RuntimeError:
+        return False
+    return True
+
+
+_OPTIONS = {"nogil": True, "cache": _can_cache(), "error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
 
 parallel: Any = numba.njit(parallel=True, **_OPTIONS)
 serial: Any = numba.njit(_nrt=False, **_OPTIONS)  # allocates nothing, so it need not count references

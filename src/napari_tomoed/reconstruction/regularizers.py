@@ -119,8 +119,19 @@ class Prior:
         return self.function(x).detach().sum()
 
     def gradient(self, x: Tensor) -> Tensor:
-        return torch.func.grad(lambda x: self.function(x).sum())(x).detach()
+        return self._slope(x.detach().requires_grad_(), False)
 
     def hessian(self, x: Tensor) -> tuple[Linear, Tensor]:
-        product = torch.func.vjp(torch.func.grad(lambda x: self.function(x).sum()), x)[1]
-        return lambda v: product(v)[0].detach(), x.new_zeros(())
+        slope = self._slope(x := x.detach().requires_grad_(), True)
+
+        def product(v: Tensor) -> Tensor:
+            if not slope.requires_grad:  # the function is linear
+                return torch.zeros_like(v)
+            return torch.autograd.grad(slope, x, v, retain_graph=True, materialize_grads=True)[0]
+
+        return product, x.new_zeros(())
+
+    def _slope(self, x: Tensor, differentiable: bool) -> Tensor:
+        """Not by torch.func: it imports Triton, which crashes beside Mesa; see `load_triton`."""
+        with torch.enable_grad():
+            return torch.autograd.grad(self.function(x).sum(), x, create_graph=differentiable)[0].contiguous()

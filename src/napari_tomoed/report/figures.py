@@ -112,7 +112,7 @@ def _design(figure: FigureBase, design: Any, brief: bool) -> None:
     _weights(figure.add_subplot(1, 2, 1, projection="polar"), design, brief)
     axes = figure.add_subplot(1, 2, 2)
     axes.plot(design.work or range(1, len(design.losses) + 1), design.losses, ".-", color=OURS)
-    axes.set(title="Loss while searching", xlabel="Solver iterations" if design.work else "Step")
+    axes.set(title="Loss while searching", xlabel="Solver iterations" if design.work else "Designs tried")
     axes.ticklabel_format(axis="y", scilimits=(-2, 2))
     axes.locator_params(axis="x", integer=True, nbins=4)
 

@@ -1,10 +1,14 @@
-"""The CPU kernels on random geometries with bounds checking on, and the limits under a cap on memory."""
+"""In processes of their own: bounds checking, limits under a cap on memory, a read-only install, and clashes."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import napari_tomoed as ted
 
 BOUNDED = """
 import numpy as np, pytest
@@ -54,6 +58,25 @@ for job in [
         job()
 """
 
+READ_ONLY = """
+import os, numpy as np, napari_tomoed as ted
+assert ted.__file__.startswith(os.environ["PYTHONPATH"])
+beam = ted.ParallelBeam(detector_shape=(1, 3), pixel_size=1, angles=[0])
+assert np.allclose(ted.simulate(np.ones((1, 9, 9)), beam, backend="cpu").data, 9)
+"""
+
+BESIDE_A_CANVAS = """
+import sys, napari, numpy as np, napari_tomoed as ted
+viewer, part = napari.Viewer(), ted.Volume(np.ones((1, 9, 9)))
+ted.show(part, viewer)
+viewer.screenshot()
+scan = ted.simulate(part, ted.scanner_for(part.grid, 3), backend="cpu")
+ted.reconstruct(scan, lambda x: x.square().sum(), alpha=1, iterations=2, backend="cpu")
+from napari_tomoed.projection.backends import load_triton
+load_triton()
+assert "triton" in sys.modules
+"""
+
 
 def run(code, **environment):
     done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
@@ -67,3 +90,21 @@ def test_no_kernel_leaves_its_arrays(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 def test_input_past_the_limits_is_refused_without_allocating():
     run(CAPPED)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the user's cache lies elsewhere")
+@pytest.mark.parametrize("home_is_writable", [True, False])
+def test_a_read_only_install_works(tmp_path, home_is_writable):
+    """Permissions do not bind root, so a file stands where each cache folder would be made."""
+    package, home = tmp_path / "napari_tomoed", tmp_path / "home"
+    shutil.copytree(Path(ted.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    home.mkdir() if home_is_writable else home.touch()
+    run(READ_ONLY, PYTHONPATH=str(tmp_path), XDG_CACHE_HOME=str(home), NUMBA_CACHE_DIR="")
+    assert any(tmp_path.rglob("*.nbi")) == home_is_writable
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the clash is with Mesa")
+def test_a_users_prior_and_triton_load_beside_naparis_canvas():
+    run(BESIDE_A_CANVAS)
