@@ -69,9 +69,7 @@ class Bench:
             raise RuntimeError(panel.status.value)
 
     def reading(self, path, name=None):
-        def drop():
-            self.viewer.layers.remove(self.viewer.open(path, plugin="napari-tomoed")[0])
-
+        drop = partial(self.viewer.open, path, plugin="napari-tomoed")
         return Feature(f"read {name or path}", lambda: ted.read(path).loaded(), drop, f"info {path}")
 
     def files(self):

@@ -19,7 +19,7 @@ import psutil
 from features import CASES, Bench
 from workloads import PeakMemory, header, row
 
-PATIENCE = 60  # seconds, after which a function is stopped; past half of that, its other interfaces are left out
+PATIENCE = 40  # seconds, after which a function is stopped; past half of that, its other interfaces are left out
 SIZES = ("small", "usual", "large")
 
 
@@ -39,12 +39,12 @@ def measure(job):
 def command(line):
     start, peak = time.perf_counter(), 0
     program = Path(sys.executable).with_name("tomoed")
-    process = psutil.Popen([program, *line.split()], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise RuntimeError(process.stderr.read().decode())
+    with psutil.Popen([program, *line.split()], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        if process.returncode:
+            raise RuntimeError(process.stderr.read().decode())
     return f"{time.perf_counter() - start:.2f}, {peak / 1e6:.0f}"
 
 
@@ -55,7 +55,10 @@ def survey(case, bench):
         [bench.files(), bench.computations(), bench.long_computations()] if case in SIZES else [bench.computations()]
     )
     for feature in chain(bench.other_readers() if case == "small" else (), *groups):
-        taken, cell = measure(feature.function)
+        try:
+            taken, cell = measure(feature.function)
+        except ValueError as refusal:
+            taken, cell = PATIENCE, str(refusal)
         others = case in SIZES and taken < PATIENCE / 2
         widget = measure(feature.widget)[1] if others and feature.widget else ""
         line = command(feature.command) if others and feature.command else ""

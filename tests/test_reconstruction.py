@@ -181,3 +181,13 @@ def test_helsinki_discs_match_their_authors_masks(data, disc, method, views, lea
     found = image > np.median(image[mask]) / 2
     assert 2 * (found & mask).sum() / (found.sum() + mask.sum()) > least
     assert np.median(image[mask]) == pytest.approx(0.0335, abs=0.0015)
+
+
+def test_ssim_in_slabs_is_that_of_the_whole():
+    from skimage.metrics import structural_similarity
+
+    rng = np.random.default_rng(0)
+    truth = rng.random((61, 9, 11), np.float32)
+    found = truth + rng.normal(size=truth.shape) * np.linspace(0, 1, 61)[:, None, None]
+    expected = structural_similarity(found, truth, data_range=np.ptp(truth))
+    assert ted.quality(found, truth).ssim == pytest.approx(expected, rel=1e-4)

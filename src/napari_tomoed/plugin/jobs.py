@@ -1,5 +1,6 @@
 """Runs a computation off the GUI thread."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Generator
@@ -11,7 +12,8 @@ from superqt.utils import create_worker
 from ..checks import one_line
 from ..progress import Progress, Steps
 
-_REPORT_EVERY, _PICTURE_EVERY = 0.1, 1.5  # seconds
+_REPORT_EVERY = 0.1  # seconds
+_PICTURE_GAPS = 1.5, 3, 5, 8  # drawing takes cores from the job, and later pictures change less
 
 
 class Job:
@@ -31,20 +33,21 @@ class Job:
         self._cancelled.set()
 
     def _run(self) -> Generator[Progress, None, tuple[str, Any]]:
-        best, reported, pictured = None, 0.0, time.monotonic()
+        gaps = itertools.chain(_PICTURE_GAPS, itertools.repeat(_PICTURE_GAPS[-1]))
+        best, reported, picture_due = None, 0.0, time.monotonic() + next(gaps)
         try:
             while not self._cancelled.is_set():
                 progress, now = next(self._steps), time.monotonic()
                 best = progress.best or best
                 if now - reported > _REPORT_EVERY:
-                    draws = self._previews and now - pictured > _PICTURE_EVERY
+                    draws = self._previews and now > picture_due and bool(progress.best or progress.preview)
                     volume = progress.preview() if draws and progress.preview else None
                     yield replace(
                         progress,
                         best=progress.best if draws else None,
                         preview=volume and (lambda volume=volume: volume),
                     )
-                    reported, pictured = now, now if draws else pictured
+                    reported, picture_due = now, now + next(gaps) if draws else picture_due
             return "cancelled", best
         except StopIteration as end:
             return "done", end.value

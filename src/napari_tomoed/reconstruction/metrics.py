@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import Volume
+from ..data import Array, Volume
+
+_SLAB = 24  # slices
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,24 @@ class Quality:
 
 def quality(volume: Volume, reference: Volume) -> Quality:
     """MSE, PSNR and SSIM. SSIM's window is 7 voxels wide, or as wide as a thin volume allows."""
-    from skimage.metrics import structural_similarity
-
     volume, reference = Volume.of(volume), Volume.of(reference, "reference")
     if volume.grid.shape != reference.grid.shape:
         raise ValueError(f"reference has shape {reference.grid.shape}, but the volume has {volume.grid.shape}")
     mse = float(np.square(volume.data - reference.data).mean(dtype=float))
     peak = float(np.ptp(reference.data)) or 1.0
-    first, second = volume.data.squeeze() / peak, reference.data.squeeze() / peak
-    window = min(7, (min(first.shape, default=1) - 1) // 2 * 2 + 1)
-    ssim = structural_similarity(first, second, data_range=1, win_size=window, use_sample_covariance=window > 1)
-    return Quality(mse, 10 * math.log10(peak**2 / mse) if mse else math.inf, float(ssim))
+    ssim = _ssim(volume.data.squeeze(), reference.data.squeeze(), peak)
+    return Quality(mse, 10 * math.log10(peak**2 / mse) if mse else math.inf, ssim)
+
+
+def _ssim(first: Array, second: Array, peak: float) -> float:
+    """In overlapping slabs, since scikit-image makes some fifteen copies of what it is given."""
+    from skimage.metrics import structural_similarity
+
+    first, second = np.atleast_1d(first, second)
+    window = min(7, (min(first.shape) - 1) // 2 * 2 + 1)
+    centres, total = len(first) - window + 1, 0.0
+    for start in range(0, centres, _SLAB):
+        a, b = (values[start : start + _SLAB + window - 1] / peak for values in (first, second))
+        mean = structural_similarity(a, b, data_range=1, win_size=window, use_sample_covariance=window > 1)
+        total += float(mean) * (len(a) - window + 1)
+    return total / centres
