@@ -57,6 +57,7 @@ def multiply_adds(plan):
 
 
 if __name__ == "__main__":
+    np.empty(31 * 2**20, np.uint8)  # glibc reuses memory only once it has freed a larger block, as any real job has
     rates = {name: rate(size) for name, size in BUFFERS.items()}
     header("Forward, back", "Ours (ms)", *(f"Times the {name} limit" for name in rates))
     row("10⁹ multiply-adds/s", "", *(value / 1e9 for value in rates.values()))
