@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from truth import ball, chords, error, mismatch
 
 import napari_tomoed as ted
-from napari_tomoed.projection import backends
+from napari_tomoed.projection import backends, detector, warping
 from napari_tomoed.projection.cpu import CpuKernels
 from napari_tomoed.projection.thin import ThinKernels
 
@@ -108,6 +108,29 @@ def test_thin_volumes_get_the_same_model_as_thick_ones(shape, voxel_size, distan
     assert error(thin.forward(x), thick.forward(x)) < 1e-4
     assert error(thin.back(y), thick.back(y)) < 1e-4
     assert error(thin.back(y, smear=True), thick.back(y, smear=True)) < 1e-4
+
+
+@given(views=st.integers(1, 30), shared=st.booleans(), shape=st.tuples(*[st.integers(1, 12)] * 4))
+def test_the_cpu_warps_as_torch_does(views, shared, shape):
+    rng = torch.Generator().manual_seed(0)
+    upright, images = torch.randn(views, *shape[:2], generator=rng), torch.randn(views, *shape[2:], generator=rng)
+    samples = torch.randn(1 if shared else views, *shape[2:], 2, generator=rng)  # a third lie outside
+    warped, back = torch.empty_like(images), torch.zeros_like(upright)
+    warping.exchange(True, upright.numpy(), warped.numpy(), samples.numpy())
+    warping.exchange(False, back.numpy(), images.numpy(), samples.numpy())
+    torch.testing.assert_close(warped, detector.warp(upright, samples), atol=1e-4, rtol=0)
+    torch.testing.assert_close(back, detector.warp_back(images, upright, samples), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("case", ["centred", "rolled", "fine pixels", "fan"])
+def test_one_bad_value_is_refused(case, bad):
+    A = ted.projector(*CASES[case][:2], "cpu")
+    for apply, shape in ((A, A.domain_shape), (A.T, A.range_shape)):
+        values = np.ones(shape)
+        values[tuple(length // 2 for length in shape)] = bad
+        with pytest.raises(ValueError, match="NaN or infinite"):
+            apply(values)
 
 
 @given(

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ..grid import Grid
 from ..view_vectors import ViewVectors
+from .backends import device_of
 from .detector import obliquity, rays_per_pixel
 
 _LOCK = threading.Lock()  # ASTRA keeps the geometry in the device's constant memory
@@ -49,9 +50,7 @@ class _AstraBased(ABC):
     def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
         import astra
 
-        # Where torch has no CUDA, as from PyPI on Windows, ASTRA projects host arrays on the GPU.
-        on_gpu = torch.cuda.is_available()
-        self.device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
+        self.device = device_of("astra")
         self._volume_shape, (views, rows, columns) = grid.shape, vectors.shape
         self._astra_shape = (rows, views, columns)
         self._obliquity = obliquity(vectors)[:, None].to(self.device)  # ASTRA's back projection leaves it out

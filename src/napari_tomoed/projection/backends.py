@@ -60,9 +60,15 @@ def describe(backend: str) -> str:
     return f"{backend} ({torch.cuda.get_device_name() if torch.cuda.is_available() else 'GPU'})"
 
 
+def device_of(backend: str) -> torch.device:
+    """Where a back end's tensors lie. If torch has no CUDA, as from PyPI on Windows, ASTRA takes host arrays."""
+    on_gpu = backend != "cpu" and torch.cuda.is_available()
+    return torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
+
+
 def require_memory(backend: str, values: float, job: str) -> None:
     """Refuse a job that would hold more float32 `values` than the back end's device has room for."""
-    if backend == "cpu" or not torch.cuda.is_available():
+    if device_of(backend).type == "cpu":
         checks.require_memory(4 * values, job)
     elif 4 * values > checks.GIB / 4:
         free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()

@@ -18,17 +18,23 @@ from .threads import LOCK
 from .transposing import Layout, transpose
 
 _CHUNK = 2**21  # detector values in flight, or half the volume if that is more: each chunk reads the volume again
+_WORTH_THREADS = 2**17  # values to clear
 
 
 def _aligned(*shape: int) -> Array:
     """With the cache lines, and on huge pages where NumPy can get them."""
     size = math.prod(shape)
     buffer = np.empty(size + 16, np.float32)
-    return buffer[-buffer.ctypes.data // 4 % 16 :][:size].reshape(shape)
+    return buffer[-buffer.__array_interface__["data"][0] // 4 % 16 :][:size].reshape(shape)
 
 
 def _zeros(*shape: int) -> Array:
-    return torch.from_numpy(_aligned(*shape)).zero_().numpy()
+    array = _aligned(*shape)
+    if array.size < _WORTH_THREADS:
+        array.fill(0)
+    else:
+        torch.from_numpy(array).zero_()
+    return array
 
 
 class CpuKernels:
@@ -42,6 +48,9 @@ class CpuKernels:
         self._line = -(-self.plan.height // LANES) * LANES + LANES
         self._plain = ((slices - 1) * rows * columns, columns, -rows * columns)  # per y, (z downwards, x)
         self._packed = ((columns + 3) * depth, (columns + 2) * depth, depth)  # per y, (x, z downwards)
+        threads, taps = numba.get_num_threads(), MAX_GROUP * (max(rows, columns) + 16)
+        column = _zeros(threads, slices // 16 * 16 + 64)
+        self._scratch = column, np.empty((threads, taps), np.int32), np.empty((threads, taps), np.float32)
 
     def forward(self, volume: Tensor) -> Tensor:
         plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
@@ -83,10 +92,5 @@ class CpuKernels:
         kernels.weigh_by_path(lines, fans.reshape(-1, FIELDS), self.plan.height, self.plan.grid.voxel_size[0])
 
     def _trace(self, mode: int, packed: Array, lines: Array, fans: Floats) -> None:
-        plan, threads = self.plan, numba.get_num_threads()
-        taps = MAX_GROUP * (max(plan.grid.shape[1:]) + 16)
-        columns = _zeros(threads, plan.grid.shape[0] // 16 * 16 + 64)
-        scratch = columns, np.empty((threads, taps), np.int32), np.empty((threads, taps), np.float32)
-        flat = fans.reshape(-1, FIELDS)
-        for axis in (0, 1):
-            kernels.trace(mode, packed, plan.grid.shape, lines, plan.height, flat, plan.group, axis, *scratch)
+        plan, flat = self.plan, fans.reshape(-1, FIELDS)
+        kernels.trace(mode, packed, plan.grid.shape, lines, plan.height, flat, plan.group, *self._scratch)

@@ -28,7 +28,7 @@ from .simd import (
     tent,
     whole_product,
 )
-from .threads import inlined, parallel, serial
+from .threads import inlined, parallel, serial, turns
 
 FORWARD, BACK, SMEAR = range(3)
 _FRACTION_BITS = 32  # positions advance in fixed point, which leaves the vector units to the weights
@@ -204,21 +204,17 @@ def _sweep(
     places: Array,
     weights: Array,
 ) -> None:
-    """One thread's share of the fans that step along `axis`.
-
-    Threads divide the fans going forward and the groups of planes going back, so none writes where another does.
-    """
+    """One thread's share of the fans that step along `axis`."""
     slices, depth = shape[0], padded(shape[0])
     planes, breadth = (shape[2], shape[1]) if axis else (shape[1], shape[2])
     cells = (1, shape[2] + 2, depth) if axis else (shape[2] + 2, 1, depth)
-    group_turn, group_turns = (0, 1) if mode == FORWARD else (thread, threads)
-    fan_turn, fan_turns = (thread, threads) if mode == FORWARD else (0, 1)
+    groups, runs = turns(mode == FORWARD, thread, threads, planes, group, len(fans), _FANS_PER_TURN)
 
-    for first in range(group_turn * group, planes, group_turns * group):
+    for first in groups:
         count = min(group, planes - first)
         middle = first + (group - 1) / 2
-        for block in range(fan_turn * _FANS_PER_TURN, len(fans), fan_turns * _FANS_PER_TURN):
-            for n in range(block, min(block + _FANS_PER_TURN, len(fans))):
+        for run in runs:
+            for n in range(run, min(run + _FANS_PER_TURN, len(fans))):
                 fan = np.uint64(n)
                 if fans[fan, AXIS] != axis:
                     continue
@@ -273,13 +269,13 @@ def trace(
     height: int,
     fans: Floats,
     group: int,
-    axis: int,
     columns: Array,
     places: Array,
     weights: Array,
 ) -> None:
     """Add the volume to the lines or the lines to the volume. The last three hold a scratch row for each thread."""
     threads = len(columns)
-    for thread in prange(threads):
-        scratch = columns[thread], places[thread], weights[thread]
-        _sweep(mode, volume, shape, lines, height, fans, group, axis, np.int64(thread), threads, *scratch)
+    for axis in (0, 1):
+        for thread in prange(threads):
+            scratch = columns[thread], places[thread], weights[thread]
+            _sweep(mode, volume, shape, lines, height, fans, group, axis, np.int64(thread), threads, *scratch)

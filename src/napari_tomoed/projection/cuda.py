@@ -11,6 +11,7 @@ from torch import Tensor
 from ..grid import Grid
 from ..view_vectors import ViewVectors
 from . import cuda_kernels as kernels
+from .backends import device_of
 from .plan import ASPECT, make_plan
 
 _SUMS_SHARE = 1 / 16  # of the device's memory, at most, lies between the two stages
@@ -32,8 +33,8 @@ class CudaKernels:
     """
 
     def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
-        on_gpu = torch.cuda.is_available()
-        self.device = torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
+        self.device = device_of("cuda")
+        on_gpu = self.device.type == "cuda"
         self.plan = plan = make_plan(vectors, grid)
         self._fans, self._locate = (
             torch.from_numpy(table.astype(np.float32, order="C")).to(self.device) for table in (plan.fans, plan.locate)

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from ..grid import Floats, Grid
 from ..view_vectors import ViewVectors
+from . import warping
 
 _BICUBIC, _ZERO_PADDING = 2, 0  # ATen's codes
 
@@ -63,16 +64,13 @@ class Averaged:
     def __init__(self, make: Factory, vectors: ViewVectors, grid: Grid, rays: tuple[int, int]) -> None:
         (height, width), self._rays, self._shape = vectors.detector_shape, rays, vectors.shape
         self._rows, self._columns = rows, columns = vectors.shadow(grid)
-        shift = (rows.start + rows.stop - height) * vectors.row + (
-            columns.start + columns.stop - width
-        ) * vectors.column
-        shape = (rows.stop - rows.start, columns.stop - columns.start)
-        shaded = replace(vectors, centre=vectors.centre + shift / 2, detector_shape=shape)
+        down, across = (rows.start + rows.stop - height) / 2, (columns.start + columns.stop - width) / 2
         fine = replace(
-            shaded,
+            vectors,
+            centre=vectors.centre + down * vectors.row + across * vectors.column,
             row=vectors.row / rays[0],
             column=vectors.column / rays[1],
-            detector_shape=(shape[0] * rays[0], shape[1] * rays[1]),
+            detector_shape=((rows.stop - rows.start) * rays[0], (columns.stop - columns.start) * rays[1]),
             rows_averaged=rays[0],
         )
         self._fine = make(fine, grid) if is_upright(fine) else Warped(make, fine, grid)
@@ -81,7 +79,10 @@ class Averaged:
 
     def forward(self, volume: Tensor) -> Tensor:
         images = volume.new_zeros(self._shape)
-        images[:, self._rows, self._columns] = functional.avg_pool2d(self._fine.forward(volume), self._rays)
+        rows = self._fine.forward(volume).unflatten(1, (-1, self._rays[0])).sum(dim=2)
+        shaded = images[:, self._rows, self._columns]
+        for ray in range(self._rays[1]):
+            shaded.add_(rows[..., ray :: self._rays[1]], alpha=1 / math.prod(self._rays))
         return images
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
@@ -104,25 +105,35 @@ class Warped:
         self._samples = sample_points(vectors, virtual)[:, self._rows, self._columns].contiguous().to(self.device)
 
     def forward(self, volume: Tensor) -> Tensor:
-        images = volume.new_zeros(self._shape)
-        images[:, self._rows, self._columns] = warp(self._upright.forward(volume), self._samples)
+        images, upright = volume.new_zeros(self._shape), self._upright.forward(volume)
+        shaded = images[:, self._rows, self._columns]
+        if volume.is_cuda:
+            shaded.copy_(warp(upright, self._samples))
+        else:
+            warping.exchange(True, upright.numpy(), shaded.numpy(), self._samples.numpy())
         return images
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
         if smear:
             raise ValueError("smearing needs an upright detector")
-        batches = len(self._samples)
-        shaded = images[:, self._rows, self._columns].unflatten(0, (batches, -1))
-        like = images.new_empty(self._virtual_shape).unflatten(0, (batches, -1))
-        virtual, _ = torch.ops.aten.grid_sampler_2d_backward(
-            shaded, like, self._samples, _BICUBIC, _ZERO_PADDING, False, (True, False)
-        )
-        return self._upright.back(virtual.flatten(0, 1).contiguous())
+        shaded, upright = images[:, self._rows, self._columns], images.new_zeros(self._virtual_shape)
+        if images.is_cuda:
+            upright = warp_back(shaded, upright, self._samples)
+        else:
+            warping.exchange(False, upright.numpy(), shaded.numpy(), self._samples.numpy())
+        return self._upright.back(upright)
 
 
 def warp(images: Tensor, samples: Tensor, padding: str = "zeros") -> Tensor:
     batched = images.unflatten(0, (len(samples), -1))
     return functional.grid_sample(batched, samples, "bicubic", padding, align_corners=False).flatten(0, 1)
+
+
+def warp_back(images: Tensor, like: Tensor, samples: Tensor) -> Tensor:
+    """The transpose of `warp`."""
+    batched = (each.unflatten(0, (len(samples), -1)) for each in (images, like))
+    back, _ = torch.ops.aten.grid_sampler_2d_backward(*batched, samples, _BICUBIC, _ZERO_PADDING, False, (True, False))
+    return back.flatten(0, 1).contiguous()
 
 
 def sample_points(target: ViewVectors, source: ViewVectors) -> Tensor:
@@ -158,5 +169,5 @@ def _upright_cover(vectors: ViewVectors, grid: Grid) -> ViewVectors:
     low = np.floor(np.maximum(seen.min(axis=(0, 2)), shadow.min(axis=(0, 2)))) - 2
     high = np.maximum(np.ceil(np.minimum(seen.max(axis=(0, 2)), shadow.max(axis=(0, 2)))) + 2, low)
     middle = (low + high) / 2
-    (height, width) = (high - low + 1).astype(int).tolist()
+    height, width = (high - low + 1).astype(int).tolist()
     return replace(probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width))

@@ -45,9 +45,10 @@ class Projector:
         tensor = values if isinstance(values, Tensor) else as_tensor(values)
         if tensor.shape != shape:
             raise ValueError(f"{name} must have shape {shape}, got shape {tuple(tensor.shape)}")
-        if not tensor.is_cuda and not tensor.detach().sum(dtype=torch.float32).isfinite():  # a GPU would have to wait
-            raise ValueError(f"{name} has NaN or infinite values")
         result = _Projection.apply(tensor.to(self.device, torch.float32), self, transposed).to(tensor.device)
+        smaller = min(tensor, result, key=torch.numel).detach()  # any value that matters spreads to the result
+        if not smaller.is_cuda and not smaller.sum(dtype=torch.float32).isfinite():  # a GPU would have to wait
+            raise ValueError(f"{name} has NaN or infinite values")
         return result if isinstance(values, Tensor) else result.numpy()
 
     def __repr__(self) -> str:

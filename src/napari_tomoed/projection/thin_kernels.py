@@ -29,7 +29,7 @@ from .simd import (
     tent,
     whole_product,
 )
-from .threads import inlined, parallel, serial
+from .threads import inlined, parallel, serial, turns
 
 MOST_SLICES = 4
 _BLOCKS_PER_TURN = 8  # going forward, threads take neighbouring blocks in turns
@@ -166,18 +166,17 @@ def _sweep(
     narrowing: Array,
     sums: Array,
 ) -> None:
-    """One thread's share: some blocks going forward, and some groups of planes going back."""
+    """One thread's share."""
     planes, slices, breadth = shape
     count, forward = len(blocks) // (FIELDS * LANES), mode == FORWARD
-    group_turn, group_turns = (0, 1) if forward else (thread, threads)
-    block_turn, block_turns = (thread, threads) if forward else (0, 1)
+    groups, runs = turns(forward, thread, threads, planes, group, count, _BLOCKS_PER_TURN)
 
-    for first in range(group_turn * group, planes, group_turns * group):
+    for first in groups:
         slab = min(group, planes - first), slices, breadth
         middle = splat(first + (group - 1) / 2)
         base = first * slices * (breadth + 2 * LANES) + LANES
-        for turn in range(block_turn * _BLOCKS_PER_TURN, count, block_turns * _BLOCKS_PER_TURN):
-            for block in range(turn, min(turn + _BLOCKS_PER_TURN, count)):
+        for run in runs:
+            for block in range(run, min(run + _BLOCKS_PER_TURN, count)):
                 fans, line = block * FIELDS * LANES, block * height * LANES
                 slope = load(blocks, fans + SLOPE * LANES)
                 enters = multiply_add(slope, splat(first), load(blocks, fans + ACROSS * LANES))

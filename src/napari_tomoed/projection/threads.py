@@ -1,4 +1,4 @@
-"""Compilation settings for the CPU kernels, and the lock around their threads."""
+"""Compilation settings for the CPU kernels, and how their threads divide the work."""
 
 import threading
 from typing import Any
@@ -24,3 +24,16 @@ inlined: Any = numba.njit(_nrt=False, forceinline=True, **_OPTIONS)
 
 # Numba's fallback thread pool aborts the process when two Python threads enter it.
 LOCK = threading.Lock()
+
+
+@inlined
+def turns(
+    forward: bool, thread: int, threads: int, planes: int, group: int, fans: int, run: int
+) -> tuple[range, range]:
+    """The first plane of each group and the first fan of each run that one thread projects.
+
+    Threads divide the runs going forward and the groups going back, so none writes where another does.
+    """
+    if forward:
+        return range(0, planes, group), range(thread * run, fans, threads * run)
+    return range(thread * group, planes, threads * group), range(0, fans, run)

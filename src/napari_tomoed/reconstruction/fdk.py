@@ -54,7 +54,7 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
     smeared = widened.cropped(slice(None), kept)
     length = fft.next_fast_len(width + 2 * margin + width // 2, real=True)
 
-    device = Projector(smeared.select([0]), grid, backend).device
+    device = backends.device_of(backend)
     pitch = seen.pixel_size[1] / seen.magnification
     response = as_tensor(
         _ramp(length) * WINDOWS[window](fft.rfftfreq(length)) / (pitch * ray_density(seen, grid)), device
