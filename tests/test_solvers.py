@@ -9,10 +9,12 @@ from scipy import optimize, sparse
 from truth import ball, dense, differences, error
 
 import napari_tomoed as ted
+from napari_tomoed.progress import finish
 from napari_tomoed.projection import backends
 from napari_tomoed.projection.cpu import CpuKernels
 from napari_tomoed.reconstruction import fused, spectral
 from napari_tomoed.reconstruction.driver import DivergenceError
+from napari_tomoed.reconstruction.lanczos import leading_eigenvectors
 
 GRID = ted.Grid((4, 12, 12), (1.5, 1, 1))
 
@@ -147,6 +149,18 @@ def test_truncated_svd_matches_the_dense_one(small, exact_backend, monkeypatch, 
     assert error(result.volume.data.ravel(), Vt[:rank].T @ (U[:, :rank].T @ scan.data.ravel() / values[:rank])) < 0.01
 
 
+@pytest.mark.parametrize(("size", "rank", "nonzero"), [(900, 40, 900), (900, 1, 900), (900, 30, 13), (60, 50, 60)])
+def test_lanczos_finds_repeated_and_missing_eigenvalues(size, rank, nonzero):
+    values = torch.tensor(0.97).pow(torch.arange(size) // 4) * (torch.arange(size) < nonzero)
+    turn = torch.linalg.qr(torch.randn(size, size, generator=torch.Generator().manual_seed(1)))[0]
+    matrix = turn * values @ turn.T
+    found, vectors, converged = finish(leading_eigenvectors(matrix.mv, size, rank, matrix))
+    assert converged
+    np.testing.assert_allclose(found, values[:rank], atol=1e-4)
+    np.testing.assert_allclose(vectors @ vectors.T, np.eye(rank), atol=1e-4)
+    np.testing.assert_allclose(vectors @ matrix, values[:rank, None] * vectors, atol=2e-4)
+
+
 def test_tikhonov_is_a_filter_on_the_spectrum(small):
     spectrum = ted.spectrum(small[0], backend="cpu")
     expected = ted.reconstruct(small[0], "tikhonov", alpha=1, backend="cpu").volume
@@ -206,6 +220,7 @@ def test_fused_kernels_equal_their_torch_definitions(shape, seed):
     field[0, -1] = field[1, :, -1] = field[2, :, :, -1] = 0
     for kernel, arguments in [
         (fused.variation, [volumes[0], scales, 0.1]),
+        (fused.variation_gradient, [volumes[0], scales, 0.1]),
         (fused.bend, [volumes[0], field, volumes[1], scales]),
         (fused.primal_step, [*volumes, field, settings, scales, 1.8]),
         (fused.dual_step, [volumes[0], field, settings, scales, 1.8]),

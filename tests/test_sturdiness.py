@@ -33,6 +33,7 @@ for _ in range(150):
     scan = ted.simulate(ted.Volume.on(grid, rng.random(grid.shape)), geometry, backend="cpu")
     ted.reconstruct(scan, "fdk", backend="cpu")
     ted.reconstruct(scan, alpha=1, iterations=2, backend="cpu")
+    ted.reconstruct(scan, "smoothed-tv", alpha=1, iterations=1, backend="cpu")
 """
 
 CAPPED = """

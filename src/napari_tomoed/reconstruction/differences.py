@@ -41,3 +41,10 @@ def add_adjoint(total: Tensor, slopes: Tensor, scales: Scales) -> Tensor:
 def dot(a: Tensor, b: Tensor) -> Tensor:
     """Voxel by voxel, of two fields of slopes."""
     return torch.addcmul(a[0] * b[0], a[1], b[1]).addcmul_(a[2], b[2])
+
+
+def normals_of(x: Tensor, scales: Scales, smoothing: float) -> tuple[Tensor, Tensor]:
+    """∇x times its stiffness, and that stiffness: 1 / √(‖∇x‖² + η²)."""
+    slopes = differences(x, scales)
+    stiffness = dot(slopes, slopes).add_(smoothing**2).rsqrt_()
+    return slopes.mul_(stiffness), stiffness

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..projection.threads import LOCK
 from . import fused_cpu
-from .differences import Scales, add_adjoint, differences, dot
+from .differences import Scales, add_adjoint, differences, dot, normals_of
 
 
 def _with_cpu_twin(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,6 +33,11 @@ def _with_cpu_twin(function: Callable[..., Any]) -> Callable[..., Any]:
 def variation(x: Tensor, scales: Scales, smoothing: float) -> Tensor:
     slopes = differences(x, scales)
     return ((dot(slopes, slopes) + smoothing**2).sqrt() - smoothing).sum()
+
+
+@_with_cpu_twin
+def variation_gradient(x: Tensor, scales: Scales, smoothing: float) -> Tensor:
+    return add_adjoint(torch.zeros_like(x), normals_of(x, scales, smoothing)[0], scales)
 
 
 @_with_cpu_twin

@@ -112,6 +112,33 @@ def bend(v: Array, normals: Array, stiffness: Array, scales: Scales) -> Array:
 
 
 @serial
+def _normal_rows(x: Array, scales: Scales, smoothing: float, normals: Array, task: int, slopes: Array) -> None:
+    z, y, across, stiffness, eta = slopes[0], slopes[1], slopes[2], slopes[3], single(smoothing)
+    for row in _rows(x, task):
+        k, j = divmod(row, x.shape[1])
+        _slopes(x, k, j, scales, slopes)
+        for i in range(len(z)):
+            stiffness[i] = single(1) / np.sqrt(z[i] * z[i] + y[i] * y[i] + across[i] * across[i] + eta * eta)
+        for axis in range(3):
+            out, slope = normals[axis, k, j], slopes[axis]
+            for i in range(len(z)):
+                out[i] = stiffness[i] * slope[i]
+
+
+@parallel
+def _variation_gradient(x: Array, scales: Scales, smoothing: float, normals: Array, out: Array, scratch: Array) -> None:
+    for task in prange(len(scratch)):
+        _normal_rows(x, scales, smoothing, normals, task, scratch[task])
+    for task in prange(_tasks(x)):
+        _adjoint_rows(out, normals, scales, task)
+
+
+def variation_gradient(x: Array, scales: Scales, smoothing: float) -> Array:
+    _variation_gradient(x, scales, smoothing, np.empty((3, *x.shape), single), out := np.empty_like(x), _scratch(x))
+    return out
+
+
+@serial
 def _primal_rows(
     force: Array,
     x: Array,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from . import fused
-from .differences import Scales, add_adjoint, differences, dot, norm_squared
+from .differences import Scales, add_adjoint, norm_squared, normals_of
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -63,10 +63,10 @@ class SmoothedTV:
         return fused.variation(x, self.scales, self.smoothing)
 
     def gradient(self, x: Tensor) -> Tensor:
-        return add_adjoint(torch.zeros_like(x), self._normals(x)[0], self.scales)
+        return fused.variation_gradient(x, self.scales, self.smoothing)
 
     def hessian(self, x: Tensor) -> tuple[Linear, Tensor]:
-        normals, stiffness = self._normals(x)
+        normals, stiffness = normals_of(x, self.scales, self.smoothing)
         diagonal = torch.zeros_like(x)
         for axis, scale in enumerate(self.scales):
             inner = x.shape[axis] - 1
@@ -77,13 +77,8 @@ class SmoothedTV:
 
     def smoothing_derivative(self, x: Tensor) -> Tensor:
         """Of the gradient, with respect to log η."""
-        normals, stiffness = self._normals(x)
+        normals, stiffness = normals_of(x, self.scales, self.smoothing)
         return add_adjoint(torch.zeros_like(x), normals * -(self.smoothing * stiffness).square(), self.scales)
-
-    def _normals(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        slopes = differences(x, self.scales)
-        stiffness = dot(slopes, slopes).add_(self.smoothing**2).rsqrt_()
-        return slopes.mul_(stiffness), stiffness
 
 
 class TV(SmoothedTV):

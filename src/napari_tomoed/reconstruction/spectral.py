@@ -13,10 +13,10 @@ from ..grid import Floats, Grid
 from ..progress import Progress, Steps
 from ..projection import backends
 from ..projection.operator import Projector
+from .lanczos import basis_length, leading_eigenvectors
 
 LEADING_RANK = 50  # components found for a large problem, unless told otherwise
 _DENSE_SIDE, _DENSE_ENTRIES = 3000, 2**25
-_BLOCK = 6  # starting vectors; a symmetric scan repeats singular values, and one vector would find each only once
 _NEGLIGIBLE = 1e-6  # of the largest singular value: the projector works in float32
 
 
@@ -70,9 +70,12 @@ def decompose(A: Projector, measured: Tensor, noise: float, rank: int | None) ->
     if size <= _DENSE_SIDE and size * other <= _DENSE_ENTRIES:
         values, vectors, how = yield from _dense(B, size, measured)
     else:
-        values, vectors, how = yield from _krylov(lambda v: transposed(B(v)), size, rank or LEADING_RANK, A, measured)
-    kept = values > _NEGLIGIBLE * values[0]
-    values, vectors = values[kept], vectors[torch.from_numpy(kept)]
+        rank = min(rank or LEADING_RANK, size)
+        backends.require_memory(A.backend, (basis_length(rank) + rank) * size, f"a truncated SVD of rank {rank}")
+        squares, vectors, converged = yield from leading_eigenvectors(lambda v: transposed(B(v)), size, rank, measured)
+        values, how = np.sqrt(np.maximum(squares, 0)), "converged" if converged else "iteration limit"
+    kept = np.count_nonzero(values > _NEGLIGIBLE * values[0])
+    values, vectors = values[:kept], vectors[:kept]
 
     def combine(amounts: Floats) -> Tensor:
         mixed = (torch.from_numpy(amounts if voxels <= rays else amounts / values).to(vectors) @ vectors).float()
@@ -90,37 +93,3 @@ def _dense(B: Callable[[Tensor], Tensor], size: int, like: Tensor) -> Steps[tupl
     matrix = torch.stack(columns).double()
     squares, vectors = torch.linalg.eigh(matrix @ matrix.T)  # in float64, as accurate as the float32 matrix is
     return squares.flip(0).clamp(min=0).sqrt().cpu().numpy(), vectors.T.flip(0), "exact"
-
-
-def _krylov(
-    gram: Callable[[Tensor], Tensor], size: int, rank: int, A: Projector, like: Tensor
-) -> Steps[tuple[Floats, Tensor, str]]:
-    """Block Lanczos on BᵀB with full reorthogonalisation, restarted from its best vectors when the basis is full."""
-    room = min(size, 2 * rank + 12 * _BLOCK)
-    backends.require_memory(A.backend, 2 * room * size, f"a truncated SVD of rank {rank}")
-    basis, reduced = like.new_zeros((room + _BLOCK, size)), np.zeros((room + _BLOCK, room))
-    start = torch.randn(size, _BLOCK, generator=torch.Generator().manual_seed(0))
-    basis[:_BLOCK] = torch.linalg.qr(start)[0].T
-    done, restarts = 0, 12
-    for restart in range(restarts):
-        for index in range(done, room):
-            yield Progress("Finding singular vectors", 1 - 0.6 ** (restart + (index - done) / (room - done)))
-            new, known = gram(basis[index]), basis[: index + _BLOCK]
-            for _ in range(2):
-                overlaps = known @ new
-                new -= overlaps @ known
-                reduced[: len(known), index] += overlaps.cpu().numpy()
-            reduced[len(known), index] = length = float(new.norm())
-            basis[len(known)] = new / length if length and len(known) < size else 0
-        squares, mixing = (part[..., ::-1].copy() for part in np.linalg.eigh(reduced[:room], "L"))
-        residuals = reduced[room:] @ mixing
-        converged = (np.linalg.norm(residuals[:, :rank], axis=0) < 1e-4 * squares[:rank] + 1e-6 * squares[0]).all()
-        done = rank if converged else (rank + room) // 2
-        basis[:done] = torch.from_numpy(mixing[:, :done].T).to(basis) @ basis[:room]
-        if converged:
-            break
-        basis[done : done + _BLOCK] = basis[room:].clone()
-        reduced[:] = 0
-        reduced[:done, :done], reduced[done : done + _BLOCK, :done] = (np.diag(squares[:done]), residuals[:, :done])
-    values = np.sqrt(np.maximum(squares[:rank], 0))
-    return values, basis[:rank].clone(), "converged" if converged else "iteration limit"
