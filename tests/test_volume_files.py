@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import imageio.v3 as iio
+import mrcfile
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -308,3 +309,13 @@ def test_streamed_fdk_matches_the_whole_and_reads_only_slabs(tmp_path, cone):
         )
     with pytest.raises(ValueError, match="memory must be at least"):
         ted.reconstruct_to(scan, tmp_path / "c.zarr", grid, memory=0.01)
+
+
+def test_complex_values_are_refused_and_not_cut_to_their_real_part(tmp_path):
+    waves = np.full((3, 4, 5), 1 + 2j, np.complex64)
+    np.save(tmp_path / "waves.npy", waves)
+    mrcfile.write(tmp_path / "waves.mrc", waves)
+    tifffile.imwrite(tmp_path / "waves.tif", waves, photometric="minisblack")
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match="real numbers"):
+            ted.read(path)

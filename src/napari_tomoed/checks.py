@@ -60,8 +60,7 @@ def instance(name: str, value: Any, kind: type) -> None:
 def finite_array(name: str, value: Any, axes: tuple[str, ...]) -> NDArray[np.float32]:
     """`value` as float32 with one dimension for each of `axes`; a float32 array is not copied."""
     if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = value.numpy()
+        value = value.detach().cpu().numpy()
     size = np.shape(value)
     if len(size) != len(axes) or 0 in size:
         raise ValueError(f"{name} must have shape ({', '.join(axes)}), got shape {size}")

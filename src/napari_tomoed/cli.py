@@ -10,6 +10,7 @@ import typer
 import napari_tomoed as ted
 
 from .checks import one_line
+from .cli_inputs import noise_from, part_from, scanner_from
 from .cli_options import given_for, with_options
 from .io.writing import check_suffix, check_target, unused_name
 from .progress import Steps, finish
@@ -48,40 +49,6 @@ def _run(steps: Steps[Any]) -> Any:
             bar.update(max(0, min(1, progress.fraction) - bar.n))
 
         return finish(steps, show)
-
-
-def _part(path: Path, given: dict[str, Any]) -> Any:
-    from .data import Mesh, Volume
-    from .io.reading import read_any
-
-    found, settings = read_any(path), given_for(ted.voxelize, given)
-    if isinstance(found, Mesh):
-        return ted.voxelize(found, **settings)
-    if isinstance(found, Volume):
-        return ted.with_attenuation(
-            ted.Volume(found.data, settings.get("voxel_size", found.grid.voxel_size), found.grid.offset).noted(
-                *found.notes
-            ),
-            settings.get("attenuation"),
-        )
-    return found
-
-
-def _scanner(grid: Any, file: Path | None, angles: Path | None, given: dict[str, Any]) -> Any:
-    changes = given_for(ted.ConeBeam, given) | ({"angles": ted.read_angles(angles)} if angles else {})
-    if not file:
-        return ted.scanner_for(grid, **given_for(ted.scanner_for, given), **changes)
-    if spread := given_for(ted.scanner_for, given):
-        changes = {"angles": ted.scanner_for(grid, **spread).angles} | changes
-    geometry = ted.read_geometry(file)
-    return type(geometry)(**geometry.arguments() | changes) if changes else geometry
-
-
-def _noise(given: dict[str, Any]) -> Any:
-    kinds = [kind(**values) for kind in (ted.GaussianNoise, ted.PoissonNoise) if (values := given_for(kind, given))]
-    if len(kinds) > 1:
-        raise ValueError("give --snr-db or --photons, not both")
-    return kinds[0] if kinds else None
 
 
 def _check(path: Path, overwrite: bool, what: str, *suffixes: str) -> None:
@@ -158,12 +125,9 @@ def simulate(
 ) -> None:
     """Project a part, and save the scan as .zarr or .tif. What is not given about the scanner is fitted to the part."""
     _check(output, overwrite, "a scan", ".zarr", ".tif", ".tiff")
-    volume = ted.Volume.of(_part(part, given), str(part))
-    scan = _run(
-        ted.simulate.steps(
-            volume, _scanner(volume.grid, geometry, angles, given), _noise(given), **given_for(ted.simulate, given)
-        )
-    )
+    volume = ted.Volume.of(part_from(part, given), str(part))
+    scanner = scanner_from(volume.grid, geometry, angles, given)
+    scan = _run(ted.simulate.steps(volume, scanner, noise_from(given), **given_for(ted.simulate, given)))
     print(f"{_run(ted.write.steps(scan, output, overwrite=overwrite))}: {scan}")
 
 
@@ -238,15 +202,11 @@ def design(
     table = output.with_suffix(".csv")
     for path, suffix in [(output, ".json"), (table, ".csv"), *([(report, ".html")] if report else [])]:
         _check(path, overwrite, "this", suffix)
-    training, noise, mask = [_part(path, given) for path in parts], _noise(given), region and ted.read(region)
-    measured = any(isinstance(part, ted.Scan) for part in training)
-    scanner = (
-        None
-        if measured
-        else _scanner(
-            max((part.grid for part in training), key=lambda grid: grid.extent.max()), geometry, angles, given
-        )
-    )
+    training, noise, mask = [part_from(path, given) for path in parts], noise_from(given), region and ted.read(region)
+    scanner = None
+    if not any(isinstance(part, ted.Scan) for part in training):
+        widest = max((part.grid for part in training), key=lambda grid: grid.extent.max())
+        scanner = scanner_from(widest, geometry, angles, given)
     found = _run(
         ted.design_angles.steps(training, scanner, noise=noise, region=mask, **given_for(ted.design_angles, given))
     )

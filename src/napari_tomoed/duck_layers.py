@@ -55,6 +55,11 @@ def grid(layer: Any) -> Grid:
     return Grid(shape, voxel_size, np.round((centre - origin(layer)) / voxel_size, 6) * voxel_size + 0.0)
 
 
+def scan_grid(layer: Any) -> Grid:
+    """Where a scan layer's part lies, without touching its data."""
+    return layer.metadata.get("grid") or layer.metadata["geometry"].default_grid()
+
+
 def _finest(layer: Any) -> Any:
     return layer.data[0] if getattr(layer, "multiscale", False) else layer.data
 

@@ -157,6 +157,13 @@ class Geometry(ABC):
             detector_shape=(height, width), pixel_size=(self.pixel_size[0] * rows, self.pixel_size[1] * columns)
         )
 
+    @classmethod
+    def in_degrees(cls, **loose: Any) -> Self:
+        """For angles that are known to be degrees, even if they span so little that they look like radians."""
+        angles = np.array(loose["angles"], float)
+        angles.flags.writeable = False
+        return cls(**loose | {"angles": angles + 360}).changed(angles=angles)
+
     def changed(self, **tidy: Any) -> Self:
         """A copy with values that need no checking; `dataclasses.replace` takes loose ones."""
         checks.assign(other := copy.copy(self), **tidy)

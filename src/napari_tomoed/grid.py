@@ -33,6 +33,11 @@ class Grid:
         return math.prod(self.shape)
 
     @property
+    def cost(self) -> int:
+        """The size for estimates of time: voxels in fewer than eight slices cost more each."""
+        return max(8, self.shape[0]) * math.prod(self.shape[1:])
+
+    @property
     def extent(self) -> Floats:
         return np.multiply(self.shape, self.voxel_size)
 

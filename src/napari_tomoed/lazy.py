@@ -14,6 +14,7 @@ from . import checks
 
 Array = NDArray[np.float32]
 EAGER = 2**24  # values; smaller stacks are simply loaded
+EAGER_IF_PACKED = 2**26  # the same for compressed files, which are slow to read image by image
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +33,11 @@ class Lazy(NDArrayOperatorsMixin):
     def over(cls, stack: Any) -> "Lazy":
         """Anything with three axes that can be sliced."""
         return stack if isinstance(stack, Lazy) else cls(tuple(stack.shape), lambda index, rows: stack[index, rows])
+
+    @classmethod
+    def reopening(cls, open_map: Callable[[], Any]) -> "Lazy":
+        """Over a memory map that is opened for each read: one that stayed open would keep its pages resident."""
+        return cls(open_map().shape, lambda index, rows: np.array(open_map()[index, rows]))
 
     @property
     def size(self) -> int:
@@ -53,6 +59,8 @@ class Lazy(NDArrayOperatorsMixin):
 
         def load(place: int) -> None:
             block = np.asarray(self.read(int(images.flat[place]), slice(int(rows.min()), int(rows.max()) + 1)))
+            if block.dtype.kind not in "buif":
+                raise ValueError(f"images must hold real numbers, got {block.dtype}")
             wanted = block if np.array_equal(rows, np.arange(rows.min(), rows.max() + 1)) else block[rows - rows.min()]
             result[place] = wanted[..., key[2]] if len(key) > 2 else wanted
 

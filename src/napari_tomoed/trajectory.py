@@ -49,12 +49,10 @@ class Trajectory(ConeBeam):
     def upright(self) -> Geometry:
         """The circular scan's detector, carried along with the measured source."""
         values = {field.name: getattr(self, field.name) for field in fields(ConeBeam)}
-        circle = ConeBeam(
-            **values | {"angles": self.angles + 360}
-        ).upright()  # the turn spares a narrow scan the radian check
+        circle = ConeBeam.in_degrees(**values).upright()
         frames = circle._frames()
         frames[:, :2] += self.frames[:, :1] - frames[:, :1]
-        return self.changed(**{name: getattr(circle, name) for name in values if name != "angles"}, frames=frames)
+        return self.changed(**{name: getattr(circle, name) for name in values}, frames=frames)
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"frames": tuple(tuple(map(tuple, frame)) for frame in self.frames.tolist())}

@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 
 from ..data import Volume
-from ..drawable import Drawable
 from ..progress import Steps, within
 from ..reconstruction.results import Reconstruction
 from .lower_level import Pair
 from .results import Design
-from .verdict import as_text
+from .tabular import Tabular
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Drawable):
+class Comparison(Tabular):
     design: Design
     truth: Volume
     results: dict[str, Reconstruction]  # the designed one, then the equidistant one
@@ -32,9 +31,6 @@ class Comparison(Drawable):
         if theirs < 1.05 * ours:
             return f"With {views} views, design gains nothing on this part."
         return f"With {views} views, the design's error is {theirs / max(ours, 1e-300):.1f} times lower."
-
-    def __repr__(self) -> str:
-        return f"{as_text(self.table())}\n{self.conclusion}"
 
 
 def compared(design: Design, pair: Pair, backend: str) -> Steps[Comparison]:

@@ -47,7 +47,7 @@ def design(
         return replace(best, equidistant=replace(ours, name=name))
     theirs = yield from within(tuned(name, even, pairs, best.recipe, client, 2 * ours.mse), 0.9, 0.94, best=best)
     few = 16 * allowed.views < max(grid.shape[1:])
-    if theirs.mse < (1.5 if few else 1) * ours.mse:
+    if len(pairs) == 1 and theirs.mse < (1.5 if few else 1) * ours.mse:  # several pairs come back settled
         # Few views or little noise converge slowly, and the short solves above could decide the race wrongly.
         ours = yield from within(settled(ours, pairs, best.recipe, client), 0.94, 0.97, best=best)
         theirs = yield from within(settled(theirs, pairs, best.recipe, client), 0.97, 1, best=best)

@@ -66,7 +66,7 @@ class _Search:
         effort = self.task.strategy.effort * (1.5 if quick is careful else min(1, _FEW / views))
         if quick is not careful:
             yield from relayed(within(descend(quick, rivals, effort, self.starts), 0.56, 0.78), keeping_best)
-            ranking = careful.ranked([rivals[0], quick.best if quick.losses else rivals[0]], "Comparing designs")
+            ranking = careful.ranked([rivals[0], quick.best], "Comparing designs")
             rivals = yield from within(ranking, 0.78, 0.8, best=self.found)
         yield from relayed(within(descend(careful, rivals, effort, self.starts), 0.8, 1), keeping_best)
         return self.keep(careful)

@@ -64,7 +64,6 @@ def search(task: Task) -> Steps[Found]:
     if tied.high.sum() == tied.views:
         return found
     judge = Judge(binned[: task.strategy.batch], tied, found.smoothing or steady_smoothing(binned[0]))
-    judge.fit(found.indices)
     yield from within(descend(judge, [found.indices], 2 * task.strategy.effort, {}), 0.95, 1, best=found)
     return replace(found, indices=judge.best)
 

@@ -1,7 +1,6 @@
 """Improves a set of views by single swaps. The hypergradient orders them, and a judge decides."""
 
 import itertools
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,11 +25,10 @@ def steady_smoothing(example: Example) -> float | None:
 def descend(judge: Judge, seeds: list[Indices], effort: float, starts: dict[Example, Tensor]) -> Steps[None]:
     """From each seed in turn to a design that no single swap improves, while the budget lasts.
     `judge.best` holds the outcome."""
-    slices, *across = judge.examples[0].truth.shape
-    work = judge.iterations * (max(8, slices) * math.prod(across) * judge.allowed.views + _CALL_WORK)
+    work = judge.iterations * (judge.examples[0].setting.grid.cost * judge.allowed.views + _CALL_WORK)
     budget, spent = round(effort * _WORK / work), 0
     for design in seeds:
-        proposals = _swaps(judge, design, judge.fit(design), starts) if spent < budget else iter(())
+        proposals = _swaps(judge, design, judge.fit(design), starts)
         while spent < budget and (trial := next(proposals, None)) is not None:
             fit = None
             if tuple(trial) not in judge.losses:
@@ -38,6 +36,8 @@ def descend(judge: Judge, seeds: list[Indices], effort: float, starts: dict[Exam
                 fit, spent = judge.fit(trial), spent + 1
             if judge.losses[tuple(trial)] < judge.losses[tuple(design)]:
                 design, proposals = trial, _swaps(judge, trial, fit or judge.fit(trial), starts)
+        if spent == budget:
+            break
 
 
 def _swaps(judge: Judge, design: Indices, fit: Fit, starts: dict[Example, Tensor]) -> Iterator[Indices]:

@@ -70,8 +70,7 @@ def training_pairs(
             )
             part = part, scan
         elif isinstance(part, Scan):
-            views, (slices, *across) = len(part.data), part.grid.shape
-            ample = 2 * views >= max(across) and views * max(8, slices) * math.prod(across) > _AFFORDABLE
+            ample = 2 * len(part.data) >= max(part.grid.shape[1:]) and len(part.data) * part.grid.cost > _AFFORDABLE
             steps = reconstruct.steps(
                 part, "fdk" if ample else "tv", tolerance=0.05, filter="shepp-logan", backend=backend
             )

@@ -9,7 +9,6 @@ from scipy import ndimage
 from ..choices import BackendName
 from ..cluster import spread
 from ..data import Volume
-from ..drawable import Drawable
 from ..progress import Steps, within
 from ..reconstruction.api import reconstruct
 from ..reconstruction.metrics import quality
@@ -19,6 +18,7 @@ from .judging import Judge, best_equidistant, tuned
 from .lower_level import Example, Pair, Recipe
 from .results import Design
 from .simplex import Indices
+from .tabular import Tabular
 from .training import altered, displaced
 
 _GAIN = 1.1  # below this ratio of errors, a design counts as no better
@@ -39,7 +39,7 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Verdict(Drawable):
+class Verdict(Tabular):
     """The design's row comes first."""
 
     rows: list[Row]
@@ -70,7 +70,6 @@ class Verdict(Drawable):
         return " ".join(sentences)
 
     def table(self) -> list[list[str]]:
-        """With a header row."""
         rows = [
             [
                 row.name,
@@ -82,16 +81,6 @@ class Verdict(Drawable):
         table = [["Views", "α", "MSE", "SSIM", "Unseen MSE", "Misaligned MSE", "Pore contrast"]]
         table += [[*row, pore] for row, pore in zip(rows, pores, strict=True)]
         return [row[:4] + row[5:] for row in table] if math.isnan(self.rows[0].unseen_mse) else table
-
-    def __repr__(self) -> str:
-        return f"{as_text(self.table())}\n{self.conclusion}"
-
-
-def as_text(table: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join(
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in table
-    )
 
 
 def judge(

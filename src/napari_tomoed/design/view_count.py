@@ -4,15 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..cluster import spread
-from ..drawable import Drawable
 from ..progress import Steps, within
 from .results import Design
 from .simplex import CappedSimplex
-from .verdict import as_text
+from .tabular import Tabular
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ViewCurve(Drawable):
+class ViewCurve(Tabular):
     designs: dict[int, Design]  # by their number of views, rising
     target: float | None
 
@@ -32,9 +31,6 @@ class ViewCurve(Drawable):
         if self.fewest:
             return f"{self.fewest} designed views reach an MSE of {self.target:.3g}."
         return f"Not even {max(self.designs)} views reach an MSE of {self.target:.3g}."
-
-    def __repr__(self) -> str:
-        return f"{as_text(self.table())}\n{self.conclusion}".rstrip()
 
 
 def view_curve(

@@ -9,8 +9,8 @@ import numpy as np
 from ..geometry import ParallelBeam
 from ..grid import Floats
 from ..lazy import Lazy
+from ..units import millimetres
 from .raw import UNSTATED, Images, Raw
-from .units import millimetres
 
 _NO_PITCH = "the file states no pixel size, so pixels were taken as 1 mm"
 

@@ -9,10 +9,10 @@ import numpy as np
 from ..data import Volume
 from ..geometry import ParallelBeam
 from ..lazy import Lazy
+from ..units import NO_SPACING
 from .angle_lists import read_angles
 from .raw import UNSTATED, Images, Raw
 from .text import beside
-from .units import NO_SPACING
 
 TILT_SUFFIXES = (".tlt", ".rawtlt")
 _ANGSTROM = 1e-7
@@ -50,18 +50,12 @@ def read(path: Path) -> Raw | Volume:
         geometry = ParallelBeam(
             detector_shape=shape[1:], pixel_size=spacing[1:] if known else 1, angles=read_angles(tilts)
         )
-        frames = Lazy(
-            shape, lambda index, rows: np.array(mapped()[index, rows])
-        ).upside_down()  # MRC rows count upwards
+        frames = Lazy.reopening(mapped).upside_down()  # MRC rows count upwards
         return Raw(geometry, lambda: Images(frames, counts=None), notes)
     order = np.argsort([-int(header.maps), -int(header.mapr), -int(header.mapc)])
-    slices = Lazy(
-        tuple(np.array(shape)[order].tolist()), lambda index, rows: np.array(mapped().transpose(order)[index, rows])
-    )
+    slices = Lazy.reopening(lambda: mapped().transpose(order)).loaded_if_small()
     skewed = ("the cell is not rectangular, and was taken as if it were",) * (not np.allclose(header.cellb.item(), 90))
-    return Volume(slices.loaded_if_small(), np.where(spacing > 0, spacing, spacing[2]) if known else 1).noted(
-        *notes, *skewed
-    )
+    return Volume(slices, np.where(spacing > 0, spacing, spacing[2]) if known else 1).noted(*notes, *skewed)
 
 
 def _missing(path: Path) -> Images:

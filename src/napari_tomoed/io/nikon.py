@@ -21,12 +21,11 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> Raw:
     settings = Settings(path)
     views = settings.count("Projections")
-    (rows, columns) = (settings.count(f"DetectorPixels{axis}") for axis in "YX")
+    rows, columns = (settings.count(f"DetectorPixels{axis}") for axis in "YX")
     near, far = settings.number("SrcToObject"), settings.number("SrcToDetector")
     pixel_size = [settings.number(f"DetectorPixelSize{axis}") for axis in "YX"]
-    top, bottom = (
-        settings.number(f"CentreOfRotation{end}", default=0) for end in ("Top", "Bottom")
-    )  # mm on the detector
+    # Where the axis meets the detector's edges, in mm.
+    top, bottom = (settings.number(f"CentreOfRotation{end}", default=0) for end in ("Top", "Bottom"))
     lean = math.degrees(math.atan2(top - bottom, rows * pixel_size[0]))
     geometry = ConeBeam(
         source_origin=near,

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from ..data import Volume
-from ..lazy import EAGER, Lazy
-from .units import NO_SPACING
+from ..lazy import Lazy
+from ..units import NO_SPACING
 
 
 def recognises(path: Path) -> bool:
@@ -16,8 +16,4 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> Volume:
     if len(shape := np.load(path, mmap_mode="r").shape) != 3:
         raise ValueError(f"it should hold a (z, y, x) array, and has shape {shape}")
-    if np.prod(shape) <= EAGER:
-        return Volume(np.load(path)).noted(NO_SPACING)
-    return Volume(Lazy(shape, lambda index, rows: np.array(np.load(path, mmap_mode="r")[index, rows]))).noted(
-        NO_SPACING
-    )
+    return Volume(Lazy.reopening(lambda: np.load(path, mmap_mode="r")).loaded_if_small()).noted(NO_SPACING)

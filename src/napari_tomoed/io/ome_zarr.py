@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..data import Scan, Volume
-from ..lazy import Lazy
+from ..lazy import EAGER_IF_PACKED, Lazy
 from ..progress import Progress, Steps
+from ..units import NO_SPACING, millimetres
 from . import records
-from .units import NO_SPACING, millimetres
 
 SLAB = 8  # slices to a chunk
 
@@ -19,7 +19,8 @@ def is_store(path: Path) -> bool:
 
 
 def recognises(path: Path) -> bool:
-    return sum(length > 1 for length in _open(path)[1].shape) == 3 or records.KEY in _open(path)[0]
+    attributes, array, _ = _open(path)
+    return sum(length > 1 for length in array.shape) == 3 or records.KEY in attributes
 
 
 def read(path: Path) -> Volume | Scan:
@@ -28,7 +29,7 @@ def read(path: Path) -> Volume | Scan:
         raise ValueError(f"it should hold one volume, and has shape {array.shape}")
     leading = (0,) * (array.ndim - 3)
     values: Any = Lazy(array.shape[-3:], lambda index, rows: array[(*leading, index, rows)])
-    values = array[leading] if values.size <= 2**26 else values
+    values = array[leading] if values.size <= EAGER_IF_PACKED else values
     if records.KEY in attributes:
         if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
             raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")

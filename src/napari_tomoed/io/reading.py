@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from .. import checks
 from ..data import Mesh, Scan, Volume
 from ..geometry import Geometry
+from ..units import NO_SPACING
 from . import series
 from .itk_volumes import is_dicom
 from .ome_zarr import is_store
 from .raw import Raw, as_scan
-from .units import NO_SPACING
 
 if TYPE_CHECKING:
     from ..design.results import Design

@@ -3,8 +3,6 @@
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from ..data import Scan, Volume
 from ..geometry import ConeBeam, Geometry, ParallelBeam
 from ..grid import Grid
@@ -27,10 +25,7 @@ def geometry_record(geometry: Geometry) -> dict[str, Any]:
 
 
 def geometry_from(record: dict[str, Any]) -> Geometry:
-    values = {name: value for name, value in record.items() if name != "type"}
-    angles = np.array(values["angles"], float)
-    # Stored angles are degrees even if they span so little that they look like radians.
-    return _GEOMETRIES[record["type"]](**values | {"angles": angles + 360}).changed(angles=angles)
+    return _GEOMETRIES[record["type"]].in_degrees(**{name: value for name, value in record.items() if name != "type"})
 
 
 def record_of(data: Volume | Scan) -> dict[str, Any]:

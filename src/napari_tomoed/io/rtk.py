@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ..lazy import Lazy
+from ..lazy import EAGER_IF_PACKED, Lazy
 from ..trajectory import from_vectors
 from .itk_volumes import read_header
 from .raw import UNSTATED, Images, Raw
@@ -66,12 +66,9 @@ def read(path: Path) -> Raw:
             reader.SetExtractSize((columns, part.stop - part.start, 1))
             return sitk.GetArrayFromImage(reader.Execute())[0]
 
-        whole = len(views) * rows * columns <= 2**26  # a compressed file cannot be read in parts
-        stack = (
-            Lazy.over(sitk.GetArrayFromImage(headers[0].Execute()))
-            if whole
-            else Lazy((len(views), rows, columns), read_view)
-        )
+        stack = Lazy((len(views), rows, columns), read_view)
+        if stack.size <= EAGER_IF_PACKED:
+            stack = Lazy.over(sitk.GetArrayFromImage(headers[0].Execute()))
         return Images(stack.upside_down(), counts="float" not in sitk.GetPixelIDValueAsString(headers[0].GetPixelID()))
 
     return Raw(geometry, images)

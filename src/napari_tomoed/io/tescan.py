@@ -11,6 +11,7 @@ from .raw import Images, Raw
 from .text import Settings, beside
 
 _FILES = (r"data settings xre\.txt", r"acquisition settings xre\.txt", r"scan settings\.txt")
+_VIEW_COUNT = ("number projections", "total projections", "# projections", "Nr. of frames")
 
 
 def recognises(path: Path) -> bool:
@@ -21,11 +22,9 @@ def read(path: Path) -> Raw:
     settings = Settings(*(file for pattern in _FILES if (file := beside(path, pattern))))
     everything = series.images_in(path.parent)
     files = series.numbered(everything, settings.text("File base name") or "scan_")
-    stated = int(
-        settings.number("number projections", "total projections", "# projections", "Nr. of frames", default=0)
-    )
-    if not files or (stated and len(files) < stated - 1):
-        stated = settings.count("number projections", "total projections", "# projections", "Nr. of frames")
+    stated = int(settings.number(*_VIEW_COUNT, default=0))
+    if not files or len(files) < stated - 1:
+        stated = settings.count(*_VIEW_COUNT)
     views = stated if len(files) < stated - 1 else len(files) or stated
     closes = views == stated + 1 or views % 2 == 1  # FleX-ray repeats the first view at the last angle
     start = settings.number("Start angle", "CT start angle", default=0)

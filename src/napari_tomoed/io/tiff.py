@@ -9,11 +9,11 @@ import tifffile
 
 from .. import checks
 from ..data import Scan, Volume
-from ..lazy import Lazy
+from ..lazy import EAGER_IF_PACKED, Lazy
 from ..progress import Progress, Steps
+from ..units import NO_SPACING, millimetres
 from . import records
 from .series import page_rows
-from .units import NO_SPACING, millimetres
 
 
 def recognises(path: Path) -> bool:
@@ -44,10 +44,8 @@ def stack_of(file: tifffile.TiffFile) -> Any:
         raise ValueError(f"it is cut short: its header promises {max(promised, shape[0])} slices")
     if first.dataoffset and first.size == np.prod(shape):
         kind, start = first.dtype.newbyteorder(file.byteorder), first.dataoffset
-        return Lazy(
-            shape, lambda index, rows: np.array(np.memmap(path, kind, "r", start, shape)[index, rows])
-        ).loaded_if_small()
-    if first.nbytes <= 2**28 and first.size == np.prod(shape):
+        return Lazy.reopening(lambda: np.memmap(path, kind, "r", start, shape)).loaded_if_small()
+    if first.size == np.prod(shape) <= EAGER_IF_PACKED:
         return first.asarray().reshape(shape)
     checks.require_memory(first.keyframe.nbytes, f"a slice of shape {shape[1:]}")
 

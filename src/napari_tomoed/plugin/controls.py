@@ -81,6 +81,11 @@ class Controls(widgets.Container):
         form.fill(backend=preferences().backend)
         return form
 
+    def add_beam_choice(self, when: Callable[[], bool], advanced: bool = False) -> None:
+        tooltip = "A point source, or parallel rays"
+        box = widgets.ComboBox(name="beam", label="Beam", choices=["cone", "parallel"], tooltip=tooltip)
+        self.add(box, advanced, when)
+
     def add_layer_choice(
         self, name: str, label: str, tooltip: str, suits: Callable[[Any], bool], optional: bool = False, **placing: Any
     ) -> Any:

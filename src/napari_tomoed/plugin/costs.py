@@ -26,7 +26,7 @@ def estimate(job: str, grid: Grid, shape: tuple[int, ...], backend: str) -> str:
     device = _device(backend)
     on_cpu = "cpu" in device.lower()
     rate = _VOXEL_VIEWS_PER_CORE * min(8, os.cpu_count() or 1) if on_cpu else _VOXEL_VIEWS_ON_GPU
-    voxel_views = max(8, grid.shape[0]) * math.prod(grid.shape[1:]) * (shape[0] + 8)
+    voxel_views = grid.cost * (shape[0] + 8)
     seconds = (15 if job == "fast" and on_cpu else 1) + _PASSES[job] * voxel_views / rate
     volumes, scans = {"simulate": (2, 2), "fdk": (5, 0)}.get(job, (14, 3))
     memory = max(0.1, 4 * (volumes * grid.size + scans * math.prod(shape)) / 2**30)

@@ -7,7 +7,8 @@ from typing import Any
 
 import napari_tomoed as ted
 
-from .layers import LayerData, annotate, as_layer_data
+from .layer_data import LayerData, as_layer_data
+from .layers import annotate
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:

@@ -38,12 +38,7 @@ class ImportPanel(Panel):
         def typed() -> bool:
             return not self._path("geometry")
 
-        self.add(
-            widgets.ComboBox(
-                name="beam", label="Beam", choices=["cone", "parallel"], tooltip="A point source, or parallel rays"
-            ),
-            when=typed,
-        )
+        self.add_beam_choice(typed)
         distances = ("source_origin", "source_detector")
         self.beam_form = self.add_form(ted.ConeBeam, typed, skip=(*distances, "detector_shape"))
         self.distance_form = self.add_form(

@@ -16,6 +16,7 @@ from . import layers, responsive
 from .calls import Call
 from .controls import Controls, preferences
 from .jobs import Job
+from .layer_data import as_layer_data
 
 _PAUSE = 15  # ms
 Delivery = Generator[None, None, Any]  # it pauses after each layer, and the window gets a turn
@@ -127,7 +128,7 @@ class Panel(Controls):
         if progress.best:
             self.draw(progress.best)
         elif progress.preview:
-            ((data, settings, _),) = layers.as_layer_data(progress.preview(), "preview", self._origin)
+            ((data, settings, _),) = as_layer_data(progress.preview(), "preview", self._origin)
             if self._preview in self.viewer.layers and self._preview.data.shape == data.shape:
                 self._preview.data, self._preview.contrast_limits = data, settings["contrast_limits"]
             elif self._preview is None:  # one that the user deleted stays away

@@ -7,9 +7,10 @@ import numpy as np
 import napari_tomoed as ted
 
 from ..data import is_scan
+from ..duck_layers import scan_grid
 from ..grid import Grid
 from ..options import Option
-from . import costs, layers
+from . import costs
 from .calls import Call, Stored
 from .panel import Delivery, Panel
 from .scanning_panel import is_design, is_part
@@ -73,7 +74,7 @@ class ReconstructPanel(Panel):
     def grid(self) -> Grid:
         if self.scan.value is None:
             raise ValueError("Open a scan first, or make one with Simulate projections.")
-        usual, changes = layers.scan_grid(self.scan.value), self.grid_form.values()
+        usual, changes = scan_grid(self.scan.value), self.grid_form.values()
         sides = Grid((1, 1, 1), changes.get("voxel_size", usual.voxel_size)).voxel_size
         return Grid(changes.get("shape", np.ceil(usual.extent / sides - 1e-6)), sides, usual.offset)
 

@@ -15,8 +15,8 @@ from ..grid import Grid
 from ..progress import finish
 from ..simulation.defaults import likely_attenuation
 from ..simulation.meshes import grid_around
-from . import layers
 from .calls import Call
+from .layer_data import scanner_layer_data
 from .panel import Panel
 
 
@@ -68,13 +68,7 @@ class ScanningPanel(Panel):
             ),
             when=simulated,
         )
-        self.add(
-            widgets.ComboBox(
-                name="beam", label="Beam", choices=["cone", "parallel"], tooltip="A point source, or parallel rays"
-            ),
-            True,
-            simulated,
-        )
+        self.add_beam_choice(simulated, advanced=True)
         self.beam_form = self.add_form(ConeBeam, simulated, skip=("source_origin", "source_detector"), advanced=True)
         self.distance_form = self.add_form(
             ConeBeam, lambda: simulated() and self.beam.value == "cone", tuple(self.beam_form.declared), True
@@ -94,7 +88,7 @@ class ScanningPanel(Panel):
             raise ValueError("Open a volume or a mesh first, or try File > Open Sample > tomoed.")
         if duck_layers.is_surface(layer):
             return grid_around(layer, **self.mesh_form.values())
-        return layers.scan_grid(layer) if is_scan(layer) else duck_layers.grid(layer)
+        return duck_layers.scan_grid(layer) if is_scan(layer) else duck_layers.grid(layer)
 
     def fit_scanner(self) -> None:
         """To the scanner that last scanned this part, or else to one that covers it."""
@@ -104,13 +98,9 @@ class ScanningPanel(Panel):
         geometry, attenuation, count = layer.metadata.get("scanner", (None, None, None))
         if not geometry or isinstance(geometry, ConeBeam) != (self.beam.value == "cone"):
             geometry = ted.scanner_for(grid)
-            geometry = (
-                geometry
-                if self.beam.value == "cone"
-                else geometry.changed(pixel_size=tuple(np.divide(geometry.pixel_size, 2)))
-            )
-            peak = _peak(layer)
-            attenuation = likely_attenuation(grid, peak)
+            if self.beam.value != "cone":
+                geometry = geometry.changed(pixel_size=tuple(np.divide(geometry.pixel_size, 2)))
+            attenuation = likely_attenuation(grid, _peak(layer))
         for form in (self.beam_form, self.distance_form):
             form.fill(**geometry.arguments())
         self.material_form.fill(attenuation=attenuation)
@@ -158,7 +148,7 @@ class ScanningPanel(Panel):
                 self.viewer.dims.ndisplay = 2
                 self.viewer.reset_view()
             return
-        data, settings, _ = layers.scanner_layer_data(self.geometry(), self.grid(), duck_layers.origin(self.part.value))
+        data, settings, _ = scanner_layer_data(self.geometry(), self.grid(), duck_layers.origin(self.part.value))
         if shown:
             self._scanner_layer.data = data
             for name in ("edge_color", "edge_width", "scale", "translate"):

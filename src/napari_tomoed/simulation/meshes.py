@@ -8,9 +8,9 @@ from .. import checks, duck_layers
 from ..data import Mesh, Volume
 from ..grid import Grid
 from ..options import Option
+from ..units import millimetres
 from .phantoms import ALUMINIUM
 
-_MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "µm": 1e-3, "um": 1e-3, "inch": 25.4}
 _VOXELS_ALONG = 160  # the longest side, where no voxel size is given
 _MARGIN = 2  # voxels of air on every side
 
@@ -33,7 +33,7 @@ def voxelize(
 
     grid, mesh = grid_around(mesh, voxel_size, unit), _mesh_of(mesh)
     checks.require_memory(12 * grid.size, f"a volume of {grid.shape} voxels")
-    vertices, size = mesh.vertices * _MILLIMETRES[unit], grid.voxel_size[0]
+    vertices, size = mesh.vertices * _length_of(unit), grid.voxel_size[0]
     middle = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
     share = enclosed_share(((vertices - middle + grid.extent / 2) / size)[mesh.faces], grid.shape)
     if attenuation is None:
@@ -43,13 +43,19 @@ def voxelize(
 
 
 def grid_around(mesh: Any, voxel_size: float | None = None, unit: str = "mm") -> Grid:
-    extent = np.ptp(_mesh_of(mesh).vertices, axis=0) * _MILLIMETRES[checks.choice("unit", unit, _MILLIMETRES)]
+    extent = np.ptp(_mesh_of(mesh).vertices, axis=0) * _length_of(unit)
     if not extent.min() > 0:
         raise ValueError(f"mesh must enclose a volume, and its extent is {extent.tolist()}")
     size = (
         extent.max() / _VOXELS_ALONG if voxel_size is None else checks.number("voxel_size", voxel_size, positive=True)
     )
     return Grid(np.ceil(extent / size - 1e-6) + 2 * _MARGIN, size)
+
+
+def _length_of(unit: str) -> float:
+    if not (length := millimetres(unit)):
+        raise ValueError(f"unit must be one of mm, cm, m, µm, inch; got {unit!r}")
+    return length
 
 
 def _mesh_of(value: Any) -> Mesh:

@@ -1,4 +1,4 @@
-"""Units of length as files spell them."""
+"""Units of length as files and people spell them."""
 
 _MILLIMETRES = {
     "m": 1e3,

@@ -1,0 +1,152 @@
+"""Results as the data of napari layers. All are in mm, so that volumes, scans and masks share one scale bar."""
+
+from typing import Any
+
+import numpy as np
+
+from ..data import Mesh, Scan, Volume
+from ..geometry import ConeBeam, Geometry
+from ..grid import Floats, Grid
+
+LayerData = tuple[Any, dict[str, Any], str]
+ORIGIN = np.zeros(3)
+
+
+def as_layer_data(result: Any, name: str | None = None, origin: Floats = ORIGIN) -> list[LayerData]:
+    """`origin` is where in the viewer the scanner's origin lies."""
+    result = Volume.of(result) if isinstance(result, np.ndarray) else result
+    kind = type(result).__name__
+    if isinstance(result, Volume):
+        return [_volume(result, name or "volume", origin)]
+    if isinstance(result, Scan):
+        return [_scan(result, name or "scan", origin)]
+    if isinstance(result, Mesh):
+        return [((result.vertices, result.faces), {"name": name or "mesh", "shading": "flat", **_axes()}, "surface")]
+    if kind == "Reconstruction":
+        return [_volume(result.volume, name or result.method, origin, result=result)]
+    if kind == "Sweep":
+        captions = [f"α = {alpha:.3g}" for alpha in result.alphas]
+        return [_series(result.volumes, result.grid, name or f"{result.method} sweep", "α", captions, origin, result)]
+    if kind == "CentreSweep":
+        captions = [f"axis at column {column:.2f}" for column in result.columns]
+        return [_series(result.slices[:, None], result.grid, name or "axis sweep", "axis", captions, origin, result)]
+    if kind == "Design":
+        return [_directions(result, name or f"{len(result.indices)} designed views", origin)]
+    if kind == "Comparison":
+        return [*_side_by_side(result, origin), *as_layer_data(result.design, name, origin)]
+    raise ValueError(f"result must be a volume, a scan, a mesh or one of our results with pictures, got {kind}")
+
+
+def _axes(*labels: str) -> dict[str, Any]:
+    return {"axis_labels": labels or ("z", "y", "x"), "units": ("mm",) * (len(labels) or 3)}
+
+
+def _image(data: Any, name: str, metadata: dict[str, Any]) -> dict[str, Any]:
+    """The contrast comes from the middle image, so that nothing else is read."""
+    middle = np.asarray(data[len(data) // 2])
+    whole = data if isinstance(data, np.ndarray) and not np.ptp(middle) else middle
+    low, high = np.quantile(whole.ravel()[:: 1 + whole.size // 2**18], [0.001, 0.999])
+    if low == high:
+        low, high = float(whole.min()), float(whole.max())
+    if low == high:
+        high = low + (abs(low) or 1)
+    return {"name": name, "rgb": False, "contrast_limits": (float(low), float(high)), "metadata": metadata}
+
+
+def _volume(volume: Volume, name: str, origin: Floats, **more: Any) -> LayerData:
+    place = {"scale": volume.grid.voxel_size, "translate": tuple(volume.grid.origin + origin), **_axes()}
+    return (
+        volume.data,
+        _image(volume.data, name, {"origin": tuple(origin), "notes": volume.notes, **more}) | place,
+        "image",
+    )
+
+
+def _scan(scan: Scan, name: str, origin: Floats) -> LayerData:
+    """Views take the spacing of the part's slices, so the slider that they share steps one view at a time."""
+    geometry, grid = scan.geometry, scan.grid
+    corner = -(np.array(geometry.detector_shape) - 1) / 2 * geometry.pixel_size
+    first = grid.origin[0] + (grid.shape[0] - len(scan.data)) // 2 * grid.voxel_size[0]
+    place = {
+        "scale": (grid.voxel_size[0], *geometry.pixel_size),
+        "translate": tuple(origin + np.r_[first, corner]),
+        **_axes("view", "row", "column"),
+    }
+    captions = [f"view {number} at {angle:g}°" for number, angle in enumerate(geometry.angles)]
+    known = {
+        "geometry": geometry,
+        "grid": scan.known_grid,
+        "part": scan.part,
+        "correction": scan.correction,
+        "notes": scan.notes,
+    }
+    return (
+        scan.data,
+        _image(scan.data, name, known | {"origin": tuple(origin), "captions": captions}) | place,
+        "image",
+    )
+
+
+def _series(
+    volumes: Any, grid: Grid, name: str, label: str, captions: list[str], origin: Floats, result: Any
+) -> LayerData:
+    place = {"scale": (1, *grid.voxel_size), "translate": (0, *(grid.origin + origin)), **_axes(label, "z", "y", "x")}
+    return volumes, _image(volumes, name, {"captions": captions, "result": result}) | place, "image"
+
+
+def _side_by_side(comparison: Any, origin: Floats) -> list[LayerData]:
+    """To the right of the part: each reconstruction, with its error below it."""
+    truth, layers = comparison.truth, []
+    step, limits = 1.05 * truth.grid.extent, {"contrast_limits": (0.0, float(truth.data.max()))}
+    for column, (name, result) in enumerate(comparison.results.items(), 1):
+        error = Volume.on(truth.grid, np.abs(result.volume.data - truth.data))
+        for row, (volume, title, colours) in enumerate(
+            [(result.volume, name, "gray"), (error, f"error, {name}", "magma")]
+        ):
+            data, settings, kind = _volume(volume, title, origin + step * (0, row, column), result=result)
+            layers.append((data, settings | limits | {"colormap": colours}, kind))
+    return layers
+
+
+def _lines(starts: Floats, ends: Floats, grid: Grid, origin: Floats, name: str, colour: Any, width: float) -> LayerData:
+    """In voxels of `grid`, so that the sliders keep their steps. Flat lines show in every slice."""
+    axes = slice(-starts.shape[1], None)
+    scale, corner = np.array(grid.voxel_size)[axes], grid.origin[axes]
+    style = {
+        "name": name,
+        "edge_color": colour,
+        "edge_width": width * max(grid.shape[1:]),
+        "vector_style": "line",
+        "opacity": 0.8,
+    }
+    place = {"scale": tuple(scale), "translate": tuple(corner + origin[axes]), **_axes(*"zyx"[axes])}
+    return (
+        np.stack([(starts - corner) / scale, (ends - starts) / scale], axis=1),
+        style | place | {"metadata": {"origin": tuple(origin)}},
+        "vectors",
+    )
+
+
+def _directions(design: Any, name: str, origin: Floats) -> LayerData:
+    """Each chosen view's central ray, from its source's side to the axis."""
+    t, radius = np.deg2rad(design.angles), 0.5 * max(design.grid.extent[1:])
+    sources = radius * np.c_[-np.cos(t), np.sin(t)]
+    data, settings, kind = _lines(sources, 0 * sources, design.grid, origin, name, "#e8833a", 0.005)
+    settings["metadata"]["design"] = design
+    return data, settings, kind
+
+
+def scanner_layer_data(geometry: Geometry, grid: Grid, origin: Floats) -> LayerData:
+    """The source's orbit, the detector and the cone at the first view, and the part's box."""
+    vectors, (rows, columns) = geometry.vectors(), geometry.detector_shape
+    around = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)]) / 2
+    detector = vectors.centre[0] + around @ [rows * vectors.row[0], columns * vectors.column[0]]
+    box = grid.corners()
+    edges = [(i, i | bit) for i in range(8) for bit in (1, 2, 4) if not i & bit]
+    parts = [(detector, np.roll(detector, 1, axis=0), "#5b8fd1"), (*box[np.transpose(edges)], "#999999")]
+    if isinstance(geometry, ConeBeam):
+        orbit = vectors.source[np.argsort(geometry.angles)]
+        parts += [(detector, np.tile(vectors.source[0], (4, 1)), "#e8d23a"), (orbit[:-1], orbit[1:], "#e8833a")]
+    colours = [colour for starts, _, colour in parts for _ in starts]
+    starts, ends, _ = zip(*parts, strict=True)
+    return _lines(np.concatenate(starts), np.concatenate(ends), grid, origin, "scanner", colours, 0.02)
