@@ -1,5 +1,6 @@
 """The inputs of `survey.py`, and each feature as a function, a widget's job and a command."""
 
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -18,23 +19,31 @@ from qtpy.QtWidgets import QApplication
 import napari_tomoed as ted
 
 VIEWS, NOISE = 50, ted.GaussianNoise(20)
-# The grid, and what differs from the scanner that fits it.
-CASES = {
-    "small": ((9, 47, 53), {}),
-    "usual": ((61, 211, 229), {}),
-    "large": ((131, 457, 491), {}),
-    "one slice": ((1, 701, 653), {}),
-    "tall and thin": ((601, 47, 53), {}),
-    "wide cone": ((97, 101, 103), {"source_origin": 120, "source_detector": 240, "detector_shape": (271, 211)}),
-    "rolled detector": ((61, 127, 131), {"detector_roll": 3}),
-    "voxels of 3 pixels": ((37, 83, 79), {"pixel_size": 2 / 3}),
-    "voxels of ⅓ pixel": ((97, 101, 103), {"pixel_size": 6}),
+SCANNING = "part.tif --geometry scan.tif --snr-db 20"
+SIZES = {"small": 22e3, "usual": 2.95e6, "large": 29.5e6}  # voxels
+# The grid's proportions, and what differs from the scanner that fits it.
+SHAPES = {
+    "odd": ((61, 211, 229), {}),
+    "slice": ((0, 701, 653), {}),
+    "tall": ((601, 47, 53), {}),
+    "wide-cone": ((97, 101, 103), {"source_origin": 1.2}),  # times the grid's width
+    "rolled": ((61, 127, 131), {"detector_roll": 3}),
+    "big-voxels": ((37, 83, 79), {"pixel_size": 2 / 3}),
+    "tiny-voxels": ((97, 101, 103), {"pixel_size": 6}),
 }
+
+
+def case(shape, size):
+    """A grid's shape, with every side odd, and the changes to its scanner."""
+    sides, changes = SHAPES[shape]
+    scaled = np.multiply(sides, (SIZES[size] / math.prod(filter(None, sides))) ** (1 / np.count_nonzero(sides)))
+    grid = tuple(int(side) | 1 for side in scaled)
+    return grid, {name: value * (grid[2] if name == "source_origin" else 1) for name, value in changes.items()}
 
 
 @dataclass
 class Feature:
-    """`function` may return steps. An interface that lacks the feature is None."""
+    """An interface that lacks the feature is None."""
 
     name: str
     function: Callable
@@ -54,6 +63,7 @@ class Bench:
         self.layers = dict(
             zip(("part", "scan"), ted.show(self.part, viewer) + ted.show(self.scan, viewer), strict=True)
         )
+        self.layers["part"].metadata["scanner"] = self.scanner, None, {}  # the widgets start from this
         ted.write(self.part, "part.tif")
         ted.write(self.scan, "scan.tif")
 
@@ -123,21 +133,21 @@ class Bench:
         flags = " ".join(f"--{key} {value}" for key, value in settings.items())
         return Feature(
             name,
-            partial(ted.reconstruct.steps, self.scan, **settings),
+            partial(ted.reconstruct, self.scan, **settings),
             partial(self.press, "Reconstruct", scan=self.layers["scan"], **typed),
             f"reconstruct scan.tif -o volume.tif --overwrite {flags}",
         )
 
     def designing(self, method, effort):
-        def steps():
-            self.design = yield from ted.design_angles.steps(self.part, self.scanner, 10, NOISE, **settings)
+        def design():
+            self.design = ted.design_angles(self.part, self.scanner, 10, NOISE, **settings)
 
         settings = {"method": method, "effort": effort}
         return Feature(
             f"design, {method}" + f", effort {effort}" * (effort != 1),
-            steps,
+            design,
             partial(self.press, "Design angles", **self._scanning(), method=method, effort=str(effort)),
-            f"design part.tif -o {method}.json --angle-count {VIEWS} --snr-db 20 --method {method} --effort {effort}",
+            f"design {SCANNING} -o {method}.json --method {method} --effort {effort}",
         )
 
     def _scanning(self):
@@ -146,27 +156,30 @@ class Bench:
     def computations(self):
         yield Feature(
             "simulate",
-            partial(ted.simulate.steps, self.part, self.scanner, NOISE),
+            partial(ted.simulate, self.part, self.scanner, NOISE),
             partial(self.press, "Simulate projections", **self._scanning()),
-            f"simulate part.tif -o simulated.tif --angle-count {VIEWS} --snr-db 20",
+            f"simulate {SCANNING} -o simulated.tif",
         )
         cleaning = {"rings": True, "despeckle": True}
         yield Feature(
             "prepare",
-            partial(ted.prepare.steps, self.scan, **cleaning),
+            partial(ted.prepare, self.scan, **cleaning),
             partial(self.press, "Prepare scan", scan=self.layers["scan"], **cleaning),
+            "reconstruct scan.tif -o prepared.tif --method fdk --centre auto --rings --despeckle",
         )
         yield self.reconstructing("fdk", method="fdk")
         for method in ("sirt", "least-squares", "tikhonov", "smoothed-tv", "tv"):
             yield self.reconstructing(f"{method}, 20 iterations", method=method, alpha=0.1, iterations=20)
         yield self.reconstructing("tv", method="tv")
-        yield self.designing("fast", 1)
-
-    def long_computations(self):
         yield self.reconstructing("tsvd", method="tsvd")
+        yield self.designing("fast", 1)
         if self.design:
             yield Feature("write a design", partial(ted.write, self.design, "design.json"))
             yield Feature("write a report", partial(ted.save_report, "report.html", self.design))
-            verdict = partial(ted.verdict.steps, self.design, self.part, NOISE)
-            yield Feature("verdict", verdict, partial(self.press, "Design angles", "verdict"))
+            yield Feature(
+                "verdict",
+                partial(ted.verdict, self.design, self.part, NOISE),
+                partial(self.press, "Design angles", "verdict"),
+                f"design {SCANNING} -o judged.json --report judged.html",
+            )
         yield self.designing("maid", 0.05)

@@ -1,39 +1,42 @@
-"""The time and the peak memory of every feature: xvfb-run -a python benchmarks/survey.py [case …]
+"""The time and the peak memory of every feature: xvfb-run -a python benchmarks/survey.py
 
-The cases small, usual and large go through function, widget and command. The other shapes go through the function
-alone, since an interface costs the same on any shape. A function's or a widget's memory is what it adds; a command's
-time and memory include starting Python and handling its files. It needs the test extra.
+Without options it takes every shape and size through every interface, which lasts several hours. A function's or a
+widget's memory is what it adds; a command's time and memory include starting Python and handling its files.
+It needs the test extra.
 """
 
-import inspect
+import argparse
+import ctypes
+import gc
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import chdir
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import napari
+import numpy as np
 import psutil
-from features import CASES, Bench
+from features import SHAPES, SIZES, Bench, case
 from workloads import PeakMemory, header, row
 
-PATIENCE = 40  # seconds, after which a function is stopped; past half of that, its other interfaces are left out
-SIZES = ("small", "usual", "large")
+import napari_tomoed as ted
+
+INTERFACES = ("function", "widget", "command")
 
 
 def measure(job):
-    """Seconds, and the table's cell."""
+    gc.collect()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)  # memory that an earlier job freed would hide this one's
     with PeakMemory() as memory:
         start = time.perf_counter()
-        steps = job()
-        for progress in steps if inspect.isgenerator(steps) else ():
-            if time.perf_counter() - start > PATIENCE:
-                steps.close()
-                return PATIENCE, f"{progress.fraction:.0%} done in {PATIENCE}, {memory.added / 1e6:.0f}"
+        job()
         taken = time.perf_counter() - start
-    return taken, f"{taken:.2f}, {memory.added / 1e6:.0f}"
+    return f"{taken:.2f}, {memory.added / 1e6:.0f}"
 
 
 def command(line):
@@ -48,28 +51,40 @@ def command(line):
     return f"{time.perf_counter() - start:.2f}, {peak / 1e6:.0f}"
 
 
-def survey(case, bench):
-    interfaces = ("Function", "Widget", "Command") if case in SIZES else ("Function",)
-    header(f"{case}, {bench.part.grid.shape}", *(f"{name} (s, MB)" for name in interfaces))
-    groups = (
-        [bench.files(), bench.computations(), bench.long_computations()] if case in SIZES else [bench.computations()]
-    )
-    for feature in chain(bench.other_readers() if case == "small" else (), *groups):
-        try:
-            taken, cell = measure(feature.function)
-        except ValueError as refusal:
-            taken, cell = PATIENCE, str(refusal)
-        others = case in SIZES and taken < PATIENCE / 2
-        widget = measure(feature.widget)[1] if others and feature.widget else ""
-        line = command(feature.command) if others and feature.command else ""
-        row(feature.name, *(cell, widget, line)[: len(interfaces)])
+def survey(bench, first, wanted):
+    """The readers of fixed files go with the `first` case alone."""
+    for feature in chain(bench.other_readers() if first else (), bench.files(), bench.computations()):
+        if not re.search(wanted.features, feature.name):
+            continue
+        jobs = {name: getattr(feature, name) for name in wanted.interfaces}
+        row(
+            feature.name,
+            *((command if name == "command" else measure)(job) if job else "" for name, job in jobs.items()),
+        )
         for layer in set(bench.viewer.layers) - set(bench.layers.values()):
             bench.viewer.layers.remove(layer)
 
 
+def warm_up():
+    """Load torch and the kernels, which the first job of a process would pay for."""
+    for slices in (1, 9):
+        part = ted.Volume(np.ones((slices, 9, 9)))
+        scan = ted.simulate(part, ted.scanner_for(part.grid, 4, detector_roll=3))
+        for method in ("tv", "smoothed-tv"):
+            ted.reconstruct(scan, method, alpha=1, iterations=1, reference=part)
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or CASES:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option, names in {"--shapes": SHAPES, "--sizes": SIZES, "--interfaces": INTERFACES}.items():
+        parser.add_argument(option, nargs="+", choices=names, default=names)
+    parser.add_argument("--features", default="", help="a regular expression for their names")
+    wanted = parser.parse_args()
+    warm_up()
+    for number, (size, shape) in enumerate(product(wanted.sizes, wanted.shapes)):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            viewer = napari.Viewer()
-            survey(name, Bench(viewer, *CASES[name]))
-            viewer.close()
+            bench = Bench(napari.Viewer(), *case(shape, size))
+            title = f"{shape}, {size}: {bench.part.grid.shape} from {bench.scanner.shape}"
+            header(title, *(f"{name} (s, MB)" for name in wanted.interfaces))
+            survey(bench, number == 0, wanted)
+            bench.viewer.close()
