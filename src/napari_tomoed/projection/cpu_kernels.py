@@ -33,7 +33,7 @@ from .threads import inlined, parallel, serial, turns
 FORWARD, BACK, SMEAR = range(3)
 _FRACTION_BITS = 32  # positions advance in fixed point, which leaves the vector units to the weights
 _ONE = 1 << _FRACTION_BITS
-_FANS_PER_TURN = 16  # going forward, threads take neighbouring fans in turns
+_FANS_PER_TURN = 64  # at most; going forward, threads take neighbouring fans in turns
 
 Shape = tuple[int, int, int]
 
@@ -65,23 +65,52 @@ def _resample(
 
     Steps are near 1, so eight neighbouring outputs read a few shifted vectors and need no gather.
     """
-    skew = (LANES - 1) * (step - 1)
-    reach, taps = min(skew, 0.0) - width, math.ceil(2 * width + abs(skew))
+    shifts = math.ceil(2 * width + (LANES - 1) * abs(step - 1))
+    rest = source, at, count, target, to, length, first, step, width
+    if shifts <= 3:  # a constant gives each of the usual counts its own unrolled loop
+        _add_shifted(3, *rest)
+    elif shifts == 4:
+        _add_shifted(4, *rest)
+    elif shifts == 5:
+        _add_shifted(5, *rest)
+    else:
+        _add_shifted(min(shifts, count + LANES), *rest)
+
+
+@inlined
+def _add_shifted(
+    shifts: int,
+    source: Array,
+    at: int,
+    count: int,
+    target: Array,
+    to: int,
+    length: int,
+    first: float,
+    step: float,
+    width: float,
+) -> None:
+    reach = min((LANES - 1) * (step - 1), 0.0) - width
     ramp = multiply_add(lane_numbers(), splat((step - 1) / width), splat(-reach / width))
-    next_tap, unit = splat(-1 / width), splat(1 / (width * _ONE))
+    next_shift, unit = splat(-1 / width), splat(1 / (width * _ONE))
     start = max(0, math.ceil((-width - first) / step)) & -LANES
     edge, stride = int((first + start * step + reach) * _ONE), int(LANES * step * _ONE)
     for j in range(start, min(length, math.ceil((count - 1 + width - first) / step)), LANES):
-        lowest = (edge >> _FRACTION_BITS) + 1
-        begin = min(max(lowest, 1 - LANES), count - 2)
+        begin = min(max((edge >> _FRACTION_BITS) + 1, -LANES), count + 1 - shifts)
         distance = multiply_add(splat(edge - (begin << _FRACTION_BITS)), unit, ramp)
         total = load(target, to + j)
-        for k in range(3):  # unrolled; most steps need no more
-            total = multiply_add(tent(distance), load(source, at + begin + k), total)
-            distance = add(distance, next_tap)
-        for k in range(begin + 3, min(lowest + taps, count)):
-            total = multiply_add(tent(distance), load(source, at + k), total)
-            distance = add(distance, next_tap)
+        if width == 1:  # linear interpolation, as a sum of ramps: one fewer than tents
+            below = value = load(source, at + begin)
+            for k in range(1, shifts):
+                above = load(source, at + begin + k)
+                rise = multiply_add(below, splat(-1.0), above)
+                value = multiply_add(clamp(distance, splat(0.0), splat(1.0)), rise, value)
+                below, distance = above, add(distance, next_shift)
+            total = add(total, value)
+        else:
+            for k in range(shifts):
+                total = multiply_add(tent(distance), load(source, at + begin + k), total)
+                distance = add(distance, next_shift)
         store(target, to + j, total)
         edge += stride
 
@@ -214,7 +243,7 @@ def _sweep(
         count = min(group, planes - first)
         middle = first + (group - 1) / 2
         for run in runs:
-            for n in range(run, min(run + _FANS_PER_TURN, len(fans))):
+            for n in range(run, min(run + runs.step, len(fans))):
                 fan = np.uint64(n)
                 if fans[fan, AXIS] != axis:
                     continue

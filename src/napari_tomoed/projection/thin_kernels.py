@@ -32,7 +32,7 @@ from .simd import (
 from .threads import inlined, parallel, serial, turns
 
 MOST_SLICES = 4
-_BLOCKS_PER_TURN = 8  # going forward, threads take neighbouring blocks in turns
+_BLOCKS_PER_TURN = 32  # at most; going forward, threads take neighbouring blocks in turns
 
 Shape = tuple[int, int, int]  # planes, slices and voxels across
 
@@ -176,7 +176,7 @@ def _sweep(
         middle = splat(first + (group - 1) / 2)
         base = first * slices * (breadth + 2 * LANES) + LANES
         for run in runs:
-            for block in range(run, min(run + _BLOCKS_PER_TURN, count)):
+            for block in range(run, min(run + runs.step, count)):
                 fans, line = block * FIELDS * LANES, block * height * LANES
                 slope = load(blocks, fans + SLOPE * LANES)
                 enters = multiply_add(slope, splat(first), load(blocks, fans + ACROSS * LANES))

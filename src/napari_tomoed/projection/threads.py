@@ -28,12 +28,13 @@ LOCK = threading.Lock()
 
 @inlined
 def turns(
-    forward: bool, thread: int, threads: int, planes: int, group: int, fans: int, run: int
+    forward: bool, thread: int, threads: int, planes: int, group: int, fans: int, longest: int
 ) -> tuple[range, range]:
     """The first plane of each group and the first fan of each run that one thread projects.
 
     Threads divide the runs going forward and the groups going back, so none writes where another does.
     """
+    run = min(longest, 1 + fans // (8 * threads))
     if forward:
         return range(0, planes, group), range(thread * run, fans, threads * run)
     return range(thread * group, planes, threads * group), range(0, fans, run)
