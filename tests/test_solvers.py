@@ -219,6 +219,7 @@ def test_fused_kernels_equal_their_torch_definitions(shape, seed):
     volumes, field = [torch.randn(shape) for _ in range(4)], torch.randn(3, *shape)
     field[0, -1] = field[1, :, -1] = field[2, :, :, -1] = 0
     for kernel, arguments in [
+        (fused.inner, volumes[:2]),
         (fused.variation, [volumes[0], scales, 0.1]),
         (fused.variation_gradient, [volumes[0], scales, 0.1]),
         (fused.bend, [volumes[0], field, volumes[1], scales]),

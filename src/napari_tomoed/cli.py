@@ -1,5 +1,7 @@
 """The `tomoed` command."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -33,6 +35,9 @@ _SCANNING = (ted.voxelize, ted.scanner_for, ted.ConeBeam, ted.GaussianNoise, ted
 
 
 def main() -> None:
+    # Full collections walk the objects of torch and Numba, while they load and at exit: a fifth of a short run.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (ValueError, OSError, MemoryError, RuntimeError) as error:

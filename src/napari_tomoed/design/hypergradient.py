@@ -12,9 +12,10 @@ from torch import Tensor
 
 from ..grid import Floats
 from ..reconstruction.coupling import column_norm_squared
+from ..reconstruction.fused import inner
 from ..reconstruction.problem import Problem
 from ..reconstruction.regularizers import SmoothedTV
-from ..reconstruction.solver import Repeated, inner, quotient
+from ..reconstruction.solver import Repeated, quotient
 from .lower_level import Example, Fit
 
 

@@ -16,8 +16,9 @@ from torch import Tensor
 from ..grid import Floats
 from ..progress import Progress, Steps, within
 from ..reconstruction.coupling import view_norm
+from ..reconstruction.fused import inner
 from ..reconstruction.primal_dual import PrimalDual
-from ..reconstruction.solver import Solver, inner
+from ..reconstruction.solver import Solver
 from .hypergradient import Adjoint, adjoints, mean_hypergradient
 from .judging import Judge
 from .lower_level import Example, Fit, Parameters

@@ -1,5 +1,6 @@
 """Corrections to single images. Each wraps a lazy stack, and works on whatever rows are read."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -78,15 +79,14 @@ def filled(image: Array, unusable: Any, otherwise: Any) -> Array:
 
 def despeckled(values: Lazy) -> Lazy:
     """Lone pixels far beyond all their neighbours, such as hot ones and direct hits, take the neighbours' mean."""
-    from scipy import ndimage
-
-    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool) if values.shape[1] > 1 else np.array([[1, 0, 1]], bool)
+    steps = [(row, column) for row in (range(3) if values.shape[1] > 1 else [1]) for column in range(3)]
+    steps.remove((1, 1))
     least = 0.02 * float(np.ptp(np.quantile(sample(values, 3), [0.01, 0.99])))
 
     def correct(block: Array, index: int, rows: slice) -> Array:
-        low, high = (
-            rank(block, footprint=ring, mode="mirror") for rank in (ndimage.minimum_filter, ndimage.maximum_filter)
-        )
+        padded, (height, width) = np.pad(block, 1, "reflect"), block.shape
+        around = [padded[row : row + height, column : column + width] for row, column in steps]
+        low, high = functools.reduce(np.minimum, around), functools.reduce(np.maximum, around)
         margin = 2 * (high - low) + least
         return filled(block.copy(), (block > high + margin) | (block < low - margin), 0)
 

@@ -19,6 +19,7 @@ from ..projection.detector import is_upright, obliquity, sample_points, warp
 from ..projection.operator import Projector, as_tensor
 from ..trajectory import Trajectory
 from .coupling import ray_density
+from .filtering import filtered, views_in_cache
 from .redundancy import ray_weights
 
 WINDOWS: dict[str, Callable[[Any], Any]] = {  # of the frequency in cycles per pixel
@@ -28,7 +29,6 @@ WINDOWS: dict[str, Callable[[Any], Any]] = {  # of the frequency in cycles per p
     "hamming": lambda frequency: 0.54 + 0.46 * np.cos(2 * np.pi * frequency),
     "hann": lambda frequency: 0.5 + 0.5 * np.cos(2 * np.pi * frequency),
 }
-_FILTERED_AT_ONCE = 2**19  # values, few enough to stay in the cache
 _SMEARED_AT_ONCE = 2**22
 
 
@@ -69,21 +69,21 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
         samples = sample_points(seen.select(views).vectors(), scan.geometry.select(views).vectors())
         return warp(as_tensor(scan.data[views], device), samples.to(device), "border")
 
-    def filtered(views: slice) -> Tensor:
+    def prepared(views: slice) -> Tensor:
         images = upright_images(views) * cosines * shares[views]
         left = _beyond(images[..., :8], margin, width).flip(2)
         right = _beyond(images[..., -8:].flip(2), margin, width)
         padded = torch.cat([left, images, right], dim=2)
-        images = torch.fft.irfft(torch.fft.rfft(padded, length).mul_(response), length)[..., kept]
+        images = filtered(padded, response, length)[..., kept]
         return functional.pad(images, (0, 0, rim, rim), "replicate").mul_(undo_obliquity)
 
     total, count = torch.zeros(grid.shape, device=device), len(scan.data)
     at_once = max(1, max(_SMEARED_AT_ONCE, grid.size) // math.prod(smeared.detector_shape))
-    few = max(1, _FILTERED_AT_ONCE * (64 if device.type == "cuda" else 1) // (height * length))
+    few = views_in_cache(device, height * length)
     for first in range(0, count, at_once):
         yield Progress(stage, first / count)
         end = min(first + at_once, count)
-        images = torch.cat([filtered(slice(view, min(view + few, end))) for view in range(first, end, few)])
+        images = torch.cat([prepared(slice(view, min(view + few, end))) for view in range(first, end, few)])
         total += Projector(smeared.select(slice(first, end)), grid, backend).kernels.back(images, smear=True)
     return Volume.on(grid, total)
 

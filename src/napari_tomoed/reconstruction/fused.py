@@ -1,4 +1,4 @@
-"""The steps of total variation that profiles show to matter.
+"""The solvers' steps that profiles show to matter.
 
 Each is written here in torch. On float32 host tensors its twin in `fused_cpu` runs instead, in one pass over memory.
 """
@@ -27,6 +27,12 @@ def _with_cpu_twin(function: Callable[..., Any]) -> Callable[..., Any]:
         return None if result is None else torch.as_tensor(result, dtype=torch.float32)
 
     return dispatch
+
+
+@_with_cpu_twin
+def inner(a: Tensor, b: Tensor) -> Tensor:
+    """Of two volumes or two scans."""
+    return (a * b).sum()  # torch.dot accumulates less accurately
 
 
 @_with_cpu_twin

@@ -74,6 +74,26 @@ def variation(x: Array, scales: Scales, smoothing: float) -> float:
 
 
 @serial
+def _sum_products(a: Array, b: Array, task: int, sums: Array) -> None:
+    for row in _rows(a, task):
+        k, j = divmod(row, a.shape[1])
+        first, second = a[k, j], b[k, j]
+        for i in range(len(sums)):
+            sums[i] += first[i] * second[i]
+
+
+@parallel
+def _products(a: Array, b: Array, scratch: Array) -> None:
+    for task in prange(len(scratch)):
+        _sum_products(a, b, task, scratch[task, 0])
+
+
+def inner(a: Array, b: Array) -> float:
+    _products(a, b, scratch := _scratch(a))
+    return scratch[:, 0].sum(dtype=float)
+
+
+@serial
 def _bend_rows(
     v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Array, task: int, slopes: Array
 ) -> None:

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from .fused import inner
 from .problem import Problem
-from .solver import Solver, inner, quotient
+from .solver import Solver, quotient
 
 
 class CGLS(Solver):
@@ -87,19 +88,20 @@ class Nesterov(Solver):
         self._noise_floor = (1e-5 * problem.attenuation) ** 2 * self._bound.sum()
 
     def step(self) -> None:
-        gradient = self.problem.gradient(self._ahead)
-        distance = inner(self._moved, self._bound * self._moved)
-        curvature = quotient(-inner(self._gradient.sub_(gradient), self._moved), distance) * (
-            distance > self._noise_floor
-        )
+        """Volumes that are no longer needed serve as scratch: a fresh one costs more than a pass over it."""
+        x, ahead, moved = self.x, self._ahead, self._moved
+        gradient = self.problem.gradient(ahead)
+        bend = -inner(self._gradient.sub_(gradient), moved)
+        distance = inner(moved.square_(), self._bound)
+        curvature = quotient(bend, distance) * (distance > self._noise_floor)
         overshot = curvature > self._excess
         self._excess.copy_(torch.where(overshot, 1.5 * curvature, self._excess))
         self._gradient.copy_(gradient)
-        new = gradient.div_(self._bound).mul_(-1 / self._excess).add_(self._ahead).clamp_(*self.problem.bounds)
-        change = new - self.x
-        uphill = inner((self._ahead - new).mul_(self._bound), change) > 0
+        new = gradient.div_(self._bound).mul_(-1 / self._excess).add_(ahead).clamp_(*self.problem.bounds)
+        change, descent = torch.sub(new, x, out=x), torch.sub(new, ahead, out=moved)
+        uphill = inner(torch.mul(descent, self._bound, out=ahead), change) < 0
         self._age.add_(1).mul_(~(uphill | overshot))
-        self.x.copy_(new)
-        new.addcmul_(change, self._age / (self._age + 3))
-        torch.sub(new, self._ahead, out=self._moved)
-        self._ahead.copy_(new)
+        momentum = change.mul_(self._age / (self._age + 3))
+        torch.add(new, momentum, out=ahead)
+        moved.add_(momentum)
+        x.copy_(new)

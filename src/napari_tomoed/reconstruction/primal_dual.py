@@ -7,8 +7,9 @@ from scipy import fft
 from . import fused
 from .coupling import view_coupling, view_norm
 from .differences import add_adjoint, axis_scales, differences, dot, norm_squared
+from .filtering import filtered, views_in_cache
 from .problem import Problem
-from .solver import Solver, inner
+from .solver import Solver
 
 _RELAXATION = 1.8
 # The shares of the step condition ‖Σ^½ K τ^½‖ ≤ 1 that the two duals take. They may add to more than 1,
@@ -63,8 +64,9 @@ class PrimalDual(Solver):
         z = problem.fidelity.prox(torch.addcmul(self._z, self._z_steps, y), self._z_step, self._z)
         gap = problem.forward(self._ahead).add_(self._z).sub_(z, alpha=2)
         self._z.lerp_(z, self._relaxation)
-        filtered = torch.fft.irfft(torch.fft.rfft(gap, self._length).mul_(self._metric), self._length)
-        y.add_(filtered[..., : y.shape[2]], alpha=self._relaxation)
+        few = views_in_cache(y.device, y.shape[1] * self._length)
+        for dual, rays, metric in zip(y.split(few), gap.split(few), self._metric.split(few), strict=True):
+            dual.add_(filtered(rays, metric, self._length)[..., : y.shape[2]], alpha=self._relaxation)
 
     def retire(self) -> None:
         super().retire()
@@ -80,4 +82,4 @@ class PrimalDual(Solver):
             problem.weights * (problem.fidelity.gradient(problem.forward(x)) - y / problem.weights).square()
         ).sum() / 2
         variation = (problem.alpha * dot(slopes, slopes).sqrt() - dot(p, slopes)).sum()
-        return max(0.0, float(data + variation + inner(x - best, problem.l2 * (x + best) / 2 - pull)))
+        return max(0.0, float(data + variation + fused.inner(x - best, problem.l2 * (x + best) / 2 - pull)))

@@ -69,10 +69,6 @@ class Solver(Repeated):
         return None
 
 
-def inner(a: Tensor, b: Tensor) -> Tensor:
-    return (a * b).sum()  # torch.dot accumulates less accurately
-
-
 def quotient(numerator: Tensor, denominator: Tensor) -> Tensor:
     """Zero where the denominator is not positive, so that a solved problem stays solved."""
     return torch.where(denominator > 0, numerator / denominator, 0)
