@@ -122,6 +122,18 @@ def test_the_cpu_warps_as_torch_does(views, shared, shape):
     torch.testing.assert_close(back, detector.warp_back(images, upright, samples), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("case", ["centred", "rolled", "fan"])
+def test_the_number_of_threads_does_not_matter(case, monkeypatch):
+    geometry, grid, _ = CASES[case]
+    rng, results = np.random.default_rng(0), []
+    x, y = rng.normal(size=grid.shape), rng.normal(size=geometry.shape)
+    for threads in (1, 2, 7, 64):
+        monkeypatch.setattr("numba.get_num_threads", lambda threads=threads: threads)
+        A = ted.projector(geometry, grid, "cpu")
+        results.append(np.r_[A(x).ravel(), A.T(y).ravel()])
+    assert (np.array(results) == results[0]).all()
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("case", ["centred", "rolled", "fine pixels", "fan"])
 def test_one_bad_value_is_refused(case, bad):

@@ -237,13 +237,13 @@ def _sweep(
     slices, depth = shape[0], padded(shape[0])
     planes, breadth = (shape[2], shape[1]) if axis else (shape[1], shape[2])
     cells = (1, shape[2] + 2, depth) if axis else (shape[2] + 2, 1, depth)
-    groups, runs = turns(mode == FORWARD, thread, threads, planes, group, len(fans), _FANS_PER_TURN)
+    groups, runs, length = turns(mode == FORWARD, thread, threads, planes, group, len(fans), _FANS_PER_TURN)
 
     for first in groups:
         count = min(group, planes - first)
         middle = first + (group - 1) / 2
         for run in runs:
-            for n in range(run, min(run + runs.step, len(fans))):
+            for n in range(run, min(run + length, len(fans))):
                 fan = np.uint64(n)
                 if fans[fan, AXIS] != axis:
                     continue

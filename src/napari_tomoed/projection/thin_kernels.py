@@ -169,14 +169,14 @@ def _sweep(
     """One thread's share."""
     planes, slices, breadth = shape
     count, forward = len(blocks) // (FIELDS * LANES), mode == FORWARD
-    groups, runs = turns(forward, thread, threads, planes, group, count, _BLOCKS_PER_TURN)
+    groups, runs, length = turns(forward, thread, threads, planes, group, count, _BLOCKS_PER_TURN)
 
     for first in groups:
         slab = min(group, planes - first), slices, breadth
         middle = splat(first + (group - 1) / 2)
         base = first * slices * (breadth + 2 * LANES) + LANES
         for run in runs:
-            for block in range(run, min(run + runs.step, count)):
+            for block in range(run, min(run + length, count)):
                 fans, line = block * FIELDS * LANES, block * height * LANES
                 slope = load(blocks, fans + SLOPE * LANES)
                 enters = multiply_add(slope, splat(first), load(blocks, fans + ACROSS * LANES))

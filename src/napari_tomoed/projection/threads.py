@@ -29,12 +29,12 @@ LOCK = threading.Lock()
 @inlined
 def turns(
     forward: bool, thread: int, threads: int, planes: int, group: int, fans: int, longest: int
-) -> tuple[range, range]:
-    """The first plane of each group and the first fan of each run that one thread projects.
+) -> tuple[range, range, int]:
+    """The first plane of each group and the first fan of each run that one thread projects, and a run's length.
 
     Threads divide the runs going forward and the groups going back, so none writes where another does.
     """
     run = min(longest, 1 + fans // (8 * threads))
     if forward:
-        return range(0, planes, group), range(thread * run, fans, threads * run)
-    return range(thread * group, planes, threads * group), range(0, fans, run)
+        return range(0, planes, group), range(thread * run, fans, threads * run), run
+    return range(thread * group, planes, threads * group), range(0, fans, run), run
