@@ -22,6 +22,11 @@ CASES = {
 }
 
 
+def in_turns(ours, theirs):
+    """The best time of each. They alternate, so that a busy spell of the machine slows both."""
+    return np.min([(seconds(ours), seconds(theirs, 1)) for _ in range(3)], axis=0)
+
+
 def compare(name, geometry, grid):
     rng = np.random.default_rng(0)
     x, y = rng.random(grid.shape, np.float32), rng.random(geometry.shape, np.float32)
@@ -30,8 +35,8 @@ def compare(name, geometry, grid):
     no_volume, no_images = rtk.volume(0 * x, grid), rtk.projections(0 * y, geometry)
     theirs = rtk.our_projections(rtk.run(rtk.FORWARD, no_images, volume, geometry))
     difference = float(np.linalg.norm(A(x) - theirs) / np.linalg.norm(theirs))
-    forward = seconds(lambda: A(x), 10), seconds(lambda: rtk.run(rtk.FORWARD, no_images, volume, geometry), 3)
-    back = seconds(lambda: A.T(y), 10), seconds(lambda: rtk.run(rtk.BACK, no_volume, images, geometry), 3)
+    forward = in_turns(lambda: A(x), lambda: rtk.run(rtk.FORWARD, no_images, volume, geometry))
+    back = in_turns(lambda: A.T(y), lambda: rtk.run(rtk.BACK, no_volume, images, geometry))
     cells = (cell for ours, peer in (forward, back) for cell in (1e3 * ours, round(1e3 * peer), peer / ours))
     row(name, *cells, f"{difference:.1%}")
 

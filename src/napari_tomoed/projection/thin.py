@@ -46,8 +46,10 @@ class _Blocks:
         threads, volume = numba.get_num_threads(), packed.numpy().ravel()
         starts = np.empty((threads, 2 * MAX_GROUP), np.int32)  # rows so long that threads share no cache line
         scratch = starts, *np.empty((3, threads, 2 * MAX_GROUP * LANES), np.float32)
+        planes, slices, breadth = self.shape
+        layout = planes, tuple(range(slices)), breadth
         with LOCK:
-            thin_kernels.trace(mode, volume, self.shape, lines.numpy(), self._height, self._table, self.group, *scratch)
+            thin_kernels.trace(mode, volume, *layout, lines.numpy(), self._height, self._table, self.group, *scratch)
 
 
 class ThinKernels:

@@ -154,7 +154,9 @@ def _smearing_tents(wide: Array, growth: Array, planes: int, middle: float, narr
 def _sweep(
     mode: int,
     volume: Array,
-    shape: Shape,
+    planes: int,
+    levels: tuple[int, ...],
+    breadth: int,
     lines: Array,
     height: int,
     blocks: Array,
@@ -167,8 +169,7 @@ def _sweep(
     sums: Array,
 ) -> None:
     """One thread's share."""
-    planes, slices, breadth = shape
-    count, forward = len(blocks) // (FIELDS * LANES), mode == FORWARD
+    slices, count, forward = len(levels), len(blocks) // (FIELDS * LANES), mode == FORWARD
     groups, runs, length = turns(forward, thread, threads, planes, group, count, _BLOCKS_PER_TURN)
 
     for first in groups:
@@ -212,7 +213,9 @@ def _sweep(
 def trace(
     mode: int,
     volume: Array,
-    shape: Shape,
+    planes: int,
+    levels: tuple[int, ...],
+    breadth: int,
     lines: Array,
     height: int,
     blocks: Array,
@@ -222,8 +225,11 @@ def trace(
     narrowing: Array,
     sums: Array,
 ) -> None:
-    """Add the volume to the lines or the lines to the volume. The last four hold a scratch row for each thread."""
+    """Add the volume to the lines or the lines to the volume. The last four hold a scratch row for each thread.
+
+    `levels` numbers the slices. A tuple's length is part of its type, so each count compiles to its own loops.
+    """
     threads = len(starts)
     for thread in prange(threads):
         scratch = starts[thread], distances[thread], narrowing[thread], sums[thread]
-        _sweep(mode, volume, shape, lines, height, blocks, group, np.int64(thread), threads, *scratch)
+        _sweep(mode, volume, planes, levels, breadth, lines, height, blocks, group, np.int64(thread), threads, *scratch)
