@@ -116,21 +116,38 @@ def _add_shifted(
 
 
 @inlined
+def _add_four(sums: tuple, weight: Array, volume: Array, at: int) -> tuple:
+    return (
+        multiply_add(weight, load(volume, at), sums[0]),
+        multiply_add(weight, load(volume, at + LANES), sums[1]),
+        multiply_add(weight, load(volume, at + 2 * LANES), sums[2]),
+        multiply_add(weight, load(volume, at + 3 * LANES), sums[3]),
+    )
+
+
+@inlined
+def _gather_block(
+    vectors: int, volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, z: int
+) -> None:
+    """Four or eight vectors from `z` on, whose sums stay in registers."""
+    near = far = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+    for tap in range(taps):
+        weight, at = splat(weights[np.uint64(tap)]), base + z + places[np.uint64(tap)]
+        near = _add_four(near, weight, volume, at)
+        if vectors == 8:
+            far = _add_four(far, weight, volume, at + 4 * LANES)
+    for index in range(vectors):
+        store(column, z + (index + 1) * LANES, (near + far)[index])
+
+
+@inlined
 def _gather(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
     """column = Σ weight · (the volume's column at its place)"""
-    blocked = depth & -(4 * LANES)
-    for z in range(0, blocked, 4 * LANES):
-        a = b = c = d = splat(0.0)
-        for tap in range(taps):
-            weight, at = splat(weights[np.uint64(tap)]), base + z + places[np.uint64(tap)]
-            a = multiply_add(weight, load(volume, at), a)
-            b = multiply_add(weight, load(volume, at + LANES), b)
-            c = multiply_add(weight, load(volume, at + 2 * LANES), c)
-            d = multiply_add(weight, load(volume, at + 3 * LANES), d)
-        store(column, z + LANES, a)
-        store(column, z + 2 * LANES, b)
-        store(column, z + 3 * LANES, c)
-        store(column, z + 4 * LANES, d)
+    eights, blocked = depth & -(8 * LANES), depth & -(4 * LANES)
+    for z in range(0, eights, 8 * LANES):
+        _gather_block(8, volume, base, places, weights, taps, column, z)
+    if eights < blocked:
+        _gather_block(4, volume, base, places, weights, taps, column, eights)
     for z in range(blocked, depth, LANES):
         a = b = splat(0.0)  # two sums hide each other's latency; taps come in pairs
         for tap in range(0, taps, 2):
