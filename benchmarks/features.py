@@ -14,7 +14,7 @@ import numpy as np
 import SimpleITK as sitk
 import tifffile
 import trimesh
-from qtpy.QtWidgets import QApplication
+from qtpy.QtCore import QEventLoop, QTimer
 
 import napari_tomoed as ted
 
@@ -72,9 +72,10 @@ class Bench:
         for control, value in values.items():
             getattr(panel, control).value = value
         getattr(panel, button).native.click()
-        while panel.job:
-            QApplication.instance().thread().msleep(10)
-            QApplication.processEvents()
+        loop, timer = QEventLoop(), QTimer()
+        timer.timeout.connect(lambda: panel.job or loop.quit())
+        timer.start(50)
+        loop.exec()
         if "Done" not in panel.status.value:
             raise RuntimeError(panel.status.value)
 

@@ -2,7 +2,7 @@
 
 Without options it takes every shape and size through every interface, which lasts several hours. A function's or a
 widget's memory is what it adds; a command's time and memory include starting Python and handling its files.
-It needs the test extra.
+It needs Linux and the test extra.
 """
 
 import argparse
@@ -19,9 +19,8 @@ from pathlib import Path
 
 import napari
 import numpy as np
-import psutil
 from features import SHAPES, SIZES, Bench, case
-from workloads import PeakMemory, header, row
+from workloads import PeakMemory, header, resident, row
 
 import napari_tomoed as ted
 
@@ -30,8 +29,7 @@ INTERFACES = ("function", "widget", "command")
 
 def measure(job):
     gc.collect()
-    if sys.platform == "linux":
-        ctypes.CDLL(None).malloc_trim(0)  # memory that an earlier job freed would hide this one's
+    ctypes.CDLL(None).malloc_trim(0)  # memory that an earlier job freed would hide this one's
     with PeakMemory() as memory:
         start = time.perf_counter()
         job()
@@ -42,9 +40,9 @@ def measure(job):
 def command(line):
     start, peak = time.perf_counter(), 0
     program = Path(sys.executable).with_name("tomoed")
-    with psutil.Popen([program, *line.split()], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([program, *line.split()], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
+            peak = max(peak, resident("VmHWM", process.pid))
             time.sleep(0.02)
         if process.returncode:
             raise RuntimeError(process.stderr.read().decode())

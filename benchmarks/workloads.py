@@ -1,7 +1,8 @@
 """The benchmark workloads, and a timer."""
 
-import threading
+import re
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -61,22 +62,19 @@ def header(*titles):
     print("|" + "---|" * len(titles))
 
 
+def resident(field, process="self"):
+    """Bytes from Linux's status of a process: VmRSS now, or VmHWM at its peak. Zero once it has ended."""
+    found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{process}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
+
+
 class PeakMemory:
-    """The most resident memory, in bytes, that a block adds to the process."""
+    """The most resident memory, in bytes, that a block adds to the process. Linux only."""
 
     def __enter__(self):
-        import psutil
-
-        self._process, self._stop = psutil.Process(), threading.Event()
-        self._start, self.added = self._process.memory_info().rss, 0
-        self._watcher = threading.Thread(target=self._watch)
-        self._watcher.start()
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        self._start = resident("VmRSS")
         return self
 
-    def _watch(self):
-        while not self._stop.wait(0.005):
-            self.added = max(self.added, self._process.memory_info().rss - self._start)
-
     def __exit__(self, *error):
-        self._stop.set()
-        self._watcher.join()
+        self.added = resident("VmHWM") - self._start

@@ -12,7 +12,7 @@ from superqt.utils import create_worker
 from ..checks import one_line
 from ..progress import Progress, Steps
 
-_REPORT_EVERY = 0.1  # seconds
+_REPORT_EVERY = 0.25  # seconds; each report repaints the window, which holds up the kernels' threads
 _PICTURE_GAPS = 1.5, 3, 5, 8  # drawing takes cores from the job, and later pictures change less
 
 
