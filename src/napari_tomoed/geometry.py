@@ -162,7 +162,7 @@ class Geometry(ABC):
         """For angles that are known to be degrees, even if they span so little that they look like radians."""
         angles = np.array(loose["angles"], float)
         angles.flags.writeable = False
-        return cls(**loose | {"angles": angles + 360}).changed(angles=angles)
+        return cls(**loose | {"angles": np.abs(angles) + 360}).changed(angles=angles)
 
     def changed(self, **tidy: Any) -> Self:
         """A copy with values that need no checking; `dataclasses.replace` takes loose ones."""

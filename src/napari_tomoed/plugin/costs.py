@@ -11,7 +11,7 @@ _PASSES = {
     "fdk": 1.5,
     "sirt": 400,
     "least-squares": 600,
-    "tsvd": 1500,
+    "tsvd": 700,
     "tikhonov": 250,
     "smoothed-tv": 1500,
     "tv": 600,
