@@ -298,14 +298,14 @@ def test_streamed_fdk_matches_the_whole_and_reads_only_slabs(tmp_path, cone):
     scan = ted.Scan(
         Lazy(images.shape, lambda index, rows: asked.append(rows.stop - rows.start) or images[index, rows]), geometry
     )
-    streamed = ted.reconstruct_to(scan, tmp_path / "a.zarr", grid, memory=0.1107)
+    streamed = ted.reconstruct_to(scan, tmp_path / "a.zarr", grid, memory=0.1307)
     assert max(asked) < 30
     whole = ted.reconstruct(scan, "fdk", grid).volume
     assert error(streamed, whole) < 0.04  # slabs group their planes differently
     assert error(streamed, ball(grid, 17)) == pytest.approx(error(whole, ball(grid, 17)), rel=0.02)
     with Client(n_workers=1, processes=False, dashboard_address=None, protocol="inproc") as client:
         assert np.array_equal(
-            ted.reconstruct_to(scan, tmp_path / "b.zarr", grid, memory=0.1107, client=client), streamed
+            ted.reconstruct_to(scan, tmp_path / "b.zarr", grid, memory=0.1307, client=client), streamed
         )
     with pytest.raises(ValueError, match="memory must be at least"):
         ted.reconstruct_to(scan, tmp_path / "c.zarr", grid, memory=0.01)

@@ -20,7 +20,7 @@ from . import ome_zarr
 from .writing import check_suffix, replacing
 
 _COPIES = 9  # of a slab: the sum, its increment packed and unpacked, filtered images, the encoder's, and heap slack
-_FIXED = 0.11 * checks.GIB  # filters, ray tables and images in flight
+_FIXED = 0.13 * checks.GIB  # filters, ray tables and images in flight
 _PER_COLUMN = 64  # bytes for each view and column, while their weights are worked out
 
 
