@@ -1,24 +1,136 @@
-"""The default α's error over the best α's, for TV on workload P binned by 2: python benchmarks/alpha.py [part …]"""
+"""The default α's error over the best α's, for TV. Needs TOMOED_TEST_DATA.
 
+python benchmarks/alpha.py [measured | unbinned | simulated | hardened] …   the tables
+python benchmarks/alpha.py fit     fits the two constants of `reconstruction/validation.py` on the parts in FITTED
+python benchmarks/alpha.py start   fits the constants of `predicted_alpha` on those parts
+"""
+
+import itertools
 import sys
 
+import measured
+import numpy as np
 import parts
-from workloads import header, paper, row
+from scipy import ndimage
+from scipy.interpolate import CubicSpline
+from workloads import cone, header, row
 
 import napari_tomoed as ted
+from napari_tomoed.progress import finish
+from napari_tomoed.reconstruction.alpha import predicted_alpha
+from napari_tomoed.reconstruction.setting import Setting
+from napari_tomoed.reconstruction.validation import cross_validate
 
-NOISES = {"20 dB": ted.GaussianNoise(20), "30 dB": ted.GaussianNoise(30), "2000 photons": ted.PoissonNoise(2e3)}
+FITTED = {"casting", "bar", "tooth", "ta", "04c", "05a", "07a", "lattice", "foam", "head", "bone"}
+NOISES = {"20 dB": ted.GaussianNoise(20), "30 dB": ted.GaussianNoise(30), "40 dB": ted.GaussianNoise(40)}
+NOISES["2000 photons"] = ted.PoissonNoise(2e3)
 VIEWS = (10, 30, 100)
 
 
-def ratio(part, views, noise):
-    scan = ted.simulate(part, paper(views)[0].binned(2, 2), noise, seed=7)
-    default, best = (ted.reconstruct(scan, alpha=rule, reference=part).quality.mse for rule in ("auto", "best"))
-    return default / min(default, best)
+def from_full_scan(name, scan, designed=True):
+    """Each case is a part's name, a label, a scan and the truth."""
+    truth = ted.reconstruct(scan, "fdk").volume
+    for views in VIEWS:
+        yield name, "equidistant", scan.select(measured.evenly(scan, views)), truth
+    for views in VIEWS if designed else ():
+        yield name, "designed", scan.select(ted.design_angles((truth, scan), views=views, effort=0.01).indices), truth
+
+
+def measured_cases(names=measured.NAMES, designed=True):
+    for name in names:
+        yield from from_full_scan(name, measured.load(name), designed)
+
+
+def unbinned_cases():
+    for name, binning in [("casting", 2), ("bar", 1), ("tooth", 1), ("06b", 1)]:
+        yield from from_full_scan(name, measured.load(name, binning), designed=False)
+
+
+def slab(name):
+    """On 1 mm voxels, to be reconstructed on 3 mm ones."""
+    return ted.Volume(parts.load(name, 0.02).data[20:38, 1:223, 1:223])
+
+
+def simulated_cases(names=parts.PARTS):
+    for name, (label, noise), finer in itertools.product(names, NOISES.items(), (False, True)):
+        fine = slab(name)
+        for views in VIEWS:
+            scan = ted.simulate(fine if finer else fine.binned(3), cone(views, 500, (10, 100), 5.4), noise, seed=views)
+            yield name, label + ", finer voxels" * finer, ted.Scan(scan.data, scan.geometry), fine.binned(3)
+
+
+def hardened_cases(names=("lattice", "bracket", "heat sink", "foam")):
+    """Three energies, blur and 2% scatter."""
+    for name in names:
+        fine = slab(name)
+        scan = ted.simulate(fine, cone(200, 500, (10, 100), 5.4))
+        paths = scan.data * 3 / np.quantile(scan.data, 0.99)
+        passed = 0.5 * np.exp(-2 * paths) + 0.3 * np.exp(-paths) + 0.2 * np.exp(-paths / 2)
+        seen = 0.98 * ndimage.gaussian_filter(passed, (0, 0.5, 0.5)) + 0.02 * ndimage.gaussian_filter(
+            passed, (0, 20, 20)
+        )
+        counts = np.random.default_rng(0).poisson(1e5 * seen)
+        yield from from_full_scan(name, ted.Scan(-np.log(counts / 1e5), scan.geometry, fine.binned(3).grid), False)
+
+
+def errors_around(alpha, scan, truth):
+    """The error over the least one, as a function of log α, from a sweep over three orders of magnitude."""
+    sweep = ted.sweep_alpha(
+        scan, alphas=alpha * 2.5 ** np.arange(-4, 5), reference=truth, iterations=300, tolerance=0.01
+    )
+    curve = CubicSpline(np.log(sweep.alphas), np.log(sweep.mse))
+    logs = np.linspace(*np.log(sweep.alphas[[0, -1]]), 200)
+    return logs, np.exp(curve(logs) - curve(logs).min()), np.exp(curve(logs).min())
+
+
+def ratio(scan, truth):
+    default = ted.reconstruct(scan, reference=truth)
+    return max(1, default.quality.mse / errors_around(default.alpha, scan, truth)[2])
+
+
+def table(cases):
+    header("Part", "Scan", f"{', '.join(map(str, VIEWS))} views", "Fitted to")
+    for (name, label), group in itertools.groupby(cases, lambda case: case[:2]):
+        row(name, label, ", ".join(f"{ratio(*case[2:]):.2f}" for case in group), "yes" if name in FITTED else "no")
+
+
+def problem_of(scan, truth):
+    setting = Setting(scan, truth.grid, "cpu")
+    prior = setting.regularizer("tv")
+    return setting, setting.problem(prior, predicted_alpha(setting, prior, len(scan.data)), (0, np.inf))
+
+
+def fit():
+    real, made = sorted(FITTED & {*measured.NAMES}), sorted(FITTED & {*parts.PARTS})
+    trials = []
+    for *_, scan, truth in itertools.chain(
+        measured_cases(real, False), simulated_cases(made), hardened_cases(made[1::2])
+    ):
+        found = finish(cross_validate(*problem_of(scan, truth)))
+        trials.append((found, *errors_around(found.alpha, scan, truth)[:2]))
+
+    def ratios(constants):
+        return np.array([np.interp(np.log(found.corrected(*constants)), *curve) for found, *curve in trials])
+
+    pairs = itertools.product(np.arange(-0.3, 0.55, 0.05), np.arange(0, 4.1, 0.2))
+    header("Always", "For ripple", "Mean ratio", "Worst ratio")
+    for constants in [(0, 0), *sorted(pairs, key=lambda pair: np.mean((ratios(pair) - 1) ** 2))[:5]]:
+        row(*map(float, constants), ratios(constants).mean(), ratios(constants).max())
+
+
+def fit_start():
+    """The best α over the predicted one is c · (√views · noise)^e; the constants hold if c ≈ 1 and e ≈ 0."""
+    features, targets = [], []
+    for _, label, scan, truth in simulated_cases(sorted(FITTED & {*parts.PARTS})):
+        if "finer" not in label:
+            setting, problem = problem_of(scan, truth)
+            logs, errors, _ = errors_around(problem.alpha, scan, truth)
+            features.append(np.log(np.sqrt(len(scan.data)) * setting.relative_noise))
+            targets.append(logs[errors < 1.05].mean() - np.log(problem.alpha))
+    exponent, constant = np.polyfit(np.subtract(features, np.mean(features)), targets, 1)
+    print(f"Multiply the factor by {np.exp(constant):.2f}, and add {exponent:+.2f} to the exponent")
 
 
 if __name__ == "__main__":
-    header("Part", *(f"{label}; {', '.join(map(str, VIEWS))} views" for label in NOISES))
-    for name in sys.argv[1:] or parts.PARTS:
-        part = parts.load(name, 0.02).binned(2)
-        row(name, *(", ".join(f"{ratio(part, views, noise):.2f}" for views in VIEWS) for noise in NOISES.values()))
+    for word in sys.argv[1:] or ["measured", "simulated", "hardened"]:
+        {"fit": fit, "start": fit_start}.get(word, lambda word=word: table(globals()[f"{word}_cases"]()))()

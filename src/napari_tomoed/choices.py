@@ -42,6 +42,6 @@ Tolerance = Annotated[
 Smoothing = Annotated[
     float | None, Option("Smoothing η (1/mm)", "Steps smaller than this count as smooth", True, ("smoothed-tv",))
 ]
-L2 = Annotated[float, Option("ℓ2 weight", "Adds this times ½‖x‖²", True, ("tv", "smoothed-tv"))]
+L2 = Annotated[float, Option("ℓ2 weight", "Adds this times ½‖x‖²", True, _FITTED)]
 Filter = Annotated[FilterName, Option("Filter", "From sharpest to smoothest", methods=("fdk",))]
 Rank = Annotated[int | None, Option("Rank", "How many singular vectors to keep", methods=("tsvd",))]

@@ -61,6 +61,16 @@ class Grid:
         slack = 1e-3 * min(self.voxel_size)
         return self.shape == other.shape and np.allclose(self.corners(), other.corners(), rtol=1e-6, atol=slack)
 
+    def contains(self, other: "Grid") -> bool:
+        """To within rounding."""
+        clearance = (self.extent - other.extent) / 2 - np.abs(np.subtract(self.offset, other.offset))
+        return bool(clearance.min() > -1e-3 * min(self.voxel_size))
+
+    def padded(self, voxels: ArrayLike) -> "Grid":
+        """With so many more voxels before and after each axis, given as (3, 2)."""
+        before, after = np.transpose(voxels)
+        return Grid(self.shape + before + after, self.voxel_size, self.offset + (after - before) / 2 * self.voxel_size)
+
     def binned(self, factors: ArrayLike) -> "Grid":
         """Voxels merged in blocks; an incomplete last block extends the grid."""
         shape, voxel_size = -(-np.array(self.shape) // factors), np.multiply(self.voxel_size, factors)

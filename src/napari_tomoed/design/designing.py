@@ -6,12 +6,10 @@ from dataclasses import replace
 from ..cluster import spread
 from ..geometry import Geometry
 from ..progress import Progress, Steps, relayed, within
-from ..reconstruction.alpha import predicted_alpha
-from ..reconstruction.setting import Setting
 from . import fast, maid
 from .coarsening import COARSE, FINE, levels
 from .judging import best_equidistant, settled, tuned
-from .lower_level import Pair, Recipe
+from .lower_level import Example, Pair, Recipe
 from .results import Design
 from .search import Found, Strategy, Task
 from .simplex import CappedSimplex
@@ -24,9 +22,8 @@ def design(
     searching = replace(recipe, backend=strategy.backend)
     evens = yield from within(best_equidistant(coarse[: strategy.batch], searching, allowed), 0, 0.07)
     name, even = next(iter(evens.items()))
-    setting = Setting(pairs[0].scan.select(even), pairs[0].truth.grid, recipe.backend, recipe.fidelity)
-    grid = setting.grid
-    estimate = predicted_alpha(setting, setting.regularizer(recipe.regularizer), allowed.views)
+    grid = pairs[0].truth.grid
+    estimate = Example(replace(pairs[0], scan=pairs[0].scan.select(even)), recipe).predicted_alpha()
 
     def as_design(found: Found) -> Design:
         learnt, how = replace(recipe, smoothing=found.smoothing), (strategy.method, strategy.seed)
@@ -41,11 +38,11 @@ def design(
     results = yield from relayed(spread(search, tasks, client, 0.07, 0.7), _keeping_best(as_design))
     best = as_design(min(results, key=lambda found: found.loss))
 
-    ours = yield from within(tuned("designed", best.indices, pairs, best.recipe, client), 0.7, 0.9, best=best)
+    ours = yield from within(tuned("designed", best.indices, pairs, best.recipe, client), 0.7, 0.82, best=best)
     best = replace(best, alpha=ours.alpha, mse=ours.mse)
     if list(even) == list(best.indices):
         return replace(best, equidistant=replace(ours, name=name))
-    theirs = yield from within(tuned(name, even, pairs, best.recipe, client, 2 * ours.mse), 0.9, 0.94, best=best)
+    theirs = yield from within(tuned(name, even, pairs, best.recipe, client), 0.82, 0.94, best=best)
     few = 16 * allowed.views < max(grid.shape[1:])
     if len(pairs) == 1 and theirs.mse < (1.5 if few else 1) * ours.mse:  # several pairs come back settled
         # Few views or little noise converge slowly, and the short solves above could decide the race wrongly.

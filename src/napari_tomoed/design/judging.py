@@ -7,8 +7,9 @@ import numpy as np
 
 from ..cluster import spread
 from ..progress import Progress, Steps, within
-from ..reconstruction.alpha import Trials, least_score, predicted_alpha
+from ..reconstruction.alpha import generous_alpha
 from ..reconstruction.driver import Stopping
+from ..reconstruction.trials import Trials, least_score
 from .allowed import equidistant
 from .lower_level import Example, Fit, Pair, Parameters, Recipe
 from .simplex import CappedSimplex, Indices
@@ -20,7 +21,7 @@ _QUIET = 0.0035  # of the scan's rms: the least noise that α is scaled to
 def _working_alpha(example: Example, views: int) -> float:
     """Smooths a binned part as much as the real reconstruction will be. Its own best α would rank designs wrongly."""
     hidden = example.pair.hidden_noise
-    return 0.7 * hidden * example.natural_alpha(views, _QUIET / hidden)
+    return 0.7 * hidden * example.natural_alpha(views, _QUIET, hidden)
 
 
 class Judge:
@@ -78,13 +79,10 @@ def best_equidistant(pairs: list[Pair], recipe: Recipe, allowed: CappedSimplex) 
     return dict(sorted(best.items(), key=lambda entry: judge.losses[tuple(entry[1])]))
 
 
-def tuned(
-    name: str, indices: Indices, pairs: list[Pair], recipe: Recipe, client: object, hopeless: float = math.inf
-) -> Steps[Tuned]:
-    """One α for all the pairs, at full resolution. Where the predicted α gives an error above `hopeless`, it stands:
-    such errors come from the views, and α hardly changes them."""
+def tuned(name: str, indices: Indices, pairs: list[Pair], recipe: Recipe, client: object) -> Steps[Tuned]:
+    """One α for all the pairs, at full resolution."""
     span = 1 if len(pairs) == 1 else 0.6
-    jobs = [(name, indices, pair, recipe, hopeless) for pair in pairs]
+    jobs = [(name, indices, pair, recipe) for pair in pairs]
     alphas, errors = np.transpose((yield from spread(_tune, jobs, client, 0, span)))
     found = Tuned(name, indices, math.exp(np.average(np.log(alphas), weights=errors + 1e-300)), float(errors.mean()))
     return found if len(pairs) == 1 else (yield from within(settled(found, pairs, recipe, client), span, 1))
@@ -102,18 +100,19 @@ def _example_of(indices: Indices, pair: Pair, recipe: Recipe) -> tuple[Example, 
     return example, 3 if example.truth.numel() <= _SMALL else 1
 
 
-def _tune(name: str, indices: Indices, pair: Pair, recipe: Recipe, hopeless: float) -> Steps[tuple[float, float]]:
-    """The best α for one pair, and the error there. Without noise there is no best, and the walk ends by its length;
-    all sets of views start from the same place, so that they end at the same α too."""
+def _tune(name: str, indices: Indices, pair: Pair, recipe: Recipe) -> Steps[tuple[float, float]]:
+    """The best α for one pair, and the error there. Without noise there is no best, and the walk ends at
+    a share of its start; that is alike for all sets of views, so they end at the same α."""
     example, pace = _example_of(indices, pair, recipe)
     pace *= 1 if recipe.regularizer == "tv" else 3
     problem = example.problem(Parameters(np.ones(len(indices)), 1.0))
     stoppings = Stopping(pace * 50, 0.01), Stopping(pace * 20, 0.01)
     trials = Trials(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), *stoppings)
-    alpha = 2 * predicted_alpha(example.setting, problem.regularizer, len(indices))
-    if (error := (yield from trials.at(alpha))) > hopeless:
-        return alpha, error
-    return (yield from least_score(trials, alpha, 2.0, 5 * pace)), min(trials.scores.values())
+    start, lowest = generous_alpha(example.setting, problem.regularizer, len(indices)), example.predicted_alpha() / 500
+    if not example.is_noisy:
+        start = 2 * example.predicted_alpha()
+        lowest = start / 2 ** (5 * pace - 1)
+    return (yield from least_score(trials, start, lowest)), min(trials.scores.values())
 
 
 def _converged_error(views: Tuned, pair: Pair, recipe: Recipe) -> Steps[float]:

@@ -1,6 +1,7 @@
 """Reconstructions of the training parts from weighted views, and their error."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,15 @@ from ..choices import BackendName
 from ..data import Scan, Volume
 from ..grid import Floats
 from ..projection.operator import Projector, as_tensor
-from ..reconstruction.alpha import noise_matched_alpha
+from ..reconstruction.alpha import INCONSISTENT, NOISE_FLOOR, noise_matched_alpha, predicted_alpha
 from ..reconstruction.driver import solver_for
 from ..reconstruction.fidelity import FIDELITIES
-from ..reconstruction.gradient_methods import Nesterov
 from ..reconstruction.problem import Problem
 from ..reconstruction.regularizers import SmoothedTV
 from ..reconstruction.request import Function
 from ..reconstruction.setting import Setting
 from ..reconstruction.solver import Solver
+from ..reconstruction.trials import pace
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +90,35 @@ class Example:
             tuple(parameters.emphasis[used].tolist()),
         )
 
-    def natural_alpha(self, views: int, least_noise: float) -> float:
-        """The scale of α for so many views, taking the noise to be at least this share of the scan's rms."""
-        return noise_matched_alpha(self.setting, self._regularizer, views, least_noise)
+    @cached_property
+    def _error(self) -> float:
+        """By how much the scan differs from the truth's projections, as a share of its rms."""
+        left = self.setting.A.kernels.forward(self.truth).sub_(self.setting.fidelity.measured)
+        return float(left.square_().mean().sqrt()) / (self.setting.rms or 1)
+
+    @property
+    def is_noisy(self) -> bool:
+        return self._error > 1e-4
+
+    @property
+    def _model_error(self) -> float:
+        """That of a measured scan, whose rays disagree by more than their noise; otherwise zero."""
+        return self._error if self._error > INCONSISTENT * self.setting.relative_noise else 0.0
+
+    def natural_alpha(self, views: int, least_noise: float, hidden_noise: float = 1.0) -> float:
+        """The scale of α for so many views, taking the noise to be at least this share of the scan's rms.
+        Binning hides noise, but neither that least amount nor the model's error."""
+        least = max(least_noise, self._model_error) / hidden_noise
+        return noise_matched_alpha(self.setting, self._regularizer, views, least)
+
+    def predicted_alpha(self) -> float:
+        """For all of its views."""
+        least = max(NOISE_FLOOR, self._model_error)
+        return predicted_alpha(self.setting, self._regularizer, len(self.pair.scan.data), least)
 
     def loss(self, x: Tensor) -> Tensor:
         """The mean squared error over the region."""
         return (x - self.truth).square_().mul_(self.region).sum()
-
-
-def _pace(solver: Solver) -> int:
-    """Nesterov's method needs several iterations for what the others do in one."""
-    return 3 if isinstance(solver, Nesterov) else 1
 
 
 class Fit:
@@ -116,7 +134,7 @@ class Fit:
 
     def advance(self, iterations: int) -> "Fit":
         for solver in self.solvers:
-            solver.advance(iterations * _pace(solver))
+            solver.advance(iterations * pace(solver.problem))
         return self
 
     def loss(self) -> float:

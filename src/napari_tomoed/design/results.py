@@ -12,6 +12,7 @@ from ..geometry import Geometry
 from ..grid import Floats, Grid
 from ..progress import Steps, finish
 from ..reconstruction.api import reconstruct
+from ..reconstruction.request import unused
 from ..reconstruction.results import Reconstruction
 from .allowed import apart
 from .judging import Tuned
@@ -66,7 +67,9 @@ class Design(Drawable):
         alpha = self.alpha * _rays_per_area(scan.geometry) / _rays_per_area(self.geometry)
         if recipe.regularizer == "custom" and "method" not in changes:
             raise ValueError("this design used a regularizer of your own: pass it again as method")
-        settings: dict[str, Any] = recipe.arguments() | {"grid": grid, "alpha": alpha} | changes
+        ours: dict[str, Any] = recipe.arguments() | {"grid": grid, "alpha": alpha}
+        needless = unused(reconstruct, changes.get("method", recipe.regularizer))
+        settings = {name: value for name, value in ours.items() if name not in needless} | changes
         return reconstruct.steps(scan.select(distances.argmin(axis=1)), **settings)
 
     def as_equidistant(self) -> "Design":

@@ -8,10 +8,12 @@ import numpy as np
 
 from .. import checks
 from ..choices import BackendName
-from ..data import Scan, Volume, is_scan
+from ..data import Array, Scan, Volume, is_scan
 from ..geometry import Geometry
+from ..grid import Grid
 from ..progress import Steps, within
 from ..reconstruction.api import reconstruct
+from ..reconstruction.surroundings import surroundings
 from ..simulation.noise import Noise
 from ..simulation.scanning import simulate
 from .lower_level import Pair
@@ -71,16 +73,17 @@ def training_pairs(
             part = part, scan
         elif isinstance(part, Scan):
             ample = 2 * len(part.data) >= max(part.grid.shape[1:]) and len(part.data) * part.grid.cost > _AFFORDABLE
-            steps = reconstruct.steps(
-                part, "fdk" if ample else "tv", tolerance=0.05, filter="shepp-logan", backend=backend
-            )
+            if ample:
+                steps = reconstruct.steps(part, "fdk", filter="shepp-logan", backend=backend)
+            else:
+                steps = reconstruct.steps(part, "tv", tolerance=0.05, backend=backend)
             full = yield from within(steps, *span)
             part = full.volume, part
         truth, scan = part
         if not truth.data.any():
             raise ValueError(f"part {number} is empty: all its voxels are zero")
-        scan = scan.cropped(geometry.vectors().shadow(truth.grid)[0], slice(None)).loaded()
-        pair = Pair(truth, Scan(scan.data, scan.geometry, truth.grid), _region_on(truth, region))
+        scan = yield from within(_of_the_grid_alone(scan, truth.grid, backend), span[1], span[1], preview=None)
+        pair = Pair(truth, _scan_of(truth, scan.data, scan.geometry), _region_on(truth, region))
         pairs.append(pair)
         if turn or shift:
             side = shift / math.sqrt(2)
@@ -98,7 +101,20 @@ def displaced(pair: Pair, turn: float, shift: tuple[float, float], backend: Back
 def altered(pair: Pair, truth: Volume, geometry: Geometry, backend: BackendName) -> Pair:
     """The pair for a changed part or scanner. Its scan keeps the noise it had, so this serves measured scans too."""
     noise = pair.scan.data - simulate(pair.truth, pair.scan.geometry, backend=backend).data
-    return Pair(truth, Scan(simulate(truth, geometry, backend=backend).data + noise, geometry, truth.grid), pair.region)
+    return Pair(truth, _scan_of(truth, simulate(truth, geometry, backend=backend).data + noise, geometry), pair.region)
+
+
+def _of_the_grid_alone(scan: Scan, grid: Grid, backend: BackendName) -> Steps[Scan]:
+    """The rows that meet `grid`, less the material outside it. All the views tell more about that than K will."""
+    scan = scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded()
+    outside = (yield from surroundings(scan, grid, backend, may_grow=False)).outside
+    return scan.changed(scan.data - outside.projected(scan.geometry)) if outside else scan
+
+
+def _scan_of(truth: Volume, images: Array, geometry: Geometry) -> Scan:
+    scan = Scan(images, geometry, truth.grid)
+    scan.part = truth  # so that no reconstruction looks for more of it
+    return scan
 
 
 def _region_on(truth: Volume, region: Any) -> Volume | None:

@@ -11,7 +11,7 @@ from ..grid import Grid
 from ..options import Option
 from ..progress import Steps, stepwise
 from .metrics import quality
-from .request import Function, Request, tidy_inputs
+from .request import Function, Request, refuse_unused, tidy_inputs
 
 if TYPE_CHECKING:
     from .results import Reconstruction, Sweep
@@ -49,6 +49,17 @@ def reconstruct(
     request = Request(
         *tidy_inputs(scan, grid, reference), method, bounds, fidelity, iterations, tolerance, smoothing, l2, backend
     )
+    refuse_unused(
+        reconstruct,
+        method,
+        alpha=alpha,
+        iterations=iterations,
+        tolerance=tolerance,
+        smoothing=smoothing,
+        l2=l2,
+        filter=filter,
+        rank=rank,
+    )
     if method == "fdk":
         result = yield from methods.filtered(request.scan, request.grid, filter, backend)
     elif method == "tsvd":
@@ -56,7 +67,9 @@ def reconstruct(
     else:
         result = yield from methods.iterated(request, alpha)
     how = f"reconstructed from {len(request.scan.data)} views, bounds {request.bounds}, {fidelity} data: {result}"
-    result = replace(result, volume=result.volume.noted(*request.scan.notes, how))
+    result = replace(
+        result, volume=Volume.on(request.grid, result.volume.data).noted(*request.scan.notes, *result.volume.notes, how)
+    )
     return replace(result, quality=quality(result.volume, request.reference)) if request.reference else result
 
 
@@ -84,6 +97,7 @@ def sweep_alpha(
     request = Request(
         *tidy_inputs(scan, grid, reference), method, bounds, fidelity, iterations, tolerance, smoothing, l2, backend
     )
+    refuse_unused(sweep_alpha, method, smoothing=smoothing)
     return (yield from methods.swept(request, alphas))
 
 
@@ -96,4 +110,4 @@ def spectrum(
     from . import methods
 
     scan, grid, _ = tidy_inputs(scan, grid, None)
-    return (yield from methods.decomposed(scan, grid, rank, backend))
+    return (yield from methods.decomposed(scan, grid, rank, backend))[0]

@@ -89,12 +89,12 @@ def _iterate(solver: Solver, stopping: Stopping, stage: str, reference: Tensor |
     records, counts, objectives = [], [], []
 
     def record() -> None:
-        error = solver.x.new_full((), math.nan) if reference is None else (solver.x - reference).square_().mean()
+        error = solver.x.new_full((), math.nan) if reference is None else problem.error(solver.x, reference)
         records.append(torch.cat([problem.terms(solver.x, solver.projected()), error[None]]))
         counts.append(solver.iterations)
 
     def preview() -> Volume:
-        return Volume.on(problem.A.grid, solver.x.nan_to_num(0, 0, 0))
+        return problem.volume(solver.x.nan_to_num(0, 0, 0))
 
     record()
     earlier, fraction, pace = solver.x.clone(), 0.0, math.inf
@@ -123,6 +123,6 @@ def _diverging(objectives: list[float], empty: float) -> bool:
     last = objectives[-6:]
     if not math.isfinite(last[-1]) or last[-1] > 100 * empty:
         return True
-    settled = min(objectives) + 1e-6 * empty  # below this, rounding decides
+    settled = min(objectives) + 1e-3 * empty  # below this, a small α makes the objective swing for long
     stays_high = len(last) == 6 and min(last[1:]) > 1.5 * settled and last[-1] > last[0]
     return stays_high or (len(last) > 1 and last[-1] > max(2 * empty, last[-2]))

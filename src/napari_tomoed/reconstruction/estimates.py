@@ -1,5 +1,7 @@
 """What a scan says about its own noise and its part's attenuation."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -8,38 +10,57 @@ from ..data import Array, Scan
 
 _SAMPLE = 2**20  # pixels that an estimate looks at, roughly
 _LEVELS = 6
+_BAND = 16  # rows
 _MAD_TO_DEVIATION = 1.4826
 
 
-def _some_views(scan: Scan) -> Array:
-    """Spread over the angles, whatever their order."""
+def spread_views(scan: Scan, most: int) -> NDArray[np.intp]:
+    """The indices of up to so many views, from the first angle to the last, whatever their order."""
+    order = np.argsort(scan.geometry.angles, kind="stable")
+    return order[np.linspace(0, len(order) - 1, min(most, len(order))).round().astype(int)]
+
+
+def _some_views(scan: Scan, pixels: int = _SAMPLE) -> Array:
+    """About so many pixels: some of the views, and if even two are too many, bands of their rows."""
     order = np.argsort(scan.geometry.angles % 360, kind="stable")
-    return scan.data[order[:: min(-(-scan.data.size // _SAMPLE), max(1, len(order) // 2))]]
+    views = scan.data[order[:: min(-(-scan.data.size // pixels), max(1, len(order) // 2))]]
+    if (stride := views.size // pixels) < 2 or views.shape[1] < 2 * _BAND:
+        return views
+    return views[:, : views.shape[1] // _BAND * _BAND].reshape(-1, _BAND, views.shape[2])[::stride]
 
 
-def _smoothed(views: Array) -> Array:
+def smoothed(views: Array) -> Array:
     return ndimage.uniform_filter(views, (1, 3, 3))
 
 
+def _detail(views: Array) -> Array:
+    """High-order differences, which remove the image. Their median ignores its edges, and is the noise's deviation."""
+    rows, columns = views.shape[1:]
+    down, across = min(4, rows // 6 * 2), min(4, columns - 1)
+    gain = math.sqrt(math.comb(2 * down, down) * math.comb(2 * across, across))
+    return np.abs(np.diff(np.diff(views, down, axis=1), across, axis=2)) * (_MAD_TO_DEVIATION / gain)
+
+
+def noise_deviation(views: Array) -> float:
+    """In a typical pixel."""
+    detail = _detail(views).ravel()
+    return float(np.median(detail[:: 1 + len(detail) // 2**14]))
+
+
 class NoiseProfile:
-    """The noise's deviation at several levels of the line integral, since counted photons get noisier with thickness.
+    """The noise's deviation at several levels of the line integral: counted photons get noisier with thickness."""
 
-    High-order differences remove the image, and their median ignores its edges.
-    """
-
-    def __init__(self, scan: Scan) -> None:
-        views = _some_views(scan)
-        rows, columns = views.shape[1:]
-        down, across = min(4, rows // 6 * 2), min(4, columns - 1)
-        detail = np.abs(np.diff(np.diff(views, down, axis=1), across, axis=2))
-        gain = np.prod([np.linalg.norm(np.diff(np.eye(2 * order + 1)[order], order)) for order in (down, across)])
-        level = _smoothed(views)[:, down // 2 :, across // 2 :][:, : detail.shape[1], : detail.shape[2]]
+    def __init__(self, scan: Scan, pixels: int = _SAMPLE) -> None:
+        views = _some_views(scan, pixels)
+        detail = _detail(views)
+        down, across = np.subtract(views.shape, detail.shape)[1:]
+        level = smoothed(views)[:, down // 2 :, across // 2 :][:, : detail.shape[1], : detail.shape[2]]
         top = max(float(np.quantile(level, 0.999)), 1e-30)
         band = np.clip(level * (_LEVELS / top), 0, _LEVELS - 1).astype(np.int8)
         members = [inside for index in range(_LEVELS) if (inside := band == index).any()]
         self.levels = np.array([level[inside].mean() for inside in members], float)
         self.counts = np.array([np.count_nonzero(inside) for inside in members])
-        self.deviations = np.array([_MAD_TO_DEVIATION * np.median(detail[inside]) / gain for inside in members], float)
+        self.deviations = np.array([np.median(detail[inside]) for inside in members], float)
 
     def through_part(self, weights: NDArray[np.float64] | float = 1.0) -> float:
         """The rms of weights · noise over rays, each counted by how much of the part it crosses."""
@@ -53,7 +74,7 @@ class NoiseProfile:
 
 def typical_attenuation(scan: Scan) -> float:
     """The longest line integral over the part's width: within a small factor of its material's attenuation."""
-    profiles = np.abs(_smoothed(_some_views(scan))).max(axis=1)
+    profiles = np.abs(smoothed(_some_views(scan))).max(axis=1)
     longest = float(np.quantile(profiles, 0.995)) or float(profiles.max())
     columns = max(1, np.count_nonzero(profiles > 0.2 * longest, axis=1).max())
     return longest / (columns * scan.geometry.pixel_size[1] / scan.geometry.magnification) or 1.0

@@ -1,7 +1,8 @@
 """Data terms: how far projections z = Ax lie from the measured line integrals b, ray by ray."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -12,7 +13,11 @@ class Gaussian:
     """½ (z − b)²"""
 
     measured: Tensor
-    kept: Tensor | float = 1.0  # zero for rays that are held out
+    kept: Tensor | float = 1.0  # each ray's share in the sum; zero for those that are held out
+
+    def behind(self, outside: Tensor) -> Self:
+        """The same data term, for z without these line integrals."""
+        return replace(self, measured=self.measured - outside)
 
     @cached_property
     def weights(self) -> Tensor:
@@ -41,6 +46,9 @@ class Gaussian:
 
 class Weighted(Gaussian):
     """½ exp(−b) (z − b)², the quadratic approximation of `Poisson`."""
+
+    def behind(self, outside: Tensor) -> Self:
+        return replace(super().behind(outside), kept=(-outside).exp_().mul_(self.kept))
 
     @cached_property
     def weights(self) -> Tensor:

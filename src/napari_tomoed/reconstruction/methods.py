@@ -12,60 +12,80 @@ from ..grid import Floats, Grid
 from ..progress import Steps, within
 from ..projection import backends
 from ..projection.operator import as_tensor
-from .alpha import best_alpha, corner, discrepancy_alpha, predicted_alpha, validated_alpha
+from . import blame
+from .alpha import predicted_alpha
 from .driver import Stopping, solve
 from .fdk import WINDOWS, fdk
 from .gradient_methods import SIRT
 from .problem import Problem
 from .request import Request
+from .residual import residual, residual_of_fdk
 from .results import Reconstruction, Sweep
+from .rules import Choice, best_alpha, corner, discrepancy_alpha, rough_alpha, validated_alpha
 from .setting import Setting
 from .solver import Solver
 from .spectral import Spectrum, decompose
+from .surroundings import Surroundings, surroundings
+from .trials import ROUGH
 
-_SWEEP = 2.5 ** np.arange(-3.0, 6)  # times the predicted α
+_SWEEP = 2.5 ** np.arange(-3.0, 6)  # times the rough α
 
 
 def filtered(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Reconstruction]:
     backends.require_memory(backend := backends.choose(backend), 5 * grid.size, f"reconstructing a {grid.shape} volume")
-    volume = yield from fdk(scan, grid, checks.choice("filter", window, WINDOWS), backend)
-    return Reconstruction(volume, "fdk", backend, "direct")
+    volume = yield from within(fdk(scan, grid, checks.choice("filter", window, WINDOWS), backend), 0, 0.95)
+    left = yield from within(residual_of_fdk(scan, volume, backend), 0.95, 1, preview=None)
+    return Reconstruction(volume, "fdk", backend, "direct", replace(left, setting_at_fault=blame.for_fdk(scan, grid)))
 
 
-def decomposed(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[Spectrum]:
-    setting, rank = Setting(scan, grid, backend), None if rank is None else checks.whole("rank", rank)
-    return (yield from decompose(setting.A, setting.fidelity.measured, setting.noise.mean_square() ** 0.5, rank))
+def decomposed(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[tuple[Spectrum, Surroundings]]:
+    rank = None if rank is None else checks.whole("rank", rank)
+    around = yield from within(surroundings(scan, grid, backend, may_grow=False), 0, 0.05, preview=None)
+    setting = around.setting(backend)
+    steps = decompose(setting.A, setting.fidelity.measured, setting.noise.mean_square() ** 0.5, rank)
+    return (yield from within(steps, 0.05, 1)), around
 
 
 def truncated(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[Reconstruction]:
-    spectrum = yield from decomposed(scan, grid, rank, backend)
+    spectrum, around = yield from decomposed(scan, grid, rank, backend)
     rank = min(int(rank or spectrum.picard_rank()), len(spectrum.singular_values))
     volume = spectrum.solution(spectrum.truncation_factors(rank))
+    left = residual(around.measured, volume, around.outside, backend)
+    if rank < 0.5 * min(grid.size, around.measured.data.size):
+        left = replace(left, setting_at_fault=f"rank {rank} is too low")
     stopped = spectrum.how.replace("exact", "direct")
-    return Reconstruction(volume, "tsvd", backends.choose(backend), stopped, rank=rank, spectrum=spectrum)
+    return Reconstruction(volume, "tsvd", backends.choose(backend), stopped, left, rank=rank, spectrum=spectrum)
 
 
 def iterated(request: Request, alpha: Any) -> Steps[Reconstruction]:
     name, regularized = request.name, request.name not in ("sirt", "least-squares")
-    setting, problem, truth = _prepare(request, alpha if regularized else 0)
-    warm = None
+    around = yield from within(_surroundings(request), 0, 0.05, preview=None)
+    setting, problem, truth = _prepare(request, around, alpha if regularized else 0)
+    choice = Choice(problem.alpha)
     if regularized and isinstance(alpha, str):
-        chosen, warm = yield from within(_choose_alpha(setting, problem, alpha, truth), 0, 0.5)
-        problem = replace(problem, alpha=chosen)
+        choice = yield from within(_choose_alpha(setting, problem, alpha, truth), 0.05, 0.5)
+        problem = replace(problem, alpha=choice.alpha)
     stage = f"{name} on {backends.describe(setting.backend)}"
     stopping = Stopping(request.iterations, request.tolerance)
-    steps = solve(problem, stopping, stage, warm, truth, SIRT if name == "sirt" else None)
-    solution = yield from within(steps, 0.5 if warm else 0, 1)
-    volume, weight = Volume.on(request.grid, solution.solver.x), problem.alpha if regularized else None
-    return Reconstruction(volume, name, setting.backend, solution.stopped, weight, solution.history)
+    steps = solve(problem, stopping, stage, choice.warm, truth, SIRT if name == "sirt" else None)
+    solution = yield from within(steps, 0.5 if choice.warm else 0.05, 1)
+
+    whole = Volume.on(around.grid, solution.solver.x)
+    volume = Volume.on(request.grid, whole.data[around.window])
+    left = replace(
+        residual(around.measured, whole, around.outside, setting.backend),
+        setting_at_fault=blame.for_solution(request.scan, volume, solution, regularized and not isinstance(alpha, str)),
+    )
+    stopped, weight = choice.failure or solution.stopped, problem.alpha if regularized else None
+    return Reconstruction(volume.noted(*around.notes), name, setting.backend, stopped, left, weight, solution.history)
 
 
 def swept(request: Request, alphas: Any) -> Steps[Sweep]:
-    _, problem, truth = _prepare(request, "auto")
-    given = alphas is not None
-    alphas = (
-        np.unique(checks.numbers("alphas", alphas, np.size(alphas), positive=True)) if given else problem.alpha * _SWEEP
-    )
+    around = yield from within(_surroundings(request), 0, 0, preview=None)
+    setting, problem, truth = _prepare(request, around, "auto")
+    if alphas is None:
+        alphas = _SWEEP * (yield from within(rough_alpha(setting, problem), 0, 0, preview=None))
+    alphas = np.unique(checks.numbers("alphas", alphas, np.size(alphas), positive=True))
     if len(alphas) < 3:
         raise ValueError(f"alphas must hold at least three different values, got {alphas.tolist()}")
     checks.require_memory(
@@ -77,9 +97,15 @@ def swept(request: Request, alphas: Any) -> Steps[Sweep]:
     return Sweep(request.name, alphas, volumes, request.grid, misfits, priors, errors, corner(alphas, misfits, priors))
 
 
-def _prepare(request: Request, alpha: Any) -> tuple[Setting, Problem, Tensor | None]:
+def _surroundings(request: Request) -> Steps[Surroundings]:
+    may_grow = not callable(request.method)  # a user's function may rely on the grid's shape
+    fades = request.name not in ("tv", "smoothed-tv")
+    return surroundings(request.scan, request.grid, request.backend, may_grow, fades)
+
+
+def _prepare(request: Request, around: Surroundings, alpha: Any) -> tuple[Setting, Problem, Tensor | None]:
     """The problem has the predicted α where `alpha` names a rule. The tensor is the reference."""
-    setting = Setting(request.scan, request.grid, request.backend, request.fidelity)
+    setting = around.setting(request.backend, request.fidelity)
     regularizer = setting.regularizer(request.method, request.smoothing)
     if isinstance(alpha, str):
         alpha = predicted_alpha(setting, regularizer, len(request.scan.data))
@@ -87,21 +113,18 @@ def _prepare(request: Request, alpha: Any) -> tuple[Setting, Problem, Tensor | N
     return (setting, problem, as_tensor(request.reference.data, setting.A.device) if request.reference else None)
 
 
-def _choose_alpha(
-    setting: Setting, problem: Problem, rule: str, truth: Tensor | None
-) -> Steps[tuple[float, Solver | None]]:
-    """α, and the last solver that the search used."""
+def _choose_alpha(setting: Setting, problem: Problem, rule: str, truth: Tensor | None) -> Steps[Choice]:
     if checks.choice("alpha, unless a number,", rule, get_args(choices.AlphaRule)) == "best":
         if truth is None:
             raise ValueError("alpha 'best' needs a reference volume")
-        return (yield from best_alpha(problem, truth))
+        return (yield from best_alpha(setting, problem, truth))
     if rule == "l-curve":
-        alphas = problem.alpha * _SWEEP
-        (misfits, priors, _), last = yield from _sweep(problem, alphas, Stopping(300, 0.05))
-        return corner(alphas, misfits, priors), last
+        alphas = _SWEEP * (yield from within(rough_alpha(setting, problem), 0, 0.1))
+        (misfits, priors, _), last = yield from within(_sweep(problem, alphas, ROUGH), 0.1, 1)
+        return Choice(corner(alphas, misfits, priors), last)
     if rule == "discrepancy":
         return (yield from discrepancy_alpha(setting, problem))
-    return (yield from validated_alpha(problem))
+    return (yield from validated_alpha(setting, problem))
 
 
 def _sweep(
@@ -115,5 +138,5 @@ def _sweep(
         warm, history = solution.solver, solution.history
         table[:, index] = history.misfit[-1], history.prior[-1], history.mse[-1]
         if volumes is not None:
-            volumes[index] = warm.x.cpu().numpy()
+            volumes[index] = warm.x[problem.window].cpu().numpy()
     return table, warm

@@ -46,7 +46,10 @@ class PrimalDual(Solver):
         # The fewer the views, the more of the volume only TV decides, and the longer the best primal step.
         sparsity = np.clip(0.006 * max(grid.shape[1:]) * weights.max() / weights.sum(), 0.01, 0.06)
         step = min(sparsity * problem.attenuation / problem.alpha, 1000 / norm)
-        self._length = fft.next_fast_len(geometry.detector_shape[1], real=True)
+        # A shadow that the detector cuts off would end in a step, which the ramp amplifies beyond the step condition.
+        columns, shadow = geometry.detector_shape[1], geometry.vectors().project(grid.corners())[1]
+        self._mirrored = shadow.min() < -1 or shadow.max() > columns
+        self._length = 2 * columns if self._mirrored else fft.next_fast_len(columns, real=True)
         coupling = norm * view_coupling(geometry, grid, weights[:, 0], self._length)
         self._z_step = 1 / problem.fidelity.weights.mean()
         metric = weights / (step * caution * coupling / _DATA_SHARE + float(self._z_step))
@@ -66,7 +69,8 @@ class PrimalDual(Solver):
         self._z.lerp_(z, self._relaxation)
         few = views_in_cache(y.device, y.shape[1] * self._length)
         for dual, rays, metric in zip(y.split(few), gap.split(few), self._metric.split(few), strict=True):
-            dual.add_(filtered(rays, metric, self._length)[..., : y.shape[2]], alpha=self._relaxation)
+            rows = torch.cat([rays, rays.flip(2)], dim=2) if self._mirrored else rays
+            dual.add_(filtered(rows, metric, self._length)[..., : y.shape[2]], alpha=self._relaxation)
 
     def retire(self) -> None:
         super().retire()

@@ -6,10 +6,14 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from ..data import Volume
 from ..projection.operator import Projector
 from .fidelity import Gaussian
 from .regularizers import Regularizer
 from .request import UNBOUNDED
+
+Window = tuple[slice, ...]
+WHOLE: Window = (slice(None),) * 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class Problem:
     bounds: tuple[float, float] = UNBOUNDED
     l2: float = 0.0
     view_weights: tuple[float, ...] | None = None  # c; all 1 if not given
+    window: Window = WHOLE  # the voxels that were asked for; the others are a margin
 
     @cached_property
     def weights(self) -> Tensor:
@@ -34,6 +39,16 @@ class Problem:
     def zeros(self) -> Tensor:
         """The feasible volume nearest to zero."""
         return self.fidelity.measured.new_zeros(self.A.domain_shape).clamp_(*self.bounds)
+
+    def volume(self, x: Tensor) -> Volume:
+        """Without the margin."""
+        spans = [range(length)[part] for length, part in zip(x.shape, self.window, strict=True)]
+        margin = [(-span.start, span.stop - length) for span, length in zip(spans, x.shape, strict=True)]
+        return Volume.on(self.A.grid.padded(margin), x[self.window])
+
+    def error(self, x: Tensor, reference: Tensor) -> Tensor:
+        """The mean squared error, without the margin."""
+        return (x[self.window] - reference).square_().mean()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.A.kernels.forward(x)

@@ -5,9 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .. import checks
 from ..data import Scan, Volume
 from ..grid import Grid
+from ..options import Declared, declared
 
 Function = Callable[[Any], Any]  # a user's regularizer, from a tensor to a scalar one
 UNBOUNDED = (-math.inf, math.inf)
@@ -38,6 +41,23 @@ def tidy_inputs(scan: Any, grid: Grid | None, reference: Any) -> tuple[Scan, Gri
     if reference and not reference.grid.matches(grid):
         raise ValueError(f"reference lies on {reference.grid}, but the reconstruction on {grid}")
     return scan, grid, reference
+
+
+def unused(function: Callable[..., object], method: str | Function) -> dict[str, Declared]:
+    """The parameters of `function` that make no difference to `method`. A user's regularizer takes Tikhonov's."""
+    name = "tikhonov" if callable(method) else method
+    return {
+        key: one for key, one in declared(function).items() if one.option.methods and name not in one.option.methods
+    }
+
+
+def refuse_unused(function: Callable[..., object], method: str | Function, **given: object) -> None:
+    for name, parameter in unused(function, method).items():
+        if not np.array_equal(np.array(given.get(name, parameter.default)), parameter.default):
+            takers = ", ".join(parameter.option.methods)
+            raise ValueError(
+                f"{name} has no effect on method {getattr(method, '__name__', method)!r}; it is for {takers}"
+            )
 
 
 @dataclass

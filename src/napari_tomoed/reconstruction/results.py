@@ -7,6 +7,7 @@ from ..drawable import Drawable
 from ..grid import Floats, Grid
 from .driver import History
 from .metrics import Quality
+from .residual import Residual
 from .spectral import Spectrum
 
 
@@ -15,7 +16,10 @@ class Reconstruction(Drawable):
     volume: Volume
     method: str
     backend: str
-    stopped: str  # "converged", "iteration limit", or "direct" for a method that does not iterate
+    stopped: (
+        str  # "converged", "iteration limit", "discrepancy not met", or "direct" for a method that does not iterate
+    )
+    residual: Residual
     alpha: float | None = None
     history: History | None = None
     rank: int | None = None
@@ -27,12 +31,14 @@ class Reconstruction(Drawable):
         return int(self.history.iteration[-1]) if self.history else 0
 
     def __repr__(self) -> str:
+        ending = "stopped" if self.stopped == "converged" and not self.residual.explained else self.stopped
         facts = [
             f"{self.method} on {self.backend}",
             self.alpha and f"α = {self.alpha:.3g}",
             self.rank and f"rank {self.rank}",
-            self.history and f"{self.stopped} after {self.iterations} iterations",
+            self.history and f"{ending} after {self.iterations} iterations",
             self.quality,
+            self.residual,
         ]
         return f"Reconstruction({', '.join(str(fact) for fact in facts if fact)})"
 

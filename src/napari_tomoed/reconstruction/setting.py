@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import checks
-from ..data import Scan
+from ..data import Array, Scan
 from ..grid import Floats, Grid
 from ..projection import backends
 from ..projection.operator import Projector, as_tensor
@@ -15,7 +15,7 @@ from .coupling import column_norm_squared
 from .differences import axis_scales
 from .estimates import NoiseProfile, typical_attenuation
 from .fidelity import FIDELITIES
-from .problem import Problem
+from .problem import WHOLE, Problem, Window
 from .regularizers import TV, Prior, Regularizer, SmoothedTV, Tikhonov
 from .request import Function
 
@@ -24,9 +24,20 @@ _OPAQUE = 30  # a line integral beyond which no detector counts a photon
 
 
 class Setting:
-    """A scan on a back end's device, cropped to the rays that meet the grid."""
+    """A scan on a back end's device, cropped to the rays that meet the grid.
 
-    def __init__(self, scan: Scan, grid: Grid, backend: str, fidelity: str = "gaussian") -> None:
+    `outside` holds the line integrals of material beyond the grid, and `window` the voxels that were asked for.
+    """
+
+    def __init__(
+        self,
+        scan: Scan,
+        grid: Grid,
+        backend: str,
+        fidelity: str = "gaussian",
+        outside: Array | None = None,
+        window: Window = WHOLE,
+    ) -> None:
         checks.choice("fidelity", fidelity, FIDELITIES)
         self.grid, self.backend, self.counted = grid, backends.choose(backend), fidelity != "gaussian"
         rows, columns = scan.geometry.vectors().shadow(grid)
@@ -40,6 +51,10 @@ class Setting:
             )
         self.A = Projector(self.scan.geometry, grid, self.backend)
         self.fidelity = FIDELITIES[fidelity](as_tensor(self.scan.data, self.A.device))
+        if outside is not None:
+            self.fidelity = self.fidelity.behind(as_tensor(outside[:, rows, columns], self.A.device))
+            self.scan = self.scan.changed(self.fidelity.measured)
+        self.window = window
 
     @cached_property
     def noise(self) -> NoiseProfile:
@@ -52,6 +67,11 @@ class Setting:
     @cached_property
     def rms(self) -> float:
         return float(self.fidelity.measured.square().mean().sqrt())
+
+    @property
+    def relative_noise(self) -> float:
+        """As a share of the scan's rms."""
+        return self.noise.mean_square() ** 0.5 / (self.rms or 1)
 
     @cached_property
     def reach_squared(self) -> float:
@@ -78,4 +98,5 @@ class Setting:
         return Tikhonov()
 
     def problem(self, regularizer: Regularizer, alpha: float, bounds: tuple[float, float], l2: float = 0.0) -> Problem:
-        return Problem(self.A, self.fidelity, regularizer if alpha else Tikhonov(), alpha, self.attenuation, bounds, l2)
+        prior = regularizer if alpha else Tikhonov()
+        return Problem(self.A, self.fidelity, prior, alpha, self.attenuation, bounds, l2, window=self.window)

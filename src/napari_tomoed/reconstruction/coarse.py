@@ -1,0 +1,83 @@
+"""The whole of a part on coarse voxels, and its share outside a grid."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from ..data import Array, Scan, Volume
+from ..geometry import Geometry
+from ..grid import Grid
+from ..progress import Steps
+from ..projection.operator import Projector, as_tensor
+from .alpha import predicted_alpha
+from .continuation import continued
+from .driver import Stopping, solve
+from .estimates import spread_views
+from .outline import distances_from_axis
+from .setting import Setting
+
+# The first two are from `benchmarks/beyond.py fit`.
+_GUESS_WEIGHT = 0.01  # of a continued shadow in the data term, against a measured one
+_LEAST_ERROR = 0.05  # of the scan's rms, for α: coarse voxels explain no scan better
+_ITERATIONS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Outside:
+    """Interpolation spreads the `coarse` voxels at a grid's boundary into it; `spill` is that share, on the grid."""
+
+    coarse: Volume
+    spill: Volume
+    backend: str
+
+    @classmethod
+    def of(cls, whole: Volume, grid: Grid, backend: str) -> "Outside":
+        inside = np.ones(whole.grid.shape, bool)
+        for axis, centres in enumerate(whole.grid.coordinates()):
+            clearance = grid.extent[axis] / 2 - np.abs(centres - grid.offset[axis])
+            inside &= (clearance > whole.grid.voxel_size[axis]) | (whole.grid.shape[axis] == 1)
+        coarse = np.where(inside, np.float32(0), whole.data)
+        scale, shift = np.divide([grid.voxel_size, grid.origin - whole.grid.origin], whole.grid.voxel_size)
+        spill = ndimage.affine_transform(coarse, scale, shift, grid.shape, order=1, mode="grid-constant")
+        return cls(Volume.on(whole.grid, coarse), Volume.on(grid, spill), backend)
+
+    def projected(self, geometry: Geometry) -> Array:
+        coarse, spill = (Projector(geometry, one.grid, self.backend)(one.data) for one in (self.coarse, self.spill))
+        return coarse - spill
+
+
+def coarse_volume(scan: Scan, grid: Grid, truncated: bool, most_voxels: int, backend: str) -> Steps[Volume]:
+    """TV on `grid`, binned to at most so many voxels."""
+    factor = next(factor for factor in range(1, max(grid.shape) + 1) if _binned(grid, factor).size <= most_voxels)
+    grid = _binned(grid, factor)
+    scan = scan.select(spread_views(scan, max(grid.shape[1:])))
+    scan = scan.binned(*(max(1, int(1.1 / size)) for size in scan.geometry.vectors().footprint(grid))).loaded()
+    setting = Setting(scan, grid, backend)
+    regularizer = setting.regularizer("tv")
+    alpha = predicted_alpha(setting, regularizer, len(scan.data), _LEAST_ERROR)
+    if truncated:
+        setting = _with_continued_shadows(scan, grid, backend)
+    problem = setting.problem(regularizer, alpha, (0, np.inf))
+    solution = yield from solve(problem, Stopping(_ITERATIONS), "Reconstructing the surroundings")
+    return Volume.on(grid, solution.solver.x)
+
+
+def _binned(grid: Grid, factor: int) -> Grid:
+    """A spare slice at either end keeps rays between the voxel centres."""
+    if factor == 1 or grid.shape[0] == 1:
+        return grid.binned((1, factor, factor))
+    return grid.binned(factor).padded([(1, 1), (0, 0), (0, 0)])
+
+
+def _with_continued_shadows(scan: Scan, grid: Grid, backend: str) -> Setting:
+    """Truncated views leave the level of the interior open. The guessed rays settle it, and yield to measured ones."""
+    wide = continued(scan)
+    added = (wide.data.shape[2] - scan.data.shape[2]) // 2
+    distances = distances_from_axis(wide.geometry.vectors())
+    weights = _GUESS_WEIGHT * (distances > distances[added:-added].max())  # opposite views measure the nearer rays
+    weights[added:-added] = 1
+    setting = Setting(wide, grid, backend)
+    _, shaded = wide.geometry.vectors().shadow(grid)
+    setting.fidelity = replace(setting.fidelity, kept=as_tensor(weights[shaded], setting.A.device))
+    return setting

@@ -1,0 +1,80 @@
+"""A search along α, by solves that each start from the one before."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..progress import Steps, within
+from .driver import Stopping, solve, solver_for
+from .gradient_methods import Nesterov
+from .problem import Problem
+from .solver import Solver
+
+ROUGH = Stopping(iterations=300, tolerance=0.05)
+MOST_TRIALS = 20  # enough for seven orders of magnitude
+_STEEP = 3  # a score that falls by this factor in one step is far from its least
+
+
+def pace(problem: Problem) -> int:
+    """Nesterov's method needs several iterations for what the others do in one."""
+    return 3 if solver_for(problem) is Nesterov else 1
+
+
+class Trials:
+    """The `score` of one problem's solution at several α. Those that go on downwards from the last stop as `later` says."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        stage: str,
+        score: Callable[[Solver], float],
+        first: Stopping = ROUGH,
+        later: Stopping = ROUGH,
+    ) -> None:
+        self.problem, self._stage, self._score, self._first, self._later = problem, stage, score, first, later
+        self.last: Solver | None = None
+        self.scores: dict[float, float] = {}
+
+    def at(self, alpha: float) -> Steps[float]:
+        if alpha not in self.scores:
+            done = 1 - 0.75 ** len(self.scores)
+            stopping = self._later if self.last and alpha < self.last.problem.alpha else self._first
+            steps = solve(replace(self.problem, alpha=alpha), stopping, f"{self._stage}: α = {alpha:.3g}", self.last)
+            self.last = (yield from within(steps, done, done + (1 - done) / 4)).solver
+            self.scores[alpha] = self._score(self.last)
+        return self.scores[alpha]
+
+
+def least_score(trials: Trials, start: float, lowest: float = 0, plateau: float = 0.005) -> Steps[float]:
+    """Walk until the least score has a close neighbour on either side, and take the bottom of their parabola.
+
+    `start` should be too large. From there each solve needs few iterations. At too small an α short solves are
+    still drifting, and a walk that began there would stop at a false minimum.
+
+    Without noise the score falls with α for ever, so a walk downwards ends at `lowest`, or where a step gains
+    less than the share `plateau`.
+    """
+    factor = 2.5 if trials.problem.regularizer.degree < 1.5 else 4.0
+    yield from trials.at(start)
+    yield from trials.at(start / factor)
+    while True:
+        alphas = sorted(trials.scores)
+        scores = [trials.scores[alpha] for alpha in alphas]
+        best = int(np.argmin(scores))
+        level = len(alphas) > 2 and scores[1] <= scores[0] * (1 + plateau)
+        if len(alphas) >= MOST_TRIALS or (best == 0 and (level or alphas[0] <= lowest)):
+            return alphas[best]
+        if best == 0:
+            step = factor**2 if scores[1] > _STEEP * scores[0] else factor
+            yield from trials.at(max(alphas[0] / step, lowest))
+        elif best == len(alphas) - 1:
+            yield from trials.at(alphas[-1] * factor)
+        else:
+            logs = np.log(alphas[best - 1 : best + 2])
+            gaps = np.diff(logs)
+            if gaps.max() < 1.5 * math.log(factor):
+                bend, slope, _ = np.polyfit(logs - logs[1], scores[best - 1 : best + 2], 2)
+                return alphas[best] * math.exp(-slope / (2 * bend) if bend > 0 else 0)
+            yield from trials.at(math.exp(logs[gaps.argmax()] + gaps.max() / 2))
