@@ -40,6 +40,44 @@ def chords(geometry, radius, centre=(0, 0, 0), samples=1):
     return np.array(images, np.float32)
 
 
+def orbit(angles, tilt=0.0, height=0.0, near=150.0, far=300.0, pixel=2.0, flat=False):
+    """Source, detector centre, row and column as (4, view, 3), for a beam that rises by `tilt` degrees and meets the
+    axis at `height`. A `flat` detector lies square to the axis, and does not turn."""
+    t, e, height, near = (v[:, None] for v in np.broadcast_arrays(np.deg2rad(angles), np.deg2rad(tilt), height, near))
+    z, y, x = np.eye(3)
+    ahead, right = np.cos(t) * y - np.sin(t) * x, np.sin(t) * y + np.cos(t) * x
+    beam, down = np.cos(e) * ahead + np.sin(e) * z, np.sin(e) * ahead - np.cos(e) * z
+    source = height * z - near * beam
+    down, right = (y + 0 * t, x + 0 * t) if flat else (down, right)
+    return np.array([source, source + far * beam, pixel * down, pixel * right])
+
+
+def rays(vectors, shape, samples=1):
+    """Sources and unit directions as (view, row, column, 3), for samples² rays a pixel."""
+    source, centre, row, column = np.asarray(vectors)[:, :, None, None]
+    down, across = ((np.arange(count * samples) + 0.5) / samples - count / 2 for count in shape)
+    directions = centre + down[:, None, None] * row + across[:, None] * column - source
+    return source, directions / np.linalg.norm(directions, axis=-1, keepdims=True)
+
+
+def ball_chords(vectors, shape, radius, centres, samples=1):
+    """As `chords`, for any views and several balls."""
+    source, directions = rays(vectors, shape, samples)
+    total = 0
+    for centre in centres:
+        miss = np.square(centre - source).sum(axis=-1) - ((centre - source) * directions).sum(axis=-1) ** 2
+        total = total + 2 * np.sqrt(np.maximum(radius**2 - miss, 0))
+    return total.reshape(-1, shape[0], samples, shape[1], samples).mean(axis=(2, 4))
+
+
+def box_chords(vectors, shape, extent):
+    """The length of each ray within a box around the origin."""
+    source, directions = rays(vectors, shape)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        planes = np.array([(side * np.divide(extent, 2) - source) / directions for side in (-1, 1)])
+    return (planes.max(axis=0).min(axis=-1) - planes.min(axis=0).max(axis=-1).clip(min=0)).clip(min=0)
+
+
 def dense(apply, shape):
     """The matrix of a linear map."""
     basis = np.eye(np.prod(shape), dtype=np.float32)

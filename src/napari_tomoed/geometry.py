@@ -4,7 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,8 @@ class Geometry(ABC):
     detector_roll: Annotated[
         float, Option("Detector roll (°)", "Turn about the central ray; positive lifts the right edge", True)
     ] = 0.0
+
+    _PER_VIEW: ClassVar[tuple[str, ...]] = ("angles",)
 
     if TYPE_CHECKING:
 
@@ -89,6 +91,11 @@ class Geometry(ABC):
         return np.stack([*self._beam(ahead, -self.axis_offset * right), down, across], axis=1)
 
     @property
+    def tilts(self) -> Floats:
+        """For each view, by how many degrees the central ray rises out of the plane of rotation."""
+        return np.zeros(len(self.angles))
+
+    @property
     def axis_column(self) -> float:
         """The column on which the rotation axis projects, at the height of the source."""
         right = self.axis_offset * self.magnification * math.cos(math.radians(self.detector_roll))
@@ -134,19 +141,22 @@ class Geometry(ABC):
     def select(self, indices: ArrayLike | slice) -> Self:
         """The same scanner with some of the views."""
         try:
-            angles = self.angles[indices if isinstance(indices, slice) else np.atleast_1d(indices)]
+            chosen = np.arange(len(self.angles))[indices if isinstance(indices, slice) else np.atleast_1d(indices)]
         except IndexError as error:
             raise ValueError(f"indices must pick from the {len(self.angles)} views: {error}") from None
-        if angles.ndim != 1 or not len(angles):
+        if chosen.ndim != 1 or not len(chosen):
             raise ValueError("indices must pick a flat list of at least one view")
-        angles.flags.writeable = False
-        return self.changed(angles=angles)
+        picked = {name: getattr(self, name)[chosen] for name in self._PER_VIEW}
+        picked["angles"].flags.writeable = False
+        return self.changed(**picked)
 
     def cropped(self, rows: slice, columns: slice) -> Self:
-        spans = [range(count)[part] for count, part in zip(self.detector_shape, (rows, columns), strict=True)]
-        moved = [(s.start + s.stop - count) / 2 for s, count in zip(spans, self.detector_shape, strict=True)]
+        """Some of the pixels. With a step, those kept are that many times as large, around their own centres."""
+        spans = _span("rows", rows, self.detector_shape[0]), _span("columns", columns, self.detector_shape[1])
+        moved = [(s[0] + s[-1] + 1 - count) / 2 for s, count in zip(spans, self.detector_shape, strict=True)]
         return self.changed(
             detector_shape=tuple(map(len, spans)),
+            pixel_size=tuple(size * span.step for size, span in zip(self.pixel_size, spans, strict=True)),
             detector_offset=tuple((self.detector_offset + np.multiply(moved, self.pixel_size)).tolist()),
         )
 
@@ -162,7 +172,9 @@ class Geometry(ABC):
         """For angles that are known to be degrees, even if they span so little that they look like radians."""
         angles = np.array(loose["angles"], float)
         angles.flags.writeable = False
-        return cls(**loose | {"angles": np.abs(angles) + 360}).changed(angles=angles)
+        geometry = cls(**loose | {"angles": np.abs(angles) + 360})
+        checks.assign(geometry, angles=angles)
+        return geometry
 
     def changed(self, **tidy: Any) -> Self:
         """A copy with values that need no checking; `dataclasses.replace` takes loose ones."""
@@ -229,6 +241,17 @@ class ParallelBeam(Geometry):
 
     def _beam(self, ahead: Floats, shift: Floats) -> tuple[Floats, Floats]:
         return -ahead, shift
+
+
+def _span(name: str, part: slice, count: int) -> range:
+    if not isinstance(part, slice):
+        raise ValueError(f"{name} must be a slice, got {part!r}")
+    span = range(count)[part]
+    if span.step < 0:
+        raise ValueError(f"{name} must have a positive step, since a geometry cannot be mirrored; got {part}")
+    if not span:
+        raise ValueError(f"{name} must keep at least one of the {count}, got {part}")
+    return span
 
 
 def _tidy_angles(value: ArrayLike) -> Floats:

@@ -89,7 +89,9 @@ class Lazy(NDArrayOperatorsMixin):
         kept, width = range(self.shape[1])[rows], len(range(self.shape[2])[columns])
 
         def read(index: int, part: slice) -> Any:
-            return self.read(index, slice(kept[part].start, kept[part].stop))[:, columns]
+            wanted = kept[part]
+            first, last = sorted((wanted[0], wanted[-1]))
+            return self.read(index, slice(first, last + 1))[:: wanted.step, columns]
 
         return Lazy((len(self), len(kept), width), read)
 

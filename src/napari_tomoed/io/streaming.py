@@ -45,6 +45,7 @@ def reconstruct_to(
     """
     scan, grid, _ = tidy_inputs(scan, grid, None)
     check_suffix(path := Path(path).expanduser().resolve(), "a streamed reconstruction", ".zarr")
+    scan.geometry.vectors().shadow(grid)  # refuses a volume that holds the source or misses the beam
     budget = checks.number("memory", memory, positive=True) * checks.GIB
     per_slice = 4 * _COPIES * math.prod(grid.shape[1:])
     fixed = _FIXED + _PER_COLUMN * len(scan.data) * scan.geometry.detector_shape[1]
@@ -65,8 +66,7 @@ def reconstruct_to(
 def _slab(scan: Scan, grid: Grid, slices: slice, window: Any, backend: Any, array: Any) -> Steps[None]:
     level = grid.origin[0] + (slices.start + slices.stop - 1) / 2 * grid.voxel_size[0]
     slab = Grid((slices.stop - slices.start, *grid.shape[1:]), grid.voxel_size, (level, *grid.offset[1:]))
-    rows = scan.geometry.vectors().project(slab.corners())[0]
-    seen = rows.max() > -1 and rows.min() < scan.geometry.detector_shape[0]
+    seen = scan.geometry.vectors().sees(slab)
     array[slices] = (
         (yield from reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)).volume.data if seen else 0
     )

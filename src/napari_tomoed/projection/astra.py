@@ -46,6 +46,14 @@ def to_tomosipo(vectors: ViewVectors, grid: Grid) -> tuple[Any, Any]:
     return tomosipo.from_astra(volume), tomosipo.from_astra(projections)
 
 
+def _is_flat_fan(vectors: ViewVectors, grid: Grid) -> bool:
+    """Whether there is one row, whose rays stay within a slice. A tilted fan cuts through slices as any row does."""
+    rows, columns = vectors.detector_shape
+    rays = vectors.directions(vectors.pixels([0], [0, columns - 1]))
+    rise = np.abs(rays[..., 0]) / np.linalg.norm(rays, axis=-1) * max(grid.extent[1:])
+    return rows == 1 and bool(rise.max() < grid.voxel_size[0])
+
+
 class _AstraBased(ABC):
     def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
         import astra
@@ -53,9 +61,9 @@ class _AstraBased(ABC):
         self.device = device_of("astra")
         self._volume_shape, (views, rows, columns) = grid.shape, vectors.shape
         self._astra_shape = (rows, views, columns)
-        self._obliquity = obliquity(vectors)[:, None].to(self.device)  # ASTRA's back projection leaves it out
+        self._obliquity = obliquity(vectors).transpose(0, 1).to(self.device)  # ASTRA's back projection leaves it out
         # It also takes rows to fill each voxel's height, which the one row of a fan beam does not.
-        self._fan_height = vectors.footprint(grid)[0] if rows == 1 else 1.0
+        self._fan_height = vectors.footprint(grid)[0] if _is_flat_fan(vectors, grid) else 1.0
         voxel_samples = min(_MAX_VOXEL_SAMPLES, max(1, math.floor(1 / min(vectors.footprint(grid)) + 0.5)))
         with _LOCK:
             self._projector = self._create(vectors, grid, voxel_samples, min(rays_per_pixel(vectors, grid)))

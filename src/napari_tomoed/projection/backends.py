@@ -13,7 +13,8 @@ from .. import checks
 from ..choices import BackendName
 from ..grid import Grid
 from ..view_vectors import ViewVectors
-from .detector import Kernels, for_any_detector
+from .detector import Averaged, Kernels, PlainKernels, Warped, is_level, is_upright, rays_per_pixel
+from .faces import Faces
 
 EXACT = ("cpu", "cuda")  # whose back projection is the transpose
 
@@ -87,17 +88,33 @@ def load_triton() -> None:
 
 
 def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
+    """For any views. ASTRA takes them as they are, and ours need adapters."""
+    plain = functools.partial(plain_kernels, backend)
+    if backend not in EXACT:
+        return plain(vectors, grid)
+
+    def one_ray_each(vectors: ViewVectors, grid: Grid) -> Kernels:
+        if not is_level(vectors, grid):
+            return Faces(plain, vectors, grid, device_of(backend))
+        return plain(vectors, grid) if is_upright(vectors) else Warped.around(plain, vectors, grid)
+
+    rays = rays_per_pixel(vectors, grid)
+    return one_ray_each(vectors, grid) if rays == (1, 1) else Averaged(one_ray_each, vectors, grid, rays)
+
+
+def plain_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> PlainKernels:
+    """For upright detectors. They smear rays of any steepness and spacing, but project only level and dense ones."""
     if backend == "cpu":
         from .cpu import CpuKernels
         from .thin import ThinKernels
         from .thin_kernels import MOST_SLICES
 
-        return for_any_detector(ThinKernels if grid.shape[0] <= MOST_SLICES else CpuKernels, vectors, grid)
+        return ThinKernels(vectors, grid) if grid.shape[0] <= MOST_SLICES else CpuKernels(vectors, grid)
     if backend == "cuda":
         load_triton()
         from .cuda import CudaKernels
 
-        return for_any_detector(CudaKernels, vectors, grid)
+        return CudaKernels(vectors, grid)
     from .astra import AstraKernels, TomosipoKernels
 
     return (TomosipoKernels if backend == "tomosipo" else AstraKernels)(vectors, grid)

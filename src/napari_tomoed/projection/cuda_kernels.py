@@ -183,7 +183,8 @@ def spread_sums(
         reach = tl.maximum(tl.abs(uy - u * wy), tl.abs(ux - u * wx)) / (w - tl.maximum(tl.abs(wy), tl.abs(wx)))
         if SMEAR:
             reach += 1
-        lowest = tl.maximum(tl.ceil(u - reach).to(tl.int32), 0)
+        # Beside the source, where no fan passes, u is unbounded.
+        lowest = tl.minimum(tl.maximum(tl.ceil(u - reach).to(tl.int32), 0), width)
         for tap in range(TAPS):
             number = view * width + tl.minimum(lowest + tap, width - 1)
             fan = fans + number * FIELDS

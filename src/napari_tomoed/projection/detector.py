@@ -13,8 +13,14 @@ from torch.nn import functional
 from ..grid import Floats, Grid
 from ..view_vectors import ViewVectors
 from . import warping
+from .plan import MAX_STRIDE
 
+Window = tuple[slice, slice]  # rows and columns
+
+CUBIC_RIM = 2  # pixels that a warp reads beyond a sample
+_WHOLE = (slice(None), slice(None))
 _BICUBIC, _ZERO_PADDING = 2, 0  # ATen's codes
+_LEAST_COSINE = 0.5  # of a ray with an upright cover's normal; towards zero the cover grows without end
 
 
 class Kernels(Protocol):
@@ -24,18 +30,18 @@ class Kernels(Protocol):
 
     def forward(self, volume: Tensor) -> Tensor: ...
 
+    def back(self, images: Tensor) -> Tensor:
+        """The transpose."""
+
+
+class PlainKernels(Kernels, Protocol):
+    """A back end's own, with no adapter around them."""
+
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
         """The transpose. With `smear`, it interpolates between rays, which leaves no ripple in an FDK."""
 
 
 Factory = Callable[[ViewVectors, Grid], Kernels]
-
-
-def for_any_detector(make: Factory, vectors: ViewVectors, grid: Grid) -> Kernels:
-    rays = rays_per_pixel(vectors, grid)
-    if rays != (1, 1):
-        return Averaged(make, vectors, grid, rays)
-    return make(vectors, grid) if is_upright(vectors) else Warped(make, vectors, grid)
 
 
 def rays_per_pixel(vectors: ViewVectors, grid: Grid) -> tuple[int, int]:
@@ -49,13 +55,41 @@ def is_upright(vectors: ViewVectors) -> bool:
     return bool(lean < -1e-9 * vectors.row[:, 0].max())
 
 
+def is_level(vectors: ViewVectors, grid: Grid) -> bool:
+    """Whether the rays can be stepped along x or y, and one upright detector for each view can catch them."""
+    if vectors.parallel:
+        return True
+    rows, columns = vectors.shadow(grid)
+    pixels = vectors.pixels([rows.start, rows.stop - 1], np.linspace(columns.start, columns.stop - 1, 5))
+    rays = vectors.directions(pixels)
+    z, y, x = np.abs(rays / grid.voxel_size).T
+    if (z > MAX_STRIDE * np.maximum(y, x)).any():
+        return False
+    if is_upright(vectors):
+        return True
+    facing = np.cross(vectors.row, vectors.column) * (0, 1, 1)
+    ahead = np.sum(rays * facing, axis=-1)
+    least = _LEAST_COSINE * np.linalg.norm(rays, axis=-1) * np.linalg.norm(facing, axis=-1)
+    return bool((ahead * np.sign(ahead[0, 0]) > least).all())
+
+
 def obliquity(vectors: ViewVectors) -> Tensor:
-    """1 / cos of the angle between each ray of the first view and the detector's normal."""
-    rows, columns = np.indices(vectors.detector_shape)[..., None]
-    pixels = vectors.first_pixel[0] + rows * vectors.row[0] + columns * vectors.column[0]
-    rays = np.broadcast_to(vectors.source[0], pixels.shape) if vectors.parallel else pixels - vectors.source[0]
-    normal = np.cross(vectors.row[0], vectors.column[0])
-    return torch.tensor(np.linalg.norm(rays, axis=-1) * np.linalg.norm(normal) / np.abs(rays @ normal)).float()
+    """1 / cos of the angle between each ray and the detector's normal: for each view, or once if all agree."""
+    normal = np.cross(vectors.row, vectors.column)
+    normal /= np.linalg.norm(normal, axis=1, keepdims=True)
+    # A ray is a sum of these three, so views agree if the products between them do.
+    parts = np.stack([vectors.directions(vectors.first_pixel), vectors.row, vectors.column], axis=1)
+    parts[:, 1:] *= not vectors.parallel
+    parts /= np.sum(parts[:, 0] * normal, axis=1)[:, None, None]
+    products = parts @ parts.transpose(0, 2, 1)
+    if np.allclose(products, products[0], rtol=1e-6, atol=1e-14):
+        parts = parts[:1]
+    rows, columns = np.indices(vectors.detector_shape, sparse=True)
+    result = torch.empty(len(parts), *vectors.detector_shape)
+    for view, (first, down, across) in enumerate(parts):
+        rays = first + rows[..., None] * down + columns[..., None] * across
+        result[view] = torch.from_numpy(np.linalg.norm(rays, axis=-1))
+    return result
 
 
 class Averaged:
@@ -73,8 +107,7 @@ class Averaged:
             detector_shape=((rows.stop - rows.start) * rays[0], (columns.stop - columns.start) * rays[1]),
             rows_averaged=rays[0],
         )
-        self._fine = make(fine, grid) if is_upright(fine) else Warped(make, fine, grid)
-        self._smearing = lambda: make(vectors, grid)
+        self._fine = make(fine, grid)
         self.device = self._fine.device
 
     def forward(self, volume: Tensor) -> Tensor:
@@ -85,9 +118,7 @@ class Averaged:
             shaded.add_(rows[..., ray :: self._rays[1]], alpha=1 / math.prod(self._rays))
         return images
 
-    def back(self, images: Tensor, smear: bool = False) -> Tensor:
-        if smear:
-            return self._smearing().back(images, smear)
+    def back(self, images: Tensor) -> Tensor:
         shaded = images[:, self._rows, None, self._columns, None] / math.prod(self._rays)
         views, rows, _, columns, _ = shaded.shape
         fine = shaded.expand(views, rows, self._rays[0], columns, self._rays[1])
@@ -95,14 +126,21 @@ class Averaged:
 
 
 class Warped:
-    """A rolled or tilted detector sees the image of an upright one through a homography."""
+    """Images of `shape` whose pixels in `window` are interpolated from those of an upright detector, at `samples`."""
 
-    def __init__(self, make: Factory, vectors: ViewVectors, grid: Grid) -> None:
-        self._shape, (self._rows, self._columns) = vectors.shape, vectors.shadow(grid)
-        virtual = _upright_cover(vectors, grid)
-        self._upright, self._virtual_shape = make(virtual, grid), virtual.shape
-        self.device = self._upright.device
-        self._samples = sample_points(vectors, virtual)[:, self._rows, self._columns].contiguous().to(self.device)
+    def __init__(
+        self, upright: Kernels, virtual: ViewVectors, shape: tuple[int, ...], window: Window, samples: Tensor
+    ) -> None:
+        self._upright, self._virtual_shape, self.device = upright, virtual.shape, upright.device
+        self._shape, (self._rows, self._columns) = shape, window
+        self._samples = samples.contiguous().to(self.device)
+
+    @classmethod
+    def around(cls, make: Factory, vectors: ViewVectors, grid: Grid) -> "Warped":
+        """A rolled or tilted detector sees the image of an upright one through a homography."""
+        window = vectors.shadow(grid)
+        virtual = _upright_cover(vectors, grid, window)
+        return cls(make(virtual, grid), virtual, vectors.shape, window, sample_points(vectors, virtual, window))
 
     def forward(self, volume: Tensor) -> Tensor:
         images, upright = volume.new_zeros(self._shape), self._upright.forward(volume)
@@ -113,9 +151,7 @@ class Warped:
             warping.exchange(True, upright.numpy(), shaded.numpy(), self._samples.numpy())
         return images
 
-    def back(self, images: Tensor, smear: bool = False) -> Tensor:
-        if smear:
-            raise ValueError("smearing needs an upright detector")
+    def back(self, images: Tensor) -> Tensor:
         shaded, upright = images[:, self._rows, self._columns], images.new_zeros(self._virtual_shape)
         if images.is_cuda:
             upright = warp_back(shaded, upright, self._samples)
@@ -136,15 +172,34 @@ def warp_back(images: Tensor, like: Tensor, samples: Tensor) -> Tensor:
     return back.flatten(0, 1).contiguous()
 
 
-def sample_points(target: ViewVectors, source: ViewVectors) -> Tensor:
-    """Where the pixels of `target` lie on the detector of `source`: for each view, or once if all agree."""
+def sample_points(target: ViewVectors, source: ViewVectors, window: Window = _WHOLE) -> Tensor:
+    """Where the pixels in `window` of `target` lie on the detector of `source`: for each view, or once if all agree."""
     homographies = _homographies(target, source)
     if np.allclose(homographies, homographies[0], rtol=1e-9, atol=1e-7):
         homographies = homographies[:1]
-    rows, columns = np.indices(target.detector_shape)
-    points = np.stack([rows, columns, np.ones_like(rows)], axis=-1) @ homographies.transpose(0, 2, 1)[:, None]
-    centred = (2 * points[..., :2] / points[..., 2:] + 1) / source.detector_shape - 1
-    return torch.from_numpy(centred[..., ::-1].astype(np.float32))
+    rows, columns = np.indices(target.detector_shape)[:, *window]
+    pixels = np.stack([rows, columns, np.ones_like(rows)]).reshape(3, -1).astype(float)
+    samples = np.empty((len(homographies), *rows.shape, 2), np.float32)
+    for view, homography in enumerate(homographies):
+        down, across, depth = (homography @ pixels).reshape(3, *rows.shape)
+        samples[view] = as_samples(down / depth, across / depth, source.detector_shape)
+    return torch.from_numpy(samples)
+
+
+def as_samples(rows: Floats, columns: Floats, shape: tuple[int, int]) -> Floats:
+    """Places on a detector as `warp` takes them: (column, row), running from −1 to 1."""
+    return np.stack([(2 * columns + 1) / shape[1] - 1, (2 * rows + 1) / shape[0] - 1], axis=-1)
+
+
+def corners_on(target: ViewVectors, source: ViewVectors, window: Window = _WHOLE) -> tuple[Floats, Floats]:
+    """The least and the greatest (row, column) that `window` of `target` reaches on the detector of `source`."""
+    rows, columns = (range(count)[part] for count, part in zip(target.detector_shape, window, strict=True))
+    pixels = [(row, column, 1) for row in (rows[0], rows[-1]) for column in (columns[0], columns[-1])]
+    corners = _homographies(target, source) @ np.transpose(pixels)
+    if (corners[:, 2] <= 0).any():
+        return np.full(2, -np.inf), np.full(2, np.inf)
+    places = corners[:, :2] / corners[:, 2:]
+    return places.min(axis=(0, 2)), places.max(axis=(0, 2))
 
 
 def _homographies(target: ViewVectors, source: ViewVectors) -> Floats:
@@ -155,19 +210,21 @@ def _homographies(target: ViewVectors, source: ViewVectors) -> Floats:
     return homographies
 
 
-def _upright_cover(vectors: ViewVectors, grid: Grid) -> ViewVectors:
+def _upright_cover(vectors: ViewVectors, grid: Grid, window: Window) -> ViewVectors:
     """An upright detector that holds the part of the shadow that `vectors` sees, with room to interpolate."""
     pitch = min(np.linalg.norm(vectors.row[0]), np.linalg.norm(vectors.column[0]))
     sideways = np.cross(np.cross(vectors.row, vectors.column), (1, 0, 0))
     column = pitch * sideways / np.linalg.norm(sideways, axis=1, keepdims=True)
     row = np.zeros_like(column) - (pitch, 0, 0)
-    probe = replace(vectors, row=row, column=column, detector_shape=(1, 1))
+    # It stands where the window is, which may be far from the middle of a detector that lies flat.
+    rows, columns = window
+    inside = vectors.pixels([(rows.start + rows.stop - 1) / 2], [(columns.start + columns.stop - 1) / 2])[0, 0]
+    facing = np.cross(row, column) / pitch**2
+    centre = vectors.centre + facing * np.sum((inside - vectors.centre) * facing, axis=1, keepdims=True)
+    probe = replace(vectors, centre=centre, row=row, column=column, detector_shape=(1, 1))
 
-    rows, columns = vectors.detector_shape
-    corners = _homographies(vectors, probe) @ [[0, 0, rows - 1, rows - 1], [0, columns - 1, 0, columns - 1], [1] * 4]
-    seen, shadow = corners[:, :2] / corners[:, 2:], np.stack(probe.project(grid.corners())[:2], axis=1)
-    low = np.floor(np.maximum(seen.min(axis=(0, 2)), shadow.min(axis=(0, 2)))) - 2
-    high = np.maximum(np.ceil(np.minimum(seen.max(axis=(0, 2)), shadow.max(axis=(0, 2)))) + 2, low)
+    seen, shadow = corners_on(vectors, probe, window), probe.outline(grid)
+    low, high = np.floor(np.clip(seen[0], *shadow)) - CUBIC_RIM, np.ceil(np.clip(seen[1], *shadow)) + CUBIC_RIM
     middle = (low + high) / 2
     height, width = (high - low + 1).astype(int).tolist()
     return replace(probe, centre=probe.centre + middle[0] * row + middle[1] * column, detector_shape=(height, width))

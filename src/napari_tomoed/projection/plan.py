@@ -27,6 +27,11 @@ FIELDS = 9
 MAX_GROUP = 64
 MAX_DRIFT = 0.8  # how far a shared resampling may move a sample in z at worst, in voxels or in pixels that span several
 
+# How far apart in z, in voxels, a ray's samples may lie. A plate two voxels thick then reads up to 4.5% off, which is
+# what Joseph's method leaves at strides below one; at 1.5 it would be 25%.
+MAX_STRIDE = 1.1
+_LEAST_TILT = 0.2  # the fall of a view's middle ray from which MAX_DRIFT alone would let it exceed that stride
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -77,6 +82,9 @@ def make_plan(vectors: ViewVectors, grid: Grid) -> Plan:
     ends = np.stack([fall, fall + (rows.stop - rows.start - 1) * spread])
     steepness = np.abs(ends).max() + max(0, ends.min(), -ends.max())
     allowed = 1 + math.floor(2 * MAX_DRIFT * vectors.rows_averaged / max(steepness, 1e-9))
+    tilt = np.abs(ends.mean(axis=0)).max()
+    if tilt > _LEAST_TILT:
+        allowed = min(allowed, max(1, math.floor(MAX_STRIDE / tilt)))
     # Past 8 planes little is saved, so longer groups must be nearly free, and leave enough groups for the threads.
     longer = min(MAX_GROUP, allowed // 2, max(grid.shape[1:]) // 7) // 8 * 8
     group = max(min(allowed, 8), longer)

@@ -1,7 +1,8 @@
 """Filtered back projection: the method of Feldkamp, Davis and Kress, and its parallel-beam limit."""
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from torch.nn import functional
 from ..data import Scan, Volume
 from ..geometry import ConeBeam, Geometry
 from ..grid import Floats, Grid
-from ..progress import Progress, Steps
+from ..progress import Progress, Steps, within
 from ..projection import backends
-from ..projection.detector import is_upright, obliquity, sample_points, warp
-from ..projection.operator import Projector, as_tensor
+from ..projection.detector import CUBIC_RIM, corners_on, is_upright, obliquity, sample_points, warp
+from ..projection.operator import as_tensor
 from ..trajectory import Trajectory
+from ..view_vectors import ViewVectors
+from . import circles
 from .coupling import ray_density
 from .filtering import filtered, views_in_cache
 from .redundancy import ray_weights
@@ -33,13 +36,56 @@ _SMEARED_AT_ONCE = 2**22
 
 
 def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
-    stage = f"FDK on {backends.describe(backend)}"
-    upright = scan.geometry.upright()
-    sources, reach = upright.vectors().source[:, 0], upright.detector_shape[0] * upright.pixel_size[0]
-    if np.ptp(sources) > max(0.25 * reach / upright.magnification, 2 * grid.voxel_size[0]):
+    """For a source that runs on a circle, about any axis, with a beam that may be tilted out of the circle's plane."""
+    scan.geometry.vectors().shadow(grid)  # refuses a volume that holds the source or misses the beam
+    fault = circles.fault(scan.geometry, grid)
+    if not fault:
+        return (yield from _about_z(scan, grid, window, backend))
+    axes = circles.Axes.fitted(scan.geometry)
+    geometry = axes.geometry(scan.geometry)
+    if geometry is None or circles.fault(geometry, grid):
+        raise ValueError(f"method 'fdk' needs a circular scan, and {fault}; use 'tv'")
+
+    # The cover of a thin slab is far larger than the slab, so blocks keep the memory in proportion.
+    scan, values = scan.changed(geometry=geometry), np.empty(grid.shape, np.float32)
+    blocks = list(_blocks(grid, axes, max(_SMEARED_AT_ONCE, grid.size)))
+    for done, (place, block) in enumerate(blocks):
+        steps = _about_z(scan, axes.cover(block), window, backend)
+        cover = yield from within(steps, done / len(blocks), (done + 1) / len(blocks))
+        values[place] = axes.resampled(cover, block)
+    return Volume.on(grid, values)
+
+
+def _blocks(grid: Grid, axes: circles.Axes, most: int) -> Iterator[tuple[tuple[slice, ...], Grid]]:
+    """Parts of `grid`, and their places in it, whose covers have at `most` so many voxels."""
+    shape = np.array(grid.shape)
+    while axes.cover(Grid(shape, grid.voxel_size)).size > most:
+        longest = np.argmax((shape - 1) * grid.voxel_size)
+        shape[longest] = math.ceil(shape[longest] / 2)
+    for first in itertools.product(*(range(0, count, step) for count, step in zip(grid.shape, shape, strict=True))):
+        end = np.minimum(first + shape, grid.shape)
+        middle = grid.origin + (first + end - 1) / 2 * grid.voxel_size
+        yield tuple(map(slice, first, end)), Grid(end - first, grid.voxel_size, middle)
+
+
+def _about_z(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
+    """The images are resampled to an upright detector, whose rows run along the source's path, and filtered there.
+
+    A beam tilted by θ misses the share 1 − cos θ of all directions in the part, and a compact feature would read that
+    much too low. The filter makes up for it.
+    """
+    stage, tilt = f"FDK on {backends.describe(backend)}", abs(scan.geometry.tilts.mean())
+    if round(tilt) > circles.MAX_TILT:
         raise ValueError(
-            f"method 'fdk' needs a circular scan, and this source climbs {np.ptp(sources):.3g} mm; use 'tv'"
+            f"method 'fdk' needs a tilt of at most {circles.MAX_TILT}°, and this beam's is {tilt:.3g}°: "
+            "too steep, since most directions in the part are not measured; use 'tv'"
         )
+    try:
+        upright = scan.geometry.upright()
+    except ValueError as error:
+        raise ValueError(f"method 'fdk' cannot filter this scan, since {error}; use 'tv'") from None
+    if not upright.vectors().sees(grid):
+        return Volume.on(grid, np.zeros(grid.shape, np.float32))
     rows, _ = upright.vectors().shadow(grid)
     rim = math.ceil(1 / upright.vectors().footprint(grid)[0])  # rows that a voxel at the edge interpolates from
     rows = slice(max(0, rows.start - rim), min(upright.detector_shape[0], rows.stop + rim))
@@ -56,18 +102,16 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
 
     device = backends.device_of(backend)
     pitch = seen.pixel_size[1] / seen.magnification
-    response = as_tensor(
-        _ramp(length) * WINDOWS[window](fft.rfftfreq(length)) / (pitch * ray_density(seen, grid)), device
-    )
+    gain = 1 / (pitch * ray_density(seen, grid) * math.cos(math.radians(tilt)))
+    response = as_tensor(gain * _ramp(length) * WINDOWS[window](fft.rfftfreq(length)), device)
     shares = as_tensor(ray_weights(seen.angles, fan, not isinstance(seen, ConeBeam)) * weights, device)[:, None]
-    cosines, undo_obliquity = (1 / obliquity(part.vectors()).to(device) for part in (seen, smeared))
-    tilted = not is_upright(scan.geometry.vectors()) or isinstance(upright, Trajectory)
+    cosines, undo_obliquity = (1 / obliquity(part.select(0).vectors()).to(device) for part in (seen, smeared))
+    resampled = not is_upright(scan.geometry.vectors()) or isinstance(upright, Trajectory)
 
     def upright_images(views: slice) -> Tensor:
-        if not tilted:
+        if not resampled:
             return as_tensor(scan.data[views, rows], device)
-        samples = sample_points(seen.select(views).vectors(), scan.geometry.select(views).vectors())
-        return warp(as_tensor(scan.data[views], device), samples.to(device), "border")
+        return _resampled(scan.select(views), seen.select(views).vectors(), device)
 
     def prepared(views: slice) -> Tensor:
         images = upright_images(views) * cosines * shares[views]
@@ -84,8 +128,18 @@ def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
         yield Progress(stage, first / count)
         end = min(first + at_once, count)
         images = torch.cat([prepared(slice(view, min(view + few, end))) for view in range(first, end, few)])
-        total += Projector(smeared.select(slice(first, end)), grid, backend).kernels.back(images, smear=True)
+        vectors = smeared.select(slice(first, end)).vectors()
+        if vectors.sees(grid):
+            total += backends.plain_kernels(backend, vectors, grid).back(images, smear=True)
     return Volume.on(grid, total)
+
+
+def _resampled(scan: Scan, target: ViewVectors, device: torch.device) -> Tensor:
+    """The images that `target` would have taken. Only the rows that it needs are read."""
+    (low, _), (high, _) = corners_on(target, scan.geometry.vectors())
+    first, last = np.clip([low - CUBIC_RIM, high + CUBIC_RIM + 1], 0, scan.geometry.detector_shape[0] - 1).astype(int)
+    scan = scan.cropped(slice(first, last + 1), slice(None))
+    return warp(as_tensor(scan.data, device), sample_points(target, scan.geometry.vectors()).to(device), "border")
 
 
 def _beyond(edge: Tensor, count: int, width: int) -> Tensor:
