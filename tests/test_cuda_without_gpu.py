@@ -6,10 +6,12 @@ import sys
 
 import pytest
 import torch
-from truth import error
+from truth import error, orbit
 
 import napari_tomoed as ted
 from napari_tomoed.projection.cpu import CpuKernels
+from napari_tomoed.projection.faces import Faces
+from napari_tomoed.trajectory import from_vectors
 
 triton = pytest.importorskip("triton")
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="the kernels run on the GPU itself")
@@ -28,6 +30,13 @@ def compare_with_cpu():
     assert error(cuda.forward(x), cpu.forward(x)) < 1e-5
     assert error(cuda.back(y), cpu.back(y)) < 1e-5
     assert error(cuda.back(y, smear=True), cpu.back(y, smear=True)) < 1e-5
+
+    # A steep, wide cone: its rays leave through two faces, and the board reaches behind the source.
+    vectors, grid = from_vectors(*orbit([10], 50, near=4, far=8), (4, 4)).vectors(), ted.Grid((2, 12, 5), offset=0.3)
+    cpu, cuda = (Faces(kind, vectors, grid, torch.device("cpu")) for kind in (CpuKernels, CudaKernels))
+    x, y = torch.randn(grid.shape), torch.randn(vectors.shape)
+    assert error(cuda.forward(x), cpu.forward(x)) < 1e-5
+    assert error(cuda.back(y), cpu.back(y)) < 1e-5
 
 
 def test_interpreted_kernels_agree_with_the_cpu():

@@ -2,9 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from truth import chords, error
 
 import napari_tomoed as ted
+from napari_tomoed.lazy import Lazy
 
 
 def test_conventions(cone):
@@ -20,6 +23,30 @@ def test_cropping_and_binning_keep_the_rays(cone):
     cropped, binned = scan.cropped(slice(3, 20), slice(10, None)), scan.binned(2, 2)
     assert error(cropped.data, chords(cropped.geometry, 8, (1, 2, 3))) < 1e-5
     assert error(binned.data, chords(binned.geometry, 8, (1, 2, 3), samples=2)) < 1e-5
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_cropping_with_a_step_keeps_the_rays(cone, lazy):
+    geometry = cone(3, detector_shape=(25, 65), detector_roll=7, detector_offset=(1, -2))
+    images = chords(geometry, 8, (1, 2, 3))
+    scan = ted.Scan(Lazy.over(images) if lazy else images, geometry).cropped(slice(3, 21, 2), slice(-50, None, 3))
+    expected = chords(scan.geometry, 8, (1, 2, 3))
+    assert error(scan.data, expected) < 1e-5
+    assert error(scan.data[:, 2:5], expected[:, 2:5]) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"), [(slice(None, None, -1), "mirrored"), (slice(5, 5), "at least one"), (slice(90, 99), "at least")]
+)
+def test_a_reversed_or_empty_crop_is_refused(cone, rows, cause):
+    with pytest.raises(ValueError, match=cause):
+        ted.Scan(np.zeros(cone().shape), cone()).cropped(rows, slice(None))
+
+
+@given(rows=st.slices(9), columns=st.slices(7), part=st.slices(4))
+def test_lazy_images_crop_as_arrays_do(rows, columns, part):
+    images = np.arange(126).reshape(2, 9, 7)
+    np.testing.assert_array_equal(Lazy.over(images).cropped(rows, columns)[:, part], images[:, rows, columns][:, part])
 
 
 def test_binning_a_volume_keeps_its_mass_and_its_first_corner():

@@ -96,6 +96,11 @@ class Geometry(ABC):
         return np.zeros(len(self.angles))
 
     @property
+    def beam_height(self) -> float:
+        """The z at which the central ray passes the axis, on average."""
+        return 0.0
+
+    @property
     def axis_column(self) -> float:
         """The column on which the rotation axis projects, at the height of the source."""
         right = self.axis_offset * self.magnification * math.cos(math.radians(self.detector_roll))

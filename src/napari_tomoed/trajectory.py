@@ -15,6 +15,7 @@ from .view_vectors import ViewVectors
 _UP = np.array([1.0, 0.0, 0.0])
 _VERTICAL = 1e-6  # a unit vector with less than this in (y, x) has no azimuth
 _NEAR_AXIS = math.cos(math.radians(87))  # a ray with less than this in (y, x) meets the axis at no definite height
+_STEEP = math.cos(math.radians(60))  # with less than this, a detector that is 2° askew moves that height by 6%
 _STEEPEST_COVERED = 80  # degrees between a ray and the normal of an upright detector, which is then 6 distances high
 _MOST_STRETCH = 2  # a default grid is at most this many detectors high, as at a tilt of 60°, besides the climb
 _AS_A_CIRCLE = 0.02  # of its size: a default grid this near to the circular scan's is that one
@@ -55,6 +56,9 @@ class Trajectory(ConeBeam):
     def _frames(self) -> Floats:
         return self.frames
 
+    def _beam_directions(self) -> Floats:
+        return _unit(self.frames[:, 1] - self.frames[:, 0])
+
     def _moved_to(self, other: ConeBeam) -> Floats:
         """The frames once the angles, the distances, the axis and the roll are those of `other`."""
         if len(other.angles) != len(self.angles):
@@ -68,7 +72,7 @@ class Trajectory(ConeBeam):
         if not (back or longer or aside or roll or turns.any()):
             return self.frames
         source, foot, down, across = np.moveaxis(self.frames, 1, 0)
-        beam, normal = _unit(foot - source), _normals(down, across, foot - source)
+        beam, normal = self._beam_directions(), _normals(down, across, foot - source)
         shift = -back * beam - aside * _level_axes(self.angles)[1]
         down, across = (_turned(direction, normal, -roll) for direction in (down, across))
         frames = np.stack([source + shift, foot + shift + longer * beam, down, across])
@@ -76,8 +80,11 @@ class Trajectory(ConeBeam):
 
     @property
     def tilts(self) -> Floats:
-        beam = _unit(self.frames[:, 1] - self.frames[:, 0])
-        return np.rad2deg(np.arctan2(beam[:, 0], np.hypot(beam[:, 1], beam[:, 2])))
+        return np.rad2deg(np.arcsin(self._beam_directions()[:, 0].clip(-1, 1)))
+
+    @property
+    def beam_height(self) -> float:
+        return float(np.mean(self.frames[:, 0, 0] + self.source_origin * self._beam_directions()[:, 0]))
 
     def with_axis_at(self, column: float) -> Self:
         down, right = self.detector_offset
@@ -118,7 +125,7 @@ class Trajectory(ConeBeam):
     def default_grid(self) -> Grid:
         """What the detector sees at the axis in any view, over the whole of a climb and at any tilt."""
         vectors, (rows, columns), circle = self.vectors(), self.detector_shape, super().default_grid()
-        source, beam = vectors.source, _unit(self.frames[:, 1] - self.frames[:, 0])
+        source, beam = vectors.source, self._beam_directions()
         around = np.linspace(0, 2 * np.pi, 32, endpoint=False)[:, None, None]
         ellipse = rows / 2 * np.cos(around) * vectors.row + columns / 2 * np.sin(around) * vectors.column
         rays = vectors.directions(vectors.centre + ellipse)  # to the largest ellipse on the detector
@@ -151,7 +158,7 @@ class Trajectory(ConeBeam):
 
 
 # `dataclasses.replace` hands each attribute of the old object to the new one, and so by this the old object itself.
-Trajectory.replaced = property(lambda self: self)
+Trajectory.replaced = property(lambda self: self)  # type: ignore[attr-defined]
 
 
 def from_vectors(
@@ -175,14 +182,11 @@ def from_vectors(
     def mean(a: Floats, b: Floats) -> float:
         return round(float(_dot(a, b).mean()), 9) + 0.0
 
-    # The distance at which the central rays come nearest to the axis, or if they run along it, to the origin.
-    level = beam * (0, 1, 1)
-    to_axis = level / _dot(level, level).mean() if _dot(level, level).mean() > _NEAR_AXIS**2 else beam
     source_detector = mean(centre - source, beam)
     beside = centre - source - source_detector * beam
     offset = mean(beside, down), mean(beside, across)
     nominal = {
-        "source_origin": mean(-source, to_axis),
+        "source_origin": round(_source_origin(source, beam, centre - source), 9),
         "source_detector": source_detector,
         "detector_shape": detector_shape,
         "pixel_size": (heights.mean(), widths.mean()),
@@ -202,6 +206,22 @@ def _central_rays(normals: Floats, to_centres: Floats) -> Floats:
     """The detector's normals. But one that lies flat, as often in laminography, does not face the beam."""
     level_normal, level_ray = (np.hypot(each[:, 1], each[:, 2]).mean() for each in (normals, to_centres))
     return to_centres if level_normal < level_ray / 2 else normals
+
+
+def _source_origin(source: Floats, beam: Floats, to_centres: Floats) -> float:
+    """How far along `beam` the axis is; or the origin, where the rays are too steep to tell."""
+    level = np.sqrt(np.square(beam[:, 1:]).sum(axis=1).mean())
+    if level > _NEAR_AXIS:
+        distance, second_opinion = (_to_axis(source, rays) for rays in (beam, _unit(to_centres)))
+        certain = level > _STEEP or math.isclose(distance, second_opinion, rel_tol=0.05)
+        if certain and 0 < distance < _dot(to_centres, beam).mean():
+            return distance
+    return float(-_dot(source, beam).mean())
+
+
+def _to_axis(source: Floats, rays: Floats) -> float:
+    """The one distance at which unit `rays` come nearest to the axis."""
+    return float(-np.sum(source[:, 1:] * rays[:, 1:]) / max(np.square(rays[:, 1:]).sum(), _VERTICAL))
 
 
 def _azimuths(beam: Floats, across: Floats) -> Floats:

@@ -81,8 +81,9 @@ def obliquity(vectors: ViewVectors) -> Tensor:
     parts = np.stack([vectors.directions(vectors.first_pixel), vectors.row, vectors.column], axis=1)
     parts[:, 1:] *= not vectors.parallel
     parts /= np.sum(parts[:, 0] * normal, axis=1)[:, None, None]
-    products = parts @ parts.transpose(0, 2, 1)
-    if np.allclose(products, products[0], rtol=1e-6, atol=1e-14):
+    whole = parts * np.array([1, *vectors.detector_shape])[:, None]
+    products = whole @ whole.transpose(0, 2, 1)
+    if np.allclose(products, products[0], atol=1e-4):
         parts = parts[:1]
     rows, columns = np.indices(vectors.detector_shape, sparse=True)
     result = torch.empty(len(parts), *vectors.detector_shape)
@@ -216,11 +217,8 @@ def _upright_cover(vectors: ViewVectors, grid: Grid, window: Window) -> ViewVect
     sideways = np.cross(np.cross(vectors.row, vectors.column), (1, 0, 0))
     column = pitch * sideways / np.linalg.norm(sideways, axis=1, keepdims=True)
     row = np.zeros_like(column) - (pitch, 0, 0)
-    # It stands where the window is, which may be far from the middle of a detector that lies flat.
-    rows, columns = window
-    inside = vectors.pixels([(rows.start + rows.stop - 1) / 2], [(columns.start + columns.stop - 1) / 2])[0, 0]
-    facing = np.cross(row, column) / pitch**2
-    centre = vectors.centre + facing * np.sum((inside - vectors.centre) * facing, axis=1, keepdims=True)
+    # It shares a pixel with the real one, so that a slight roll or tilt needs hardly any interpolation.
+    centre = vectors.pixels(*([(span.start + span.stop) // 2] for span in window))[0, 0]
     probe = replace(vectors, centre=centre, row=row, column=column, detector_shape=(1, 1))
 
     seen, shadow = corners_on(vectors, probe, window), probe.outline(grid)

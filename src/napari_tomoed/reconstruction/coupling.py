@@ -7,6 +7,7 @@ from scipy import fft
 
 from ..geometry import Geometry
 from ..grid import Floats, Grid
+from ..view_vectors import ViewVectors
 
 
 def ray_density(geometry: Geometry, grid: Grid) -> float:
@@ -22,12 +23,30 @@ def column_norm_squared(geometry: Geometry, grid: Grid) -> float:
 
 def view_norm(geometry: Geometry, grid: Grid) -> float:
     """A bound on ‖Aᵢ‖² for one view: the longest chord, weighted by the density of rays along it."""
-    chord, vectors = float(np.hypot(*grid.extent[1:])), geometry.vectors()
-    depths = vectors.project(grid.corners())[2] * geometry.magnification
-    crowding = 1 / (depths.min(axis=1) * depths.max(axis=1)).min()  # rays lie closer near the source
+    vectors = geometry.vectors()
+    chords, (nearest, farthest) = _longest_chords(vectors, grid), vectors.depths(grid)
+    farthest = np.minimum(farthest, nearest + chords / np.linalg.norm(vectors.directions(vectors.centre), axis=1))
+    crowding = 1 / (nearest * farthest * geometry.magnification**2)  # rays lie closer near the source
     # A single row stays in its slice however far that is from the source, so its density is per unit area.
     share = max(1.0, vectors.footprint(grid)[0]) if geometry.detector_shape[0] == 1 else 1.0
-    return chord * ray_density(geometry, grid) * max(1.0, crowding) * share
+    normals = np.cross(vectors.row, vectors.column)
+    slant = np.linalg.norm(normals, axis=1) / np.abs(np.sum(normals * _unit_rays(vectors, vectors.centre), axis=1))
+    return float(np.max(chords * crowding.clip(min=1) * slant)) * ray_density(geometry, grid) * share
+
+
+def _longest_chords(vectors: ViewVectors, grid: Grid) -> Floats:
+    """For each view. A tilted ray leaves through the grid's side or through its top, whichever comes first."""
+    rows, columns = vectors.detector_shape
+    rises = _unit_rays(vectors, vectors.pixels([0, rows - 1], [0, columns - 1]))[..., 0]
+    least_rise = np.maximum(rises.min(axis=(0, 1)), -rises.max(axis=(0, 1))).clip(min=1e-9)
+    run = np.linalg.norm(_unit_rays(vectors, vectors.centre)[:, 1:], axis=1).clip(min=1e-9)
+    wide, tall = np.hypot(*grid.extent[1:]), grid.extent[0]
+    return np.minimum(wide / run, tall / least_rise).clip(max=np.hypot(wide, tall))
+
+
+def _unit_rays(vectors: ViewVectors, pixels: Floats) -> Floats:
+    rays = vectors.directions(pixels)
+    return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
 
 
 def view_coupling(geometry: Geometry, grid: Grid, weights: Floats, length: int) -> Floats:
@@ -36,13 +55,17 @@ def view_coupling(geometry: Geometry, grid: Grid, weights: Floats, length: int) 
     Two views agree up to a frequency that falls with the angle between them. For many even views the inverse is the
     ramp filter; for few or clustered ones it levels off where each view stands alone.
     """
-    cycles = fft.rfftfreq(length, geometry.pixel_size[1] / geometry.magnification) * np.hypot(*grid.extent[1:])
+    vectors = geometry.vectors()
+    # How far along the rows the ends of a chord draw apart as the part turns; less at a tilt or a roll.
+    drift = np.cross(_unit_rays(vectors, vectors.centre), vectors.column)[:, 0] / geometry.pixel_size[1]
+    spans = _longest_chords(vectors, grid) * np.abs(drift)
+    cycles = np.outer(spans, fft.rfftfreq(length, geometry.pixel_size[1] / geometry.magnification))
     angles = np.deg2rad(geometry.angles)
     bins = max(360, length)
     nearest = np.round(angles % np.pi / np.pi * bins).astype(int) % bins
     directions, direction_of = np.unique(nearest, return_inverse=True)
     apart = 2 * np.sin((directions[:, None] - directions) * np.pi / bins)
     totals = np.bincount(direction_of, weights)
-    knots = np.r_[0, np.geomspace(0.1, max(cycles[-1], 1), 31)]  # the sum is smooth in the frequency
+    knots = np.r_[0, np.geomspace(0.1, max(cycles.max(), 1), 31)]  # the sum is smooth in the frequency
     shared = np.stack([1 / (1 + (knot * apart) ** 2) @ totals for knot in knots], axis=1)
-    return np.array([np.interp(cycles, knots, values) for values in shared])[direction_of]
+    return np.array([np.interp(own, knots, shared[each]) for own, each in zip(cycles, direction_of, strict=True)])
