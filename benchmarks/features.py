@@ -170,7 +170,8 @@ class Bench:
         )
         yield self.reconstructing("fdk", method="fdk")
         for method in ("sirt", "least-squares", "tikhonov", "smoothed-tv", "tv"):
-            yield self.reconstructing(f"{method}, 20 iterations", method=method, alpha=0.1, iterations=20)
+            weight = {} if method in ("sirt", "least-squares") else {"alpha": 0.1}
+            yield self.reconstructing(f"{method}, 20 iterations", method=method, iterations=20, **weight)
         yield self.reconstructing("tv", method="tv")
         yield self.reconstructing("tsvd", method="tsvd")
         yield self.designing("fast", 1)

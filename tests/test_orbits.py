@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from truth import ball, ball_chords, box_chords, error, mismatch, orbit, rays
 
 import napari_tomoed as ted
+from napari_tomoed.cli_inputs import scanner_from
 from napari_tomoed.io.records import geometry_from, geometry_record
 from napari_tomoed.projection.detector import obliquity
 from napari_tomoed.reconstruction import fdk
@@ -241,3 +242,16 @@ def test_a_trajectory_keeps_its_rays_when_stored():
     for again in (geometry_from(record), pickle.loads(pickle.dumps(geometry))):
         assert again == geometry
         np.testing.assert_allclose(as_array(again), vectors[:, [4, 1]], atol=1e-9)
+
+
+def test_given_angles_move_the_rays_of_a_scanners_file(tmp_path):
+    np.savetxt(file := tmp_path / "a.geom", np.hstack(orbit(FEW, 30)[[0, 1, 3, 2], :, ::-1]))
+    np.savetxt(angles := tmp_path / "angles.txt", FEW / 2)
+    imported = ted.import_scan(np.zeros((7, 4, 4)), file, angles=angles, values="line integrals", align=False)
+    for geometry in (imported.geometry, scanner_from(None, file, angles, {})):
+        np.testing.assert_allclose(as_array(geometry), orbit(FEW / 2, 30), atol=1e-6)
+
+
+def test_the_sweep_of_a_raised_scan_cuts_through_the_beam():
+    sweep = ted.sweep_centre(scan_of(orbit(TURN, 30, height=75), [(75, -4, 7)]), reach=1, step=1)
+    assert sweep.slices[1][distances(sweep.grid, (75, -4, 7))[0] < 3].mean() == pytest.approx(1, abs=0.04)

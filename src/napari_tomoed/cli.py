@@ -161,25 +161,39 @@ def reconstruct(
     for path, target in zip(scans, targets, strict=True):
         try:
             _check(target, overwrite, "a volume", ".zarr", ".tif", ".tiff")
-            print(f"{target}: {_reconstruct_one(path, target, saved, overwrite, given)}", flush=True)
+            result = _reconstruct_one(path, target, saved, overwrite, given)
+            print(f"{target}: {result}", flush=True)
+            _require_explained(result.residual, target)
         except (ValueError, OSError, MemoryError) as error:
             failures += 1
             print(f"tomoed: {f'{path}: ' if len(scans) > 1 else ''}{one_line(error)}", file=sys.stderr)
     raise typer.Exit(1 if failures else 0)
 
 
+def _require_explained(residual: Any, output: Path) -> None:
+    """A volume that the user's own settings keep from its scan is still the one that was asked for."""
+    if residual and not residual.explained:
+        message = f"{output} was written, but its volume {residual}"
+        if not residual.setting_at_fault:
+            raise ValueError(message)
+        print(f"tomoed: {message}", file=sys.stderr)
+
+
 def _reconstruct_one(path: Path, target: Path, design: Any, overwrite: bool, given: dict[str, Any]) -> Any:
-    if not isinstance(scan := ted.read(path), ted.Scan):
+    from .io.streaming import streamed
+
+    cleaning = given_for(ted.prepare, given)
+    if not isinstance(scan := ted.read(path, align="centre" not in cleaning), ted.Scan):
         raise ValueError(f"{path} holds a volume, and a scan is needed")
-    if cleaning := given_for(ted.prepare, given):
-        scan = _run(ted.prepare.steps(scan, **{"centre": "keep"} | cleaning))
+    if cleaning:
+        scan = _run(ted.prepare.steps(scan.as_stated(), **{"centre": "keep"} | cleaning))
     settings, scan = given_for(ted.reconstruct, given), scan.settled()
     print(*(f"  {note}\n" for note in scan.notes), sep="", end="", file=sys.stderr)
     streams = settings.get("method") == "fdk" and target.suffix.lower() == ".zarr" and not design
     if given["memory"] and not streams:
         raise ValueError("--memory needs --method fdk and a .zarr output")
-    if streams and not {"bounds", "fidelity"} & settings.keys():
-        return _run(ted.reconstruct_to.steps(scan, target, overwrite=overwrite, **given_for(ted.reconstruct_to, given)))
+    if streams and settings.keys() <= {"method", "filter", "backend"}:  # others are refused below
+        return _run(streamed(scan, target, overwrite=overwrite, **given_for(ted.reconstruct_to, given)))
     result = _run(
         ted.reconstruct_designed.steps(design, scan, **settings) if design else ted.reconstruct.steps(scan, **settings)
     )
@@ -226,3 +240,4 @@ def design(
         print(verdict := _run(ted.verdict.steps(found, training, noise, region=mask, backend=backend)))
         comparison = _run(ted.compare.steps(found, training[0], noise, backend=backend))
         print(f"Saved {ted.save_report(report, found, comparison, verdict, overwrite=overwrite)}")
+    _require_explained(found.residual, output)

@@ -1,5 +1,6 @@
 """The part, the scanner and the noise that a command's files and options describe."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def scanner_from(grid: Any, file: Path | None, angles: Path | None, given: dict[
     if spread := given_for(ted.scanner_for, given):
         changes = {"angles": ted.scanner_for(grid, **spread).angles} | changes
     geometry = ted.read_geometry(file)
-    return type(geometry)(**geometry.arguments() | changes) if changes else geometry
+    return replace(geometry, **changes) if changes else geometry
 
 
 def noise_from(given: dict[str, Any]) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..data import Volume
 from ..progress import Steps, within
+from ..reconstruction.residual import Residual
 from ..reconstruction.results import Reconstruction
 from .lower_level import Pair
 from .results import Design
@@ -15,6 +16,11 @@ class Comparison(Tabular):
     design: Design
     truth: Volume
     results: dict[str, Reconstruction]  # the designed one, then the equidistant one
+
+    @property
+    def residual(self) -> Residual:
+        """The worse of the designed reconstruction's and the training scan's."""
+        return max(filter(None, (self.results["designed"].residual, self.design.residual)), key=lambda one: one.excess)
 
     def table(self) -> list[list[str]]:
         rows = [

@@ -36,7 +36,8 @@ def design(
     tasks = [(Task(coarse, fine, searching, allowed, even, strategy, start),) for start in range(strategy.starts)]
     search = maid.search if strategy.method == "maid" else fast.search
     results = yield from relayed(spread(search, tasks, client, 0.07, 0.7), _keeping_best(as_design))
-    best = as_design(min(results, key=lambda found: found.loss))
+    residual = max((pair.residual for pair in pairs if pair.residual), key=lambda one: one.excess, default=None)
+    best = replace(as_design(min(results, key=lambda found: found.loss)), residual=residual)
 
     ours = yield from within(tuned("designed", best.indices, pairs, best.recipe, client), 0.7, 0.82, best=best)
     best = replace(best, alpha=ours.alpha, mse=ours.mse)

@@ -18,6 +18,7 @@ from ..reconstruction.fidelity import FIDELITIES
 from ..reconstruction.problem import Problem
 from ..reconstruction.regularizers import SmoothedTV
 from ..reconstruction.request import Function
+from ..reconstruction.residual import Residual
 from ..reconstruction.setting import Setting
 from ..reconstruction.solver import Solver
 from ..reconstruction.trials import pace
@@ -31,6 +32,7 @@ class Pair:
     scan: Scan
     region: Volume | None = None
     hidden_noise: float = 1.0  # binning lowered the noise by this factor more than it lowered the α that will be used
+    residual: Residual | None = None  # of a truth that was reconstructed from the scan
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from ..grid import Floats, Grid
 from ..progress import Steps, finish
 from ..reconstruction.api import reconstruct
 from ..reconstruction.request import unused
+from ..reconstruction.residual import Residual
 from ..reconstruction.results import Reconstruction
 from .allowed import apart
 from .judging import Tuned
@@ -43,6 +44,7 @@ class Design(Drawable):
     work: tuple[int, ...] = ()  # for `maid`, the solver iterations up to each of `losses`
     mse: float = math.nan
     equidistant: Tuned | None = None
+    residual: Residual | None = None  # the worst of the measured scans that it was trained on; files do not keep it
 
     @property
     def angles(self) -> Floats:
@@ -82,6 +84,8 @@ class Design(Drawable):
     def __repr__(self) -> str:
         angles = ", ".join(f"{angle:g}" for angle in np.sort(self.angles))
         text = f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°, α = {self.alpha:.3g}"
+        if self.residual and not self.residual.explained:
+            return f"{text}, which cannot be trusted: the full scan's volume {self.residual}"
         if not self.equidistant:
             return f"{text} (unfinished)"
         verdict = f"{self.gain:.2g} times lower than" if self.gain > 1.05 else "no gain over"

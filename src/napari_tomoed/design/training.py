@@ -65,6 +65,7 @@ def training_pairs(
     """Volumes are scanned with `noise`; measured scans keep their own. A tolerance adds four moved copies of each."""
     seeds, pairs = np.random.default_rng(seed), []
     for number, part in enumerate(parts):
+        residual = None
         span = number / len(parts), (number + 1) / len(parts)
         if isinstance(part, Volume):
             scan = yield from within(
@@ -78,12 +79,12 @@ def training_pairs(
             else:
                 steps = reconstruct.steps(part, "tv", tolerance=0.05, backend=backend)
             full = yield from within(steps, *span)
-            part = full.volume, part
+            part, residual = (full.volume, part), full.residual
         truth, scan = part
         if not truth.data.any():
             raise ValueError(f"part {number} is empty: all its voxels are zero")
         scan = yield from within(_of_the_grid_alone(scan, truth.grid, backend), span[1], span[1], preview=None)
-        pair = Pair(truth, _scan_of(truth, scan.data, scan.geometry), _region_on(truth, region))
+        pair = Pair(truth, _scan_of(truth, scan.data, scan.geometry), _region_on(truth, region), residual=residual)
         pairs.append(pair)
         if turn or shift:
             side = shift / math.sqrt(2)

@@ -1,9 +1,10 @@
 """FDK of scans that do not fit in memory."""
 
 import math
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
@@ -19,6 +20,10 @@ from ..reconstruction.request import tidy_inputs
 from . import ome_zarr
 from .writing import check_suffix, replacing
 
+if TYPE_CHECKING:
+    from ..reconstruction.results import Reconstruction
+
+_MEMORY = 2.0  # GiB
 _COPIES = 9  # of a slab: the sum, its increment packed and unpacked, filtered images, the encoder's, and heap slack
 _FIXED = 0.13 * checks.GIB  # filters, ray tables and images in flight
 _PER_COLUMN = 64  # bytes for each view and column, while their weights are worked out
@@ -32,7 +37,7 @@ def reconstruct_to(
     *,
     memory: Annotated[
         float, Option("Memory (GiB)", "For FDK into a .zarr store, which works slab by slab within this")
-    ] = 2.0,
+    ] = _MEMORY,
     filter: choices.Filter = "ramp",
     client: Any = None,
     overwrite: bool = False,
@@ -43,6 +48,20 @@ def reconstruct_to(
     A slab reads only the detector rows that see it. With a Dask `client`, slabs run on its cluster,
     whose workers must see the scan's files and `path`.
     """
+    return (yield from streamed(scan, path, grid, memory, filter, client, overwrite, backend)).volume
+
+
+def streamed(
+    scan: Scan,
+    path: str | PathLike[str],
+    grid: Grid | None = None,
+    memory: float = _MEMORY,
+    filter: choices.FilterName = "ramp",
+    client: Any = None,
+    overwrite: bool = False,
+    backend: choices.BackendName = "auto",
+) -> Steps["Reconstruction"]:
+    """`reconstruct_to`, with the residual of the slab that the central rays cross."""
     scan, grid, _ = tidy_inputs(scan, grid, None)
     check_suffix(path := Path(path).expanduser().resolve(), "a streamed reconstruction", ".zarr")
     scan.geometry.vectors().shadow(grid)  # refuses a volume that holds the source or misses the beam
@@ -55,18 +74,33 @@ def reconstruct_to(
         raise ValueError(
             f"memory must be at least {least + 0.005:.2f} GiB for slices of {grid.shape[1:]}; or bin the scan"
         )
-    empty = Volume.on(grid, Lazy(grid.shape, lambda index, rows: np.zeros(grid.shape[1:])[rows]))
+    slabs = [slice(first, min(first + thickness, grid.shape[0])) for first in range(0, grid.shape[0], thickness)]
+    central = min(slabs, key=lambda slab: abs(_grid_of(slab, grid).offset[0] - scan.geometry.beam_height))
+    slabs.remove(central)
+    done = 1 / (len(slabs) + 1)
     with replacing(path, overwrite) as temporary:
-        array = ome_zarr.create(empty.noted(*scan.notes, f"reconstructed by fdk with filter {filter}"), temporary)
-        slabs = [slice(first, min(first + thickness, grid.shape[0])) for first in range(0, grid.shape[0], thickness)]
-        yield from spread(_slab, [(scan, grid, slab, filter, backend, array) for slab in slabs], client)
-    return Volume.of(ome_zarr.read(path), load=False)
+        jobs = [(scan, _grid_of(central, grid), filter, backend)]
+        (first,) = yield from spread(_checked_slab, jobs, client, 0, done)
+        empty = Volume.on(grid, Lazy(grid.shape, lambda index, rows: np.zeros(grid.shape[1:])[rows]))
+        how = f"reconstructed by fdk with filter {filter}: {first.residual}"
+        array = ome_zarr.create(empty.noted(*scan.notes, how), temporary)
+        array[central] = first.volume.data
+        first = replace(first, volume=empty)  # which frees the slab
+        yield from spread(_slab, [(scan, grid, slab, filter, backend, array) for slab in slabs], client, done, 1)
+    return replace(first, volume=Volume.of(ome_zarr.read(path), load=False))
 
 
-def _slab(scan: Scan, grid: Grid, slices: slice, window: Any, backend: Any, array: Any) -> Steps[None]:
-    level = grid.origin[0] + (slices.start + slices.stop - 1) / 2 * grid.voxel_size[0]
-    slab = Grid((slices.stop - slices.start, *grid.shape[1:]), grid.voxel_size, (level, *grid.offset[1:]))
-    seen = scan.geometry.vectors().sees(slab)
-    array[slices] = (
-        (yield from reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)).volume.data if seen else 0
-    )
+def _grid_of(slices: slice, grid: Grid) -> Grid:
+    return grid.padded([(-slices.start, slices.stop - grid.shape[0]), (0, 0), (0, 0)])
+
+
+def _checked_slab(scan: Scan, slab: Grid, window: Any, backend: Any) -> Steps["Reconstruction"]:
+    """A plain function, which a cluster can find by name."""
+    return reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)
+
+
+def _slab(scan: Scan, grid: Grid, slices: slice, window: str, backend: str, array: Any) -> Steps[None]:
+    from ..reconstruction.fdk import fdk
+
+    slab = _grid_of(slices, grid)
+    array[slices] = (yield from fdk(scan, slab, window, backend)).data if scan.geometry.vectors().sees(slab) else 0

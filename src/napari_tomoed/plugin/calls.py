@@ -1,6 +1,7 @@
 """A form's job as a tree of calls. The same tree is run and printed, so copied code gives the same result."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ class Stored:
 
 
 class Call:
-    """Of one of the package's public names."""
+    """Of one of the package's public names, or a method of one."""
 
     def __init__(self, name: str, *arguments: Any, **options: Any) -> None:
         self.name, self.arguments, self.options = name, arguments, options
@@ -29,7 +30,7 @@ class Call:
     def steps(self) -> Steps[Any]:
         arguments = yield from _evaluate(self.arguments)
         options = yield from _evaluate(tuple(self.options.values()))
-        function, named = getattr(ted, self.name), dict(zip(self.options, options, strict=True))
+        function, named = attrgetter(self.name)(ted), dict(zip(self.options, options, strict=True))
         return (
             (yield from function.steps(*arguments, **named))
             if isinstance(function, stepwise)

@@ -157,6 +157,9 @@ class Panel(Controls):
             self._bar.hide()
             self.refresh()
             cancelled = "Cancelled; the best so far is kept." if value else "Cancelled."
+            residual = getattr(value, "residual", None)
+            if outcome == "done" and residual and not residual.explained:
+                outcome, value = "failed", f"The result {residual}."
             self.say({"done": "Done.", "cancelled": cancelled, "failed": value}[outcome], outcome == "failed")
 
 

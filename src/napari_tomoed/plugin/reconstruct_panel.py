@@ -99,7 +99,7 @@ class ReconstructPanel(Panel):
         # Pixels much finer than the voxels only cost time.
         footprint = scan.metadata["geometry"].vectors().footprint(grid)
         if "voxel_size" in self.grid_form.values() and (binning := int(1.1 / max(footprint))) > 1:
-            scan = Call("prepare", scan, binning, centre="keep")
+            scan = Call("Scan.binned", Call("Scan.of", scan), binning)
         if self.design.value is not None:
             return Call("reconstruct_designed", self.design.value, scan, **options)
         if sweep:

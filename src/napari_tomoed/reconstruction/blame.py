@@ -8,17 +8,19 @@ from .driver import History, Solution
 from .problem import Problem
 
 _FEW_ITERATIONS = 50
-_COARSE = 2.5  # pixels to a voxel
+_TILTED = 5  # degrees
 
 
 def for_fdk(scan: Scan, grid: Grid) -> str:
     directions = np.sort(scan.geometry.angles % 180)
     if 2 * len(directions) < max(grid.shape[1:]) or np.diff(directions, append=directions[0] + 180).max() > 20:
         return f"FDK needs more views than these {len(directions)}, all around the part; use method 'tv'"
-    return for_grid(scan, grid)
+    if (tilt := np.abs(scan.geometry.tilts).max()) > _TILTED:
+        return f"FDK leaves out the directions that a tilt of {tilt:.0f}° does not measure; use method 'tv'"
+    return ""
 
 
-def for_solution(scan: Scan, volume: Volume, solution: Solution, given_alpha: bool) -> str:
+def for_solution(volume: Volume, solution: Solution, given_alpha: bool) -> str:
     problem, history = solution.solver.problem, solution.history
     low, high = problem.bounds
     if solution.stopped != "converged" and history.iteration[-1] < _FEW_ITERATIONS:
@@ -27,12 +29,7 @@ def for_solution(scan: Scan, volume: Volume, solution: Solution, given_alpha: bo
         return f"the part's attenuation lies outside the bounds {problem.bounds}"
     if given_alpha and _prior_prevails(problem, history):
         return f"α = {problem.alpha:.3g} is too large; try 'auto'"
-    return for_grid(scan, volume.grid)
-
-
-def for_grid(scan: Scan, grid: Grid) -> str:
-    pixels = 1 / scan.geometry.vectors().footprint(grid)[1]
-    return f"voxels {pixels:.0f} pixels wide cannot hold the scan's detail" if pixels > _COARSE else ""
+    return ""
 
 
 def _prior_prevails(problem: Problem, history: History) -> bool:

@@ -1,5 +1,6 @@
 """Runs the method that the user chose."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -14,12 +15,12 @@ from ..projection import backends
 from ..projection.operator import as_tensor
 from . import blame
 from .alpha import predicted_alpha
-from .driver import Stopping, solve
+from .driver import Solution, Stopping, solve
 from .fdk import WINDOWS, fdk
 from .gradient_methods import SIRT
 from .problem import Problem
 from .request import Request
-from .residual import residual, residual_of_fdk
+from .residual import Residual, residual, residual_of_fdk
 from .results import Reconstruction, Sweep
 from .rules import Choice, best_alpha, corner, discrepancy_alpha, rough_alpha, validated_alpha
 from .setting import Setting
@@ -70,14 +71,9 @@ def iterated(request: Request, alpha: Any) -> Steps[Reconstruction]:
     steps = solve(problem, stopping, stage, choice.warm, truth, SIRT if name == "sirt" else None)
     solution = yield from within(steps, 0.5 if choice.warm else 0.05, 1)
 
-    whole = Volume.on(around.grid, solution.solver.x)
-    volume = Volume.on(request.grid, whole.data[around.window])
-    left = replace(
-        residual(around.measured, whole, around.outside, setting.backend),
-        setting_at_fault=blame.for_solution(request.scan, volume, solution, regularized and not isinstance(alpha, str)),
-    )
+    volume, left = _outcome(request, around, solution, regularized and not isinstance(alpha, str))
     stopped, weight = choice.failure or solution.stopped, problem.alpha if regularized else None
-    return Reconstruction(volume.noted(*around.notes), name, setting.backend, stopped, left, weight, solution.history)
+    return Reconstruction(volume, name, setting.backend, stopped, left, weight, solution.history)
 
 
 def swept(request: Request, alphas: Any) -> Steps[Sweep]:
@@ -88,19 +84,34 @@ def swept(request: Request, alphas: Any) -> Steps[Sweep]:
     alphas = np.unique(checks.numbers("alphas", alphas, np.size(alphas), positive=True))
     if len(alphas) < 3:
         raise ValueError(f"alphas must hold at least three different values, got {alphas.tolist()}")
-    checks.require_memory(
-        4 * len(alphas) * request.grid.size, f"a sweep of {len(alphas)} volumes of {request.grid.shape}"
-    )
-    volumes = np.empty((len(alphas), *request.grid.shape), np.float32)
+    job = f"a sweep of {len(alphas)} volumes of {request.grid.shape}"
+    checks.require_memory(4 * len(alphas) * request.grid.size, job)
+    volumes, residuals = np.empty((len(alphas), *request.grid.shape), np.float32), {}
+
+    def keep(index: int, solution: Solution) -> None:
+        volume, residuals[index] = _outcome(request, around, solution, given_alpha=True)
+        volumes[index] = volume.data
+
     stopping = Stopping(request.iterations, request.tolerance)
-    (misfits, priors, errors), _ = yield from _sweep(problem, alphas, stopping, truth, volumes)
-    return Sweep(request.name, alphas, volumes, request.grid, misfits, priors, errors, corner(alphas, misfits, priors))
+    (misfits, priors, errors), _ = yield from _sweep(problem, alphas, stopping, truth, keep)
+    bend, in_order = corner(alphas, misfits, priors), [residuals[index] for index in range(len(alphas))]
+    return Sweep(request.name, alphas, volumes, request.grid, misfits, priors, errors, bend, in_order)
+
+
+def _outcome(request: Request, around: Surroundings, solution: Solution, given_alpha: bool) -> tuple[Volume, Residual]:
+    """The volume that was asked for, and how well it explains the scan together with its surroundings."""
+    whole = Volume.on(around.grid, solution.solver.x)
+    volume = Volume.on(request.grid, whole.data[around.window]).noted(*around.notes)
+    left = residual(around.measured, whole, around.outside, request.backend)
+    if left.explained:
+        return volume, left
+    return volume, replace(left, setting_at_fault=blame.for_solution(volume, solution, given_alpha))
 
 
 def _surroundings(request: Request) -> Steps[Surroundings]:
     may_grow = not callable(request.method)  # a user's function may rely on the grid's shape
     fades = request.name not in ("tv", "smoothed-tv")
-    return surroundings(request.scan, request.grid, request.backend, may_grow, fades)
+    return surroundings(request.scan, request.grid, request.backend, may_grow=may_grow, fades=fades)
 
 
 def _prepare(request: Request, around: Surroundings, alpha: Any) -> tuple[Setting, Problem, Tensor | None]:
@@ -128,7 +139,11 @@ def _choose_alpha(setting: Setting, problem: Problem, rule: str, truth: Tensor |
 
 
 def _sweep(
-    problem: Problem, alphas: Floats, stopping: Stopping, truth: Tensor | None = None, volumes: Any = None
+    problem: Problem,
+    alphas: Floats,
+    stopping: Stopping,
+    truth: Tensor | None = None,
+    keep: Callable[[int, Solution], None] | None = None,
 ) -> Steps[tuple[Floats, Solver | None]]:
     """The data term, J and the error at each α, as rows. It starts at the largest, which converges soonest."""
     table, warm = np.empty((3, len(alphas))), None
@@ -137,6 +152,6 @@ def _sweep(
         solution = yield from within(steps, done / len(alphas), (done + 1) / len(alphas))
         warm, history = solution.solver, solution.history
         table[:, index] = history.misfit[-1], history.prior[-1], history.mse[-1]
-        if volumes is not None:
-            volumes[index] = warm.x[problem.window].cpu().numpy()
+        if keep:
+            keep(index, solution)
     return table, warm

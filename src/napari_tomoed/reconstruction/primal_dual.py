@@ -47,8 +47,8 @@ class PrimalDual(Solver):
         sparsity = np.clip(0.006 * max(grid.shape[1:]) * weights.max() / weights.sum(), 0.01, 0.06)
         step = min(sparsity * problem.attenuation / problem.alpha, 1000 / norm)
         # A shadow that the detector cuts off would end in a step, which the ramp amplifies beyond the step condition.
-        columns, shadow = geometry.detector_shape[1], geometry.vectors().project(grid.corners())[1]
-        self._mirrored = shadow.min() < -1 or shadow.max() > columns
+        columns, (first, last) = geometry.detector_shape[1], geometry.vectors().outline(grid)
+        self._mirrored = first[1] < -1 or last[1] > columns
         self._length = 2 * columns if self._mirrored else fft.next_fast_len(columns, real=True)
         coupling = norm * view_coupling(geometry, grid, weights[:, 0], self._length)
         self._z_step = 1 / problem.fidelity.weights.mean()

@@ -4,16 +4,20 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
-from ..data import Scan, Volume
+from ..data import Array, Scan, Volume
 from ..grid import Grid
+from ..lazy import Lazy
 from ..progress import Steps
 from ..projection.operator import Projector
 from .coarse import Outside
 from .estimates import NoiseProfile, spread_views
 from .surroundings import surroundings
 
-_VIEWS, _VIEWS_FOR_FDK = 12, 3  # that are compared
+_VIEWS, _VIEWS_OF_FDK = 12, 3  # that are compared
+_PIXELS = 2**16  # from which the noise is estimated
+_BLUR_OF_FDK = 3  # voxels; it interpolates twice
 _NOISE_SLACK = 1.3  # for the error of the noise's estimate
 _MOST_EXCESS = 0.1  # `benchmarks/residual.py` shows right and wrong scans on either side of this
 
@@ -24,13 +28,9 @@ class Residual:
 
     size: float
     noise: float
-    smooth: float  # the share of its energy that lies in each view's level
+    excess: float  # what is left beyond the noise, on the scale that the volume can resolve
+    level: float  # the share of the residual's energy that lies in each view's mean
     setting_at_fault: str = ""  # where one of the user's choices would account for a large residual
-
-    @property
-    def excess(self) -> float:
-        """What the noise does not account for."""
-        return math.sqrt(max(0, self.size**2 - (_NOISE_SLACK * self.noise) ** 2))
 
     @property
     def explained(self) -> bool:
@@ -41,8 +41,8 @@ class Residual:
         """The likely one, where the scan is not explained."""
         if self.explained or self.setting_at_fault:
             return "" if self.explained else self.setting_at_fault
-        if self.smooth > 0.3:
-            return "the views disagree in level, as with a wrong flat field, a hard beam or transposed images"
+        if self.level > 0.25:
+            return "the views disagree in level, as with a wrong flat field, a hard beam or scatter"
         return "the geometry is wrong (axis, direction, angles, distances or transposed images), or the part moved"
 
     def __str__(self) -> str:
@@ -50,26 +50,36 @@ class Residual:
         return sizes if self.explained else f"does not explain its scan ({sizes}); likely cause: {self.cause}"
 
 
-def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, views: int = _VIEWS) -> Residual:
+def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, of_fdk: bool = False) -> Residual:
     """Over some of the views, and the rays that meet the volume."""
+    views, blur = (_VIEWS_OF_FDK, _BLUR_OF_FDK) if of_fdk else (_VIEWS, 1)
     scan = scan.select(spread_views(scan, views + 1)[:views])  # the last may repeat the first
     scan = scan.cropped(*scan.geometry.vectors().shadow(volume.grid)).loaded()
     left = scan.data - Projector(scan.geometry, volume.grid, backend)(volume.data)
     if outside:
         left -= outside.projected(scan.geometry)
-    energy, signal = (max(float(np.square(values).mean()), 1e-30) for values in (left, scan.data))
-    noise = NoiseProfile(scan, 2**16).mean_square()
-    levels = float(np.square(left.mean(axis=(1, 2))).mean())
-    return Residual(math.sqrt(energy / signal) if left.any() else 0, math.sqrt(noise / signal), levels / energy)
+
+    footprint = np.array(scan.geometry.vectors().footprint(volume.grid))
+    window = np.clip(np.round(blur / footprint), 1, left.shape[1:]).astype(int)
+    resolved = ndimage.uniform_filter(left, (1, *window))
+    noise, signal = NoiseProfile(scan, _PIXELS).mean_square(), _energy(scan.data) or 1
+    excess = max(0, _energy(resolved) - _NOISE_SLACK**2 * noise / window.prod())
+    level = _energy(left.mean(axis=(1, 2))) / (_energy(left) or 1)
+    return Residual(*(math.sqrt(energy / signal) for energy in (_energy(left), noise, excess)), level)
 
 
 def residual_of_fdk(scan: Scan, volume: Volume, backend: str) -> Steps[Residual]:
     """FDK needs no model of what lies outside its grid, so one is made only if the residual calls for it."""
-    scan = scan.cropped(_rows_within(scan, volume.grid), slice(None))
-    if (found := residual(scan, volume, None, backend, _VIEWS_FOR_FDK)).explained:
+    scan = scan.changed(Lazy.over(scan.data)).cropped(_rows_within(scan, volume.grid), slice(None))
+    if (found := residual(scan, volume, None, backend, of_fdk=True)).explained:
         return found
-    around = yield from surroundings(scan.select(spread_views(scan, 4 * _VIEWS)), volume.grid, backend, may_grow=False)
-    return residual(scan, volume, around.outside, backend, _VIEWS_FOR_FDK) if around.outside else found
+    some = scan.select(spread_views(scan, 4 * _VIEWS))
+    around = yield from surroundings(some, volume.grid, backend, may_grow=False, detailed=False)
+    return residual(scan, volume, around.outside, backend, of_fdk=True) if around.outside else found
+
+
+def _energy(values: Array) -> float:
+    return float(np.square(values).mean())
 
 
 def _rows_within(scan: Scan, grid: Grid) -> slice:

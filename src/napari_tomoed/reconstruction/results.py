@@ -55,7 +55,13 @@ class Sweep(Drawable):
     priors: Floats
     mse: Floats  # NaN without a reference
     corner: float  # the α at the L-curve's corner
+    residuals: list[Residual]
+
+    @property
+    def residual(self) -> Residual:
+        """Of the volume that fits best."""
+        return min(self.residuals, key=lambda one: one.size)
 
     def __repr__(self) -> str:
         span = f"{len(self.alphas)} values of α from {self.alphas[0]:.3g} to {self.alphas[-1]:.3g}"
-        return f"Sweep({self.method}, {span}, corner at {self.corner:.3g})"
+        return f"Sweep({self.method}, {span}, corner at {self.corner:.3g}; the closest fit: {self.residual})"

@@ -21,7 +21,7 @@ from .outline import Outline, outline
 from .problem import Window
 from .setting import Setting
 
-_GROWTH, SMALL = 3, 2**18  # a grid may grow by this factor, or to this many voxels
+_GROWTH, _SMALL = 3, 2**18  # a grid may grow by this factor, or to this many voxels
 _MARGIN = 4  # voxels
 
 
@@ -49,9 +49,10 @@ class Surroundings:
 
 
 def surroundings(
-    scan: Scan, grid: Grid, backend: str, may_grow: bool = True, fades: bool = False
+    scan: Scan, grid: Grid, backend: str, *, may_grow: bool = True, fades: bool = False, detailed: bool = True
 ) -> Steps[Surroundings]:
-    """A method `fades` if it prefers small values where rays are missing, as all but the TV methods do."""
+    """A method `fades` if it prefers small values where rays are missing, as all but the TV methods do.
+    Unless `detailed`, the coarse model stays small however large the grid is."""
     rows, _ = scan.geometry.vectors().shadow(grid)
     measured = completed = scan.cropped(rows, slice(None))
     found = outline(measured, grid, backend)
@@ -67,7 +68,7 @@ def surroundings(
     if (margin == found.overhang).all():
         return Surroundings(measured, completed, grown, window)
     whole = yield from coarse_volume(
-        completed, grid.padded(found.overhang), found.truncated, max(grid.size, SMALL), backend
+        completed, grid.padded(found.overhang), found.truncated, max(grid.size * detailed, _SMALL), backend
     )
     outside = Outside.of(whole, grown, backend)
     if found.truncated:
@@ -78,7 +79,7 @@ def surroundings(
 
 
 def _margin(grid: Grid, found: Outline) -> NDArray[np.intp]:
-    if not found.truncated and grid.padded(found.overhang).size <= max(_GROWTH * grid.size, SMALL):
+    if not found.truncated and grid.padded(found.overhang).size <= max(_GROWTH * grid.size, _SMALL):
         return found.overhang
     return np.minimum(found.overhang, [[max(2, grid.shape[0] // 2)], [_MARGIN], [_MARGIN]])
 
@@ -95,7 +96,7 @@ def _with_repeated_rows(scan: Scan, above: int, below: int) -> Scan:
 def _widened(geometry: Geometry, grid: Grid) -> Geometry:
     """With as many more columns on either side as it takes to see all of `grid`."""
     rows, columns = geometry.detector_shape
-    reach = np.abs(geometry.vectors().project(grid.corners())[1] - (columns - 1) / 2).max()
+    reach = max(abs(end[1] - (columns - 1) / 2) for end in geometry.vectors().outline(grid))
     return geometry.changed(detector_shape=(rows, columns + 2 * int(np.clip(reach - columns / 2, 0, 2 * columns))))
 
 

@@ -23,7 +23,7 @@ def pace(problem: Problem) -> int:
 
 
 class Trials:
-    """The `score` of one problem's solution at several α. Those that go on downwards from the last stop as `later` says."""
+    """The `score` of one problem's solution at several α. Those just below the last one stop as `later` says."""
 
     def __init__(
         self,

@@ -35,7 +35,7 @@ class Validated:
 
     def corrected(self, always: float = _ALWAYS, for_ripple: float = _FOR_RIPPLE) -> float:
         if self.solver.problem.regularizer.degree >= 1.5:
-            return self.alpha
+            return 1.4 * self.alpha  # a quadratic prior does best a little above the minimum
         return self.alpha * math.exp(always + for_ripple * self.ripple)
 
 
