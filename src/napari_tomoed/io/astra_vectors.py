@@ -36,11 +36,13 @@ def read(path: Path) -> Raw:
             return stack.upside_down() if upwards else stack
 
         stack = found.stack.picked(slice(None, 0, -1)) if walnut else found.stack
+        times = found.flat_times
         return replace(
             found,
             stack=oriented(stack),
-            flat=found.flat and oriented(found.flat),
-            dark=found.dark and oriented(found.dark),
+            flat=oriented(found.flat) if isinstance(found.flat, Lazy) else None,
+            dark=oriented(found.dark) if isinstance(found.dark, Lazy) else None,
+            flat_times=len(stack) - times if walnut and times is not None else times,
         )
 
     return Raw(geometry, images)

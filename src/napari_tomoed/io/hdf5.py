@@ -5,6 +5,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from ..geometry import ParallelBeam
 from ..grid import Floats
@@ -38,7 +39,24 @@ def _dxchange(file: h5py.File) -> Raw:
     angles = np.linspace(0, 180, len(stack)) if theta is None else _degrees(theta)
     notes = [_NO_PITCH] * (not pitch) + ["the file has no angles, so 0° to 180° were assumed"] * (theta is None)
     geometry = ParallelBeam(detector_shape=stack.shape[1:], pixel_size=pitch or 1, angles=angles)
-    return Raw(geometry, lambda: Images(stack, flat, dark, True if flat else None), tuple(notes))
+    times = _dxchange_flat_times(file, angles, len(flat)) if flat else None
+    return Raw(geometry, lambda: Images(stack, flat, dark, True if flat else None, times), tuple(notes))
+
+
+def _dxchange_flat_times(file: h5py.File, angles: Floats, count: int) -> Floats | None:
+    """From areaDetector's list of where each frame went, or else from the angles at which the flats were taken."""
+    if (places := file.get("defaults/HDF5FrameLocation")) is not None:
+        names = np.array([_text(place).strip("\0 ").rpartition("/")[2] for place in places[()]])
+        if np.count_nonzero(names == "data_white") == count:
+            return _times(names == "data_white", names == "data")
+    if (theta := file.get("exchange/theta_white")) is not None and theta.size == count:
+        return np.array([np.abs(angles - angle).argmin() for angle in _degrees(theta)], float)
+    return None
+
+
+def _times(flats: NDArray[np.bool_], views: NDArray[np.bool_]) -> Floats:
+    """When the flats among a sequence of frames were taken, counted in views."""
+    return np.cumsum(views)[flats] - 0.5
 
 
 def _nxtomo(path: Path, entry: h5py.Group) -> Raw:
@@ -72,7 +90,7 @@ def _nxtomo(path: Path, entry: h5py.Group) -> Raw:
         frames = stack.upside_down() if flipped[0] else stack
         frames = frames.cropped(slice(None), slice(None, None, -1)) if flipped[1] else frames
         flat, dark = (frames.picked(keys == key) if key in keys else None for key in (1, 2))
-        return Images(frames.picked(keys == 0), flat, dark, True if flat else None)
+        return Images(frames.picked(keys == 0), flat, dark, True if flat else None, _times(keys == 1, keys == 0))
 
     return Raw(geometry, images, () if width else (_NO_PITCH,))
 

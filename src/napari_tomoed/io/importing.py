@@ -1,5 +1,7 @@
 """Any stack of images as a scan."""
 
+from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,7 +16,12 @@ from ..lazy import Lazy
 from ..options import Option
 from . import series, tiff
 from .angle_lists import read_angles
-from .raw import Images, Raw, as_scan
+from .raw import Field, Images, Raw, as_scan
+
+Values = Annotated[
+    Literal["auto", "counts", "line integrals"],
+    Option("Image values", "auto judges by their range and the air around the part; transmission is counts"),
+]
 
 
 def import_scan(
@@ -23,17 +30,15 @@ def import_scan(
     flats: Any = None,
     darks: Any = None,
     angles: Any = None,
-    values: Annotated[
-        Literal["auto", "counts", "line integrals"], Option("Image values", "auto judges by the air around the part")
-    ] = "auto",
+    values: Values = "auto",
     align: Annotated[
         bool, Option("Find the axis", "Check the axis and the direction of rotation against the images")
     ] = True,
 ) -> Scan:
     """A scan from images, flats and darks, each an array, a layer, a file or a folder of numbered images.
 
-    Flats and darks in the images' folder are found by their names. `geometry` may be a scanner's file,
-    and `angles`, a list or a file of degrees, replaces its angles.
+    Flats and darks in the images' folder are found by their names, and either may be one number for all pixels.
+    `geometry` may be a scanner's file, and `angles`, a list or a file of degrees, replaces its angles.
     """
     if isinstance(geometry, str | PathLike):
         from .reading import read_geometry
@@ -43,13 +48,39 @@ def import_scan(
     if angles is not None:
         degrees = read_angles(angles) if isinstance(angles, str | PathLike) else angles
         geometry = type(geometry)(**geometry.arguments() | {"angles": degrees})
-    folder = isinstance(images, str | PathLike) and Path(images).is_dir()
-    found = images_in_folder(Path(images)) if folder else Images(open_stack("images", images))
-    flat = found.flat if flats is None else open_stack("flats", flats)
-    dark = found.dark if darks is None else open_stack("darks", darks)
-    kinds = {"auto": True if flat else None, "counts": True, "line integrals": False}
-    counts = kinds[checks.choice("values", values, kinds)]
-    return as_scan(Raw(geometry, lambda: Images(found.stack, flat, dark, counts), ("imported from images",)), align)
+    stated = told(open_images(images), values, flats, darks)
+    return as_scan(Raw(geometry, lambda: stated, ("imported from images",)), align)
+
+
+def told(images: Images, values: str, flats: Any, darks: Any = None) -> Images:
+    """`images`, with what the user says in place of what their files say."""
+    if flats is not None:
+        in_folder = series.images_in(Path(flats)) if _is_folder(flats) else []
+        times = series.flat_times(in_folder, len(images.stack))
+        images = replace(images, flat=_open_field("flats", flats), flat_times=times, counts=True)
+    if darks is not None:
+        images = replace(images, dark=_open_field("darks", darks), counts=True)
+    kinds = {"auto": images.counts, "counts": True, "line integrals": False}
+    return replace(images, counts=kinds[checks.choice("values", values, kinds)])
+
+
+def open_images(source: Any) -> Images:
+    from .reading import scanner_images
+
+    if _is_folder(source):
+        return images_in_folder(Path(source))
+    held = scanner_images(Path(source)) if isinstance(source, str | PathLike) else None
+    return held or Images(open_stack("images", source), counts=None)
+
+
+def _open_field(name: str, source: Any) -> Field:
+    if isinstance(source, Real) or getattr(source, "shape", None) == ():
+        return checks.number(name, source, positive=name == "flats")
+    return open_stack(name, source)
+
+
+def _is_folder(source: Any) -> bool:
+    return isinstance(source, str | PathLike) and Path(source).is_dir()
 
 
 def images_in_folder(folder: Path) -> Images:
@@ -60,9 +91,8 @@ def images_in_folder(folder: Path) -> Images:
         flats, darks = [], []
     if not (views := series.numbered([file for file in files if file not in {*flats, *darks}])):
         raise ValueError(f"there are no numbered images in {folder}")
-    return Images(
-        series.stacked(views), series.stacked_if_any(flats), series.stacked_if_any(darks), True if flats else None
-    )
+    flat, dark = series.stacked_if_any(flats), series.stacked_if_any(darks)
+    return Images(series.stacked(views), flat, dark, True if flats else None, series.flat_times(flats, len(views)))
 
 
 def open_stack(name: str, source: Any) -> Lazy:

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..data import Scan
 from ..geometry import Geometry
-from ..lazy import Lazy
+from ..grid import Floats
+from ..lazy import Array, Lazy
 from ..preprocessing import corrections
 from ..preprocessing.alignment import Correction
+from ..preprocessing.counts import are_counts
+from ..preprocessing.flats import OpenBeam, line_integrals, mean_of
+from ..preprocessing.missing_flat import flat_from_air
+from ..preprocessing.normalising import normalised
+
+Field = float | Array | Lazy  # a number for all pixels, an image, or a stack
 
 UNSTATED = (1, 1)  # the detector shape of a file that does not give one
 _ALIGNED_ON_OPENING = 2**26  # values
@@ -18,12 +24,13 @@ _ALIGNED_ON_OPENING = 2**26  # values
 
 @dataclass(frozen=True, eq=False)
 class Images:
-    """`flat` and `dark` are numbers, images or stacks. Without a flat, the brightest area is taken for air."""
+    """Without a flat, the air around the part stands in for one."""
 
     stack: Lazy
-    flat: Any = None
-    dark: Any = None
+    flat: Field | None = None
+    dark: Field | None = None
     counts: bool | None = True  # False for line integrals; None to judge by their look
+    flat_times: Floats | None = None  # of each flat, counted in views: −0.5 is just before the first
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +46,14 @@ def as_scan(raw: Raw, align: bool = True) -> Scan:
     images = raw.images()
     stack, geometry, notes = _matched(images.stack, raw.geometry)
     repaired: dict[int, int] = {}
-    if images.counts or (images.counts is None and corrections.look_like_counts(stack)):
-        dark = 0.0 if images.dark is None else _field("dark", images.dark, stack)
-        if images.flat is None:
-            flat: Any = corrections.air_level(stack)
-            notes.append(f"there is no flat field, so air was taken to count {flat:g}")
-        else:
-            flat = _field("flat", images.flat, stack)
-        values = corrections.line_integrals(stack, flat, dark, repaired)
+    if images.counts or (images.counts is None and are_counts(stack)):
+        beam, beam_notes = _open_beam(images, stack)
+        values, air_notes = normalised(line_integrals(stack, beam, repaired).loaded_if_small(), geometry)
+        notes += beam_notes + air_notes
     else:
-        values = corrections.finite(stack, repaired)
+        values = corrections.finite(stack, repaired).loaded_if_small()
         notes.append("the images were taken as line integrals")
-    scan = Scan(values.loaded_if_small(), geometry).noted(*raw.notes, *notes)
+    scan = Scan(values, geometry).noted(*raw.notes, *notes)
     if not isinstance(scan.data, Lazy):
         scan.repaired = sum(repaired.values())
         scan = scan.noted(f"{scan.repaired} unusable pixels were repaired") if scan.repaired else scan
@@ -77,12 +80,17 @@ def _matched(stack: Lazy, geometry: Geometry) -> tuple[Lazy, Geometry, list[str]
     return stack.picked(slice(views)), geometry, notes
 
 
-def _field(name: str, field: Any, stack: Lazy) -> Any:
-    if not np.shape(field):
-        return float(field)
-    if np.shape(field)[-2:] != stack.shape[1:]:
+def _open_beam(images: Images, stack: Lazy) -> tuple[OpenBeam, list[str]]:
+    dark = 0.0 if images.dark is None else mean_of(_frames("dark", images.dark, stack))
+    if images.flat is None:
+        flat, note = flat_from_air(stack, dark, stated=bool(images.counts))
+        return OpenBeam.of(_frames("flat", flat, stack), dark), [note]
+    beam = OpenBeam.of(_frames("flat", images.flat, stack), dark, images.flat_times)
+    times = len(beam.moments)
+    return beam, [f"flat fields of {times} times were interpolated"] * (times > 1)
+
+
+def _frames(name: str, field: Field, stack: Lazy) -> Lazy:
+    if np.shape(field)[-2:] not in ((), stack.shape[1:]):
         raise ValueError(f"the {name} field has shape {np.shape(field)[-2:]}, but the images have {stack.shape[1:]}")
-    if len(np.shape(field)) == 2:
-        return np.asarray(field, np.float32)
-    chosen = np.unique(np.linspace(0, len(field) - 1, 32).astype(int))
-    return sum(np.asarray(field[int(index)], np.float32) for index in chosen) / np.float32(len(chosen))
+    return field if isinstance(field, Lazy) else Lazy.over(np.broadcast_to(field, (1, *stack.shape[1:])))

@@ -3,19 +3,20 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from .. import checks
 from ..data import Mesh, Scan, Volume
 from ..geometry import Geometry
+from ..options import Option
 from ..units import NO_SPACING
 from . import series
+from .importing import Values, told
 from .itk_volumes import is_dicom
 from .ome_zarr import is_store
-from .raw import Raw, as_scan
+from .raw import Images, Raw, as_scan
 
 if TYPE_CHECKING:
     from ..design.results import Design
@@ -45,13 +46,22 @@ FORMATS = {suffix: name for name, suffixes in (SCANNERS | OTHERS).items() for su
 Place = str | PathLike[str]
 
 
-def read(path: Place, *, align: bool = True) -> Scan | Volume:
+def read(
+    path: Place,
+    *,
+    align: bool = True,
+    values: Values = "auto",
+    flats: Annotated[
+        float | Place | None, Option("Air counts", "What the open beam counts, in place of the scan's flat field")
+    ] = None,
+) -> Scan | Volume:
     """A scan ready to reconstruct, or a volume, from a file or a folder. Its `notes` say what was assumed or changed.
 
     A scanner's axis and direction of rotation are checked against its images, unless `align` is false.
+    `values` and `flats` say what a scanner's file leaves open, as for `import_scan`.
     A mesh is voxelised as if in mm; `read_mesh` and `voxelize` give more say.
     """
-    found = read_any(path, align=align)
+    found = read_any(path, align=align, values=values, flats=flats)
     if isinstance(found, Mesh):
         from ..simulation.meshes import voxelize
 
@@ -62,15 +72,25 @@ def read(path: Place, *, align: bool = True) -> Scan | Volume:
     return found
 
 
-def read_any(path: Place, *, align: bool = True) -> Any:
+def read_any(path: Place, *, align: bool = True, values: str = "auto", flats: float | Place | None = None) -> Any:
     """A Scan, Volume, Mesh or Design."""
     with _naming(path):
         found = _open(path)
-        return (
-            as_scan(replace(found, notes=(f"read from {Path(path).name}", *found.notes)), align)
-            if isinstance(found, Raw)
-            else found
-        )
+        if isinstance(found, Raw):
+            images = told(found.images(), values, flats)
+            return as_scan(Raw(found.geometry, lambda: images, (f"read from {Path(path).name}", *found.notes)), align)
+        if flats is not None or (values != "auto" and not (values == "line integrals" and isinstance(found, Scan))):
+            raise ValueError("it holds no raw images, so values and flats do not apply")
+        return found
+
+
+def scanner_images(path: Path) -> Images | None:
+    """The raw images, flats and darks of a scanner's file or a tilt series; None for any other file."""
+    if not path.is_file() or FORMATS.get(path.suffix.lower()) not in (*SCANNERS, "mrc"):
+        return None
+    with _naming(path):
+        found = _open(path)
+        return found.images() if isinstance(found, Raw) else None
 
 
 def read_geometry(path: Place) -> Geometry:

@@ -10,12 +10,15 @@ import numpy as np
 import tifffile
 
 from .. import checks
+from ..grid import Floats
 from ..lazy import Lazy
 
 SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
 _TIFF = SUFFIXES[:2]
 FLAT = re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])")
 DARK = re.compile(r"^di\d|(?<![a-z])dark")
+_BEFORE = re.compile(r"(?<![a-z])(before|pre|start|begin|initial)(?![a-z])|^io_?0+$")
+_AFTER = re.compile(r"(?<![a-z])(after|post|end|final)(?![a-z])|^io_?0*1$")
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -40,6 +43,13 @@ def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
         before, after = (run[numbers[gaps[0] + side]].name for side in (0, 1))
         raise ValueError(f"image number {numbers[gaps[0]] + steps.min()} is missing between {before} and {after}")
     return [run[number] for number in numbers]
+
+
+def flat_times(flats: Sequence[Path], views: int) -> Floats | None:
+    """When each flat was taken, counted in views, if every name says whether before or after them."""
+    names = [file.stem.lower() for file in flats]
+    before, after = (np.array([bool(word.search(name)) for name in names]) for word in (_BEFORE, _AFTER))
+    return np.where(after, views - 0.5, -0.5) if names and (before != after).all() else None
 
 
 def projections_near(file: Path, prefix: str | None, views: int, subfolder: str = "") -> list[Path]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..geometry import ConeBeam
+from ..grid import Floats
 from . import series
 from .raw import Images, Raw
 from .text import Settings, beside
@@ -55,9 +56,20 @@ def read(path: Path) -> Raw:
         flats, darks = (
             [file for file in everything if re.match(rf"{kind}_?\d*\.", file.name.lower())] for kind in ("io", "di")
         )
-        return Images(series.stacked(files), series.stacked_if_any(flats), series.stacked_if_any(darks))
+        times = _flat_times(settings, flats, len(files))
+        return Images(series.stacked(files), series.stacked_if_any(flats), series.stacked_if_any(darks), True, times)
 
     return Raw(geometry, images)
+
+
+def _flat_times(settings: Settings, flats: list[Path], views: int) -> Floats | None:
+    """Each series of flats is usually saved as its mean: `io000000` before the views, and `io000001` after."""
+    before, after = (settings.number(f"# {when} flat fields", default=-1) for when in ("pre", "post"))
+    if before == 0 or after == 0:
+        return None
+    if before + after == len(flats):
+        return np.where(np.arange(len(flats)) < before, -0.5, views - 0.5)
+    return series.flat_times(flats, views)
 
 
 def _detector(settings: Settings, found: tuple[int, ...] | None) -> tuple[tuple[int, ...], float]:

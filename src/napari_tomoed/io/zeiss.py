@@ -9,9 +9,11 @@ import olefile
 
 from ..geometry import ConeBeam, ParallelBeam
 from ..lazy import Lazy
+from ..preprocessing.missing_flat import brightest
 from .raw import Images, Raw
 
 _TYPES = {5: "<u2", 10: "<f4"}
+_NO_REFERENCE = "the file has no reference image, so its brightest area stands in for the flat field"
 
 
 def recognises(path: Path) -> bool:
@@ -67,10 +69,11 @@ def read(path: Path) -> Raw:
             raise ValueError(f"{name} of {path.name} has {len(values)} pixels, and should have {rows} × {columns}")
         return values.reshape(rows, columns).astype(np.float32)
 
+    has_flat = file.values("ReferenceData/Image", "u1", []).size
+
     def images() -> Images:
         from scipy import ndimage
 
-        has_flat = file.values("ReferenceData/Image", "u1", []).size
         flat = image("ReferenceData/Image", file.values("ReferenceData/DataType", "<u4", kind)[0]) if has_flat else None
         shifts = np.transpose(
             [file.values(f"Alignment/{axis}-Shifts", "<f4", np.zeros(views))[:views] for axis in "YX"]
@@ -85,6 +88,7 @@ def read(path: Path) -> Raw:
             )[part]
 
         read_view(views - 1, slice(1))  # a truncated file fails now, and not in mid-reconstruction
-        return Images(Lazy((views, rows, columns), read_view), None if flat is None else 1.0)
+        stack = Lazy((views, rows, columns), read_view)
+        return Images(stack, 1.0 if has_flat else brightest(stack))
 
-    return Raw(geometry, images)
+    return Raw(geometry, images, () if has_flat else (_NO_REFERENCE,))

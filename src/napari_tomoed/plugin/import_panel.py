@@ -1,5 +1,6 @@
 """The Import scan widget."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from .calls import Call
 from .panel import Delivery, Panel
 
 _FILES = {
-    "flats": ("Flat fields", "Images of the open beam; those in the images' folder are found by name"),
+    "flats": (
+        "Flat fields",
+        "Images of the open beam, or its counts as a number; those in the folder are found by name",
+    ),
     "darks": ("Dark fields", "Images with the beam off; those in the images' folder are found by name"),
     "angles": ("Angle list", "A text file of degrees; without one, the images are spread over the arc"),
     "geometry": ("Geometry file", "A scanner's file; without one, type the geometry below"),
@@ -29,7 +33,7 @@ class ImportPanel(Panel):
             name="images",
             label="Images",
             mode=FileDialogMode.EXISTING_DIRECTORY,
-            tooltip="A folder of numbered images, or type the path of a stack",
+            tooltip="A folder of numbered images, or type the path of a stack or a scanner's file",
         )
         self.add(folder, when=lambda: self.layer.value is None)
         for name, (label, tooltip) in _FILES.items():
@@ -62,14 +66,17 @@ class ImportPanel(Panel):
         return "" if self.layer.value is not None or self._path("images") else "Choose a folder of images, or a layer."
 
     def call(self) -> Call:
-        from ..io.importing import open_stack
+        from ..io.importing import open_images
 
         if problem := self.hint():
             raise ValueError(problem)
         images = self.layer.value if self.layer.value is not None else self._path("images")
         files: dict[str, Any] = {name: path for name in _FILES if (path := self._path(name))}
+        for name in files.keys() & {"flats", "darks"}:
+            with suppress(ValueError):
+                files[name] = files[name] if files[name].exists() else float(str(files[name]))
         if "geometry" not in files:
-            views, *detector = open_stack("images", images).shape
+            views, *detector = open_images(images).stack.shape
             angles = (
                 Call("read_angles", files.pop("angles"))
                 if "angles" in files

@@ -1,13 +1,14 @@
-"""Corrections to single images. Each wraps a lazy stack, and works on whatever rows are read."""
+"""Repairs of faulty pixels. Each wraps a lazy stack, and works on whatever rows are read."""
 
 import functools
 from typing import Any
 
 import numpy as np
 
+from ..geometry import Geometry
 from ..lazy import Array, Lazy
+from .rings import pixel_errors
 
-_LEAST_TRANSMISSION = 1e-4
 _SAMPLED_VALUES = 2**25
 
 
@@ -15,45 +16,6 @@ def sample(images: Lazy, most: int) -> Array:
     """Up to `most` images, spread over the stack."""
     count = int(np.clip(_SAMPLED_VALUES // (images.size // len(images)), min(3, len(images)), min(most, len(images))))
     return images[np.linspace(0, len(images), count, endpoint=False).astype(int)]
-
-
-def air_level(images: Lazy) -> float:
-    """The counts where nothing is in the beam, taken to be the brightest large area."""
-    values = np.nan_to_num(sample(images, 3), posinf=0, neginf=0).ravel()
-    values = values[:: 1 + len(values) // 2**20]
-    bright = np.quantile(values, 0.99)
-    if not bright > 0:
-        raise ValueError("the images are black")
-    return float(np.median(values[values >= 0.85 * bright]))
-
-
-def look_like_counts(images: Lazy) -> bool:
-    """A part is darker than the air around it in counts, and brighter in line integrals."""
-    profile = np.nan_to_num(sample(images, 3), posinf=0, neginf=0).mean(axis=(0, 1))
-    rim = max(1, len(profile) // 20)
-    return bool(np.r_[profile[:rim], profile[-rim:]].mean() > profile.mean())
-
-
-def line_integrals(counts: Lazy, flat: Any, dark: Any, repaired: dict[int, int]) -> Lazy:
-    """−log((counts − dark) / (flat − dark)). `repaired` gets the number of unusable pixels in each image read."""
-    dark, open_beam = (np.broadcast_to(np.asarray(one, np.float32), counts.shape[1:]) for one in (dark, flat - dark))
-    if not (open_beam > 0).any():
-        raise ValueError("the flat field is nowhere brighter than the dark field: are the two swapped?")
-
-    def correct(block: Array, index: int, rows: slice) -> Array:
-        with np.errstate(all="ignore"):
-            transmission = (block - dark[rows]) / open_beam[rows]
-            unusable = ~((transmission > 0) & (transmission < np.inf) & (open_beam[rows] > 0))
-            values = -np.log(np.maximum(transmission, _LEAST_TRANSMISSION))
-        repaired[index] = int(np.count_nonzero(unusable))
-        # With no usable neighbour, a pixel that counted nothing lies behind thick material; one with no flat is dead.
-        return filled(
-            values,
-            unusable,
-            np.where(open_beam[rows] > 0, -np.log(np.float32(_LEAST_TRANSMISSION)), 0) if repaired[index] else 0,
-        )
-
-    return counts.mapped(correct, halo=1)
 
 
 def finite(values: Lazy, repaired: dict[int, int]) -> Lazy:
@@ -93,14 +55,7 @@ def despeckled(values: Lazy) -> Lazy:
     return values.mapped(correct, halo=2)
 
 
-def without_rings(values: Lazy) -> Lazy:
-    """A pixel's constant error shows in the mean of all views as a narrow peak, and becomes a ring. Take it away."""
-    from scipy import ndimage
-
-    chosen = np.unique(np.linspace(0, len(values) - 1, 200).astype(int))
-    mean: Any = sum(values[int(index)] for index in chosen) / np.float32(len(chosen))
-    # A median leaves a steady slope as it is, peaks on it included, so filter the slopes' own median too.
-    trend = ndimage.median_filter(np.diff(mean, axis=1, prepend=mean[:, :1]), (1, 9), mode="nearest").cumsum(axis=1)
-    level = mean - trend
-    errors = level - ndimage.median_filter(level, (1, 9), mode="nearest")
+def without_rings(values: Lazy, geometry: Geometry | None = None) -> Lazy:
+    """Less each pixel's constant error. `geometry` says where the axis is; without it, that is the middle column."""
+    errors = pixel_errors(values, geometry)
     return values.mapped(lambda block, index, rows: block - errors[rows])

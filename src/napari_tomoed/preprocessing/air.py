@@ -1,0 +1,112 @@
+"""Where an image shows air: a level floor that reaches its side, and from which a shadow rises.
+
+Images are first averaged into tiles, and are lowest where the beam is brightest, as line integrals are.
+The constants were chosen by reasoning, and `benchmarks/intensity.py` checks them on random and measured scans.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..lazy import Array, Lazy
+
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+BAND = 2**15  # pixels in a row of tiles, at most; all that a view of a large scan needs to read for its air
+_TILES = (16, 128)  # narrow, since air is often a thin margin at the sides
+_SURVEYED_VALUES, _SURVEYED_VIEWS = 2**23, (5, 32)
+_UNEVENNESS = (0.002, 0.006, 0.02)  # of air, over the shadow's depth; scatter gives measured scans up to the last
+_SHADOW = 4  # tolerances above the air, where a shadow has surely begun
+_KNEE = 0.7  # the share of all below that which is air; an even slope gives 0.4, and the bottom of a bowl 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Air:
+    mask: Mask
+    level: float
+    tolerance: float  # within which the tiles of air agree
+    depth: float  # of the deepest shadow
+
+
+def find_air(image: Array, at_side: bool = True) -> Air | None:
+    """A part that overfills the detector also has a lowest place, but rises from it at once."""
+    if image.shape[1] < 4:
+        return None
+    ordered = np.sort(image, axis=None)
+    depth = float(ordered[-2] - ordered[_strays(ordered.size)])
+    for tolerance in np.unique(np.maximum(np.multiply(_UNEVENNESS, depth), 3 * noise_of(image))).tolist():
+        if depth <= _SHADOW * tolerance:
+            break
+        level, _ = floor_of(ordered, tolerance)
+        mask = _in_pairs(np.abs(image - level) <= tolerance)
+        knee = mask.sum() >= _KNEE * np.searchsorted(ordered, level + _SHADOW * tolerance)
+        if knee and (mask[:, [0, -1]].any() or not at_side):
+            return Air(mask, level, tolerance, depth)
+    return None
+
+
+def floor_of(ordered: Array, tolerance: float) -> tuple[float, int]:
+    """The level of the lowest cluster of sorted values, and how many lie in it."""
+    level = ordered[_strays(len(ordered))]
+    for _ in range(3):
+        first, end = ordered.searchsorted(level - tolerance), ordered.searchsorted(level + tolerance, "right")
+        level = ordered[(first + end - 1) // 2]
+    quarter = (end - first) // 4
+    return float(ordered[first + quarter : end - quarter].mean()), int(end - first)
+
+
+def noise_of(image: Array) -> float:
+    """The standard deviation where the image is smoothest, from the lower quartile of its second differences."""
+    bends = np.abs(np.diff(image, 2)).ravel()
+    return float(np.partition(bends, bends.size // 4)[bends.size // 4]) / (0.319 * 6**0.5)
+
+
+def surveyed_views(shape: tuple[int, ...]) -> Indices:
+    """As many as are quick to read, from the first to the last."""
+    count = int(np.clip(_SURVEYED_VALUES // (shape[1] * shape[2]), *_SURVEYED_VIEWS))
+    return np.unique(np.linspace(0, shape[0] - 1, count).round().astype(np.intp))
+
+
+def survey(images: Lazy | Array) -> Array:
+    """The tiles of the surveyed views."""
+    edges = tile_edges(images.shape[1:])
+    views = (images[int(view)] for view in surveyed_views(images.shape))
+    return np.array([tiles(view if np.isfinite(view).all() else _mended(view), *edges) for view in views])
+
+
+def tile_edges(shape: tuple[int, ...]) -> tuple[Indices, Indices]:
+    rows, columns = shape
+    down, across = min(rows, max(_TILES[0], rows * columns // BAND)), min(columns, _TILES[1])
+    return np.arange(down + 1) * rows // down, np.arange(across + 1) * columns // across
+
+
+def tiles(image: Array, rows: Indices, columns: Indices) -> Array:
+    """The means between these edges."""
+    return _averager(tuple(rows.tolist())) @ image @ _averager(tuple(columns.tolist())).T
+
+
+@functools.lru_cache(8)
+def _averager(edges: tuple[int, ...]) -> Array:
+    widths = np.diff(edges)
+    return np.repeat(np.diag(1 / widths), widths, axis=1).astype(np.float32)
+
+
+def _mended(image: Array) -> Array:
+    usable = np.isfinite(image)
+    return np.where(usable, image, np.median(image[usable]) if usable.any() else 0)
+
+
+def _strays(count: int) -> int:
+    """How many of the lowest tiles may hold hot pixels."""
+    return min(count - 1, 1 + count // 200)
+
+
+def _in_pairs(mask: Mask) -> Mask:
+    """Without the tiles that have no neighbour in their row: one column cannot show that it is level."""
+    pairs, kept = mask[:, 1:] & mask[:, :-1], np.zeros_like(mask)
+    kept[:, 1:] = pairs
+    kept[:, :-1] |= pairs
+    return kept

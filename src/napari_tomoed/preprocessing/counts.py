@@ -1,0 +1,59 @@
+"""Whether images that come with no flat field hold counts or line integrals."""
+
+import numpy as np
+
+from ..lazy import Array, Lazy
+from .air import find_air, survey
+
+_OPAQUE = 20  # no measured line integral is larger: it would leave one photon in 5 × 10⁸
+_CLEAR = 1.25  # nor is a transmission, even with a poor flat field
+_NEAR_ZERO = 0.1  # of the range
+
+
+def are_counts(images: Lazy) -> bool:
+    """Air lies at the sides. In line integrals it is the lowest value, near zero, and in counts the highest.
+
+    Transmission is counts with a flat field of 1. Line integrals may be scaled, as dark-field tilt series are.
+    """
+    views = survey(images)
+    mean = views.mean(axis=0)
+    low, high = np.quantile(views, [0.002, 0.998]).tolist()
+    zero = _NEAR_ZERO * (high - low)
+    negative = np.quantile(mean, 0.02) < -zero / 2 or high <= 0
+    zero_at_side = np.quantile(_sides(views), 0.1) <= zero
+    high_air = find_air(-mean) is not None or _mostly_air(-views)
+    low_air = find_air(mean) is not None or _mostly_air(views)
+
+    if negative:
+        if not high_air and (low_air or max(high, -low) < _OPAQUE):
+            return False
+    elif high > _OPAQUE or (high > _CLEAR and _are_whole(images[0])):
+        if high_air or not zero_at_side:
+            return True
+        if not find_air(-mean, at_side=False) and (low_air or not _are_whole(images[0])):  # else perhaps a collimator
+            return False
+    elif high_air:
+        if high <= _CLEAR and not (low_air and zero_at_side):
+            return True
+    elif zero_at_side or high > _CLEAR:
+        return False
+    raise ValueError(
+        f"the scan is ambiguous: its values, {low:.4g} to {high:.4g}, may be counts or line integrals. "
+        "Say which with values='counts' or values='line integrals', or give flats (1 for transmission)"
+    )
+
+
+def _sides(views: Array) -> Array:
+    return views[..., [0, -1]]
+
+
+def _mostly_air(views: Array) -> bool:
+    """Whether most views have air at one level, though the part passes through every place in some."""
+    chosen = views[:: 1 + len(views) // 8]
+    airs = [air for air in map(find_air, chosen) if air]
+    floor, span = np.quantile(views, 0.02), np.ptp(views)
+    return 2 * sum(air.level < floor + _NEAR_ZERO * span for air in airs) > len(chosen)
+
+
+def _are_whole(image: Array) -> bool:
+    return bool(np.array_equal(image, image.round()))

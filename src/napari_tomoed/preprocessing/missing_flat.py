@@ -1,0 +1,122 @@
+"""A flat field for a scan that has none, from the air around the part."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..grid import Floats
+from ..lazy import Array, Lazy
+from .air import Mask, find_air, survey, surveyed_views, tile_edges
+from .normalising import passing_air
+
+# The beam is a parabola in (row, column) once raised to one of these: itself, a Gaussian, and the cos⁴ law.
+_POWERS = (1.0, 0.01, -0.5)
+_ORDERS = np.array([(0, 0), (1, 0), (0, 1), (2, 0), (0, 2)])  # of its terms, in row and column
+_SIGNIFICANT, _SLIGHT = 4, 1e-3  # a term must be this many standard errors, and this share of the beam
+_AT_THE_OUTLINE = 2  # a round body's shadow, √distance, takes a first step about twice its second
+_DIMMEST = 0.3  # a corner, over the middle; anything darker is taken to be material
+
+
+def flat_from_air(counts: Lazy, dark: ArrayLike, stated: bool) -> tuple[Array, str]:
+    """The flat field, and a note on it. Images `stated` to be counts may do with one column of air."""
+    darks = np.broadcast_to(np.asarray(dark, np.float32), counts.shape[1:])
+    images = survey(counts.mapped(lambda block, index, rows: block - darks[rows]))
+    if not images.max() > 0:
+        raise ValueError("the images are black")
+    shadows = -np.log(np.maximum(images, 1e-6 * images.max()))
+    beam = _smooth_beam(shadows.mean(axis=0), counts.shape[1:])
+    if beam is None:
+        beam = _even_beam(shadows, surveyed_views(counts.shape) / len(counts))
+    doubt = ""
+    if beam is None and stated and counts.shape[2] > 2:
+        beam, doubt = _last_column(shadows.mean(axis=0)), ", as at the very edge, which the part may graze"
+    if beam is None:
+        raise ValueError(
+            "the scan is ambiguous: it has no flat field, and shows no even air beside the part. "
+            f"Give flats, as images or as the number that air counts (the brightest area has {brightest(counts):.5g}); "
+            "or, if these are not counts, values='line integrals'"
+        )
+    low, high = (f"{value + darks.mean():.5g}" for value in (beam.min(), beam.max()))
+    level = high if low == high else f"{high}, falling smoothly to {low}"
+    return (beam + darks).astype(np.float32), f"there is no flat field, so air was taken to count {level}{doubt}"
+
+
+def brightest(counts: Lazy) -> float:
+    return float(np.quantile(survey(counts), 0.995))
+
+
+def _last_column(shadow: Array) -> Floats | None:
+    """The beam at a side where the shadow ends within the outermost column."""
+    for edge, second, third in (np.median(side[:, :3], axis=0) for side in (shadow, shadow[:, ::-1])):
+        steep = second - edge > max(_AT_THE_OUTLINE * (third - second), 0.1 * np.ptp(shadow))
+        if steep and edge <= np.quantile(shadow, 2 / shadow.shape[1]):
+            return np.exp(-np.array([edge]))
+    return None
+
+
+def _even_beam(shadows: Array, times: Floats) -> Floats | None:
+    if lasting := find_air(shadows.mean(axis=0)):
+        return np.exp(-np.array([lasting.level]))
+    levels = [air.level for air in passing_air(shadows, times) if air]
+    # In a few views, the face of a wide box looks like air too.
+    return np.exp(-np.array([np.median(levels)])) if 2 * len(levels) > len(shadows) else None
+
+
+def _smooth_beam(shadow: Array, shape: tuple[int, ...]) -> Floats | None:
+    """A beam that falls off to its edges, pixel by pixel. None if the air shows no such thing."""
+    if shadow.shape[1] < 16:
+        return None
+    centres = [(edges[:-1] + edges[1:]) / edges[-1] - 1 for edges in tile_edges(shape)]
+    terms = np.stack([np.outer(centres[0] ** down, centres[1] ** across) for down, across in _ORDERS], axis=-1)
+    scale = float(np.exp(-np.quantile(shadow, 0.02)))
+    bright = np.exp(-shadow.astype(float)) / scale
+
+    # Every power grows its own air from the sides; the one that explains the most of the image wins.
+    fits = []
+    for power in _POWERS:
+        target = (bright**power - 1) / power
+        weights = _fit(terms, target, _grown(terms, target))
+        beam = _undone(terms @ weights, power)
+        air = find_air((shadow + np.log(beam)).astype(np.float32))
+        if air and weights[1:].any() and beam.min() > _DIMMEST * beam.max() and air.depth > 0.1 * np.ptp(np.log(beam)):
+            fits.append((np.median(np.abs(np.log(bright / beam))[air.mask]) / air.mask.sum() ** 2, power, weights))
+    if not fits:
+        return None
+    _, power, weights = min(fits, key=lambda fit: fit[0])
+    rows, columns = np.ix_(*((2 * np.arange(count) + 1) / count - 1 for count in shape))
+    surface = sum(
+        weight * rows**down * columns**across for weight, (down, across) in zip(weights, _ORDERS, strict=True)
+    )
+    return scale * _undone(np.asarray(surface), power)
+
+
+def _undone(target: Floats, power: float) -> Floats:
+    return np.maximum(1 + power * target, 1e-2) ** (1 / power)
+
+
+def _grown(terms: Floats, target: Floats) -> Mask:
+    """The tiles that are no darker than a parabola through them, beginning with those at the sides."""
+    mask, margin = np.zeros(target.shape, bool), max(3, target.shape[1] // 24)
+    mask[:, :margin] = mask[:, -margin:] = True
+    for _ in range(20):
+        darker = terms @ np.linalg.lstsq(terms[mask], target[mask], rcond=None)[0] - target
+        mask, last = darker < 3 * np.median(np.abs(darker[mask])) + 2e-4, mask
+        if np.array_equal(mask, last):
+            break
+    return mask
+
+
+def _fit(terms: Floats, target: Floats, mask: Mask) -> Floats:
+    """The weights of those terms for which the air gives evidence. No beam is brighter at both edges than between."""
+    spans = np.array([np.ptp(terms[mask][:, term]) for term in (1, 2)])
+    used = ((_ORDERS == 0) | (spans > 1)).all(axis=1)  # air in one half says little of the other
+    used[3] &= len(target) > 2
+    while True:
+        weights, errors, known = np.zeros(len(_ORDERS)), np.zeros(len(_ORDERS)), terms[mask][:, used]
+        inverse = np.linalg.pinv(known.T @ known)
+        weights[used] = inverse @ known.T @ target[mask]
+        errors[used] = np.std(terms[mask] @ weights - target[mask]) * np.sqrt(np.diag(inverse))
+        sizes = np.where(_ORDERS.sum(axis=1) == 2, -weights, np.abs(weights))
+        evidence = np.where(used, sizes / (_SIGNIFICANT * errors + _SLIGHT), np.inf)[1:]
+        if evidence.min() >= 1:
+            return weights
+        used[1 + evidence.argmin()] = False
