@@ -92,7 +92,9 @@ def images_in_folder(folder: Path) -> Images:
     if not (views := series.numbered([file for file in files if file not in {*flats, *darks}])):
         raise ValueError(f"there are no numbered images in {folder}")
     flat, dark = series.stacked_if_any(flats), series.stacked_if_any(darks)
-    return Images(series.stacked(views), flat, dark, True if flats else None, series.flat_times(flats, len(views)))
+    return Images(
+        series.stacked(views), flat, dark, True if flats else None, series.flat_times(flats, len(views), views)
+    )
 
 
 def open_stack(name: str, source: Any) -> Lazy:

@@ -45,11 +45,16 @@ def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
     return [run[number] for number in numbers]
 
 
-def flat_times(flats: Sequence[Path], views: int) -> Floats | None:
-    """When each flat was taken, counted in views, if every name says whether before or after them."""
+def flat_times(flats: Sequence[Path], count: int, views: Sequence[Path] = ()) -> Floats | None:
+    """When each flat was taken, counted in views, if all names say before or after, or share the views' numbering."""
     names = [file.stem.lower() for file in flats]
     before, after = (np.array([bool(word.search(name)) for name in names]) for word in (_BEFORE, _AFTER))
-    return np.where(after, views - 0.5, -0.5) if names and (before != after).all() else None
+    if names and (before != after).all():
+        return np.where(after, count - 0.5, -0.5)
+    theirs, ours = ([int(["-1", *re.findall(r"\d+", file.stem)][-1]) for file in files] for files in (views, flats))
+    if ours and theirs and (np.diff(sorted(ours + theirs)) == 1).all():
+        return np.searchsorted(theirs, ours) - 0.5
+    return None
 
 
 def projections_near(file: Path, prefix: str | None, views: int, subfolder: str = "") -> list[Path]:

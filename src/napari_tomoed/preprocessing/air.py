@@ -5,7 +5,7 @@ The constants were chosen by reasoning, and `benchmarks/intensity.py` checks the
 """
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ BAND = 2**15  # pixels in a row of tiles, at most; all that a view of a large sc
 _TILES = (16, 128)  # narrow, since air is often a thin margin at the sides
 _SURVEYED_VALUES, _SURVEYED_VIEWS = 2**23, (5, 32)
 _UNEVENNESS = (0.002, 0.006, 0.02)  # of air, over the shadow's depth; scatter gives measured scans up to the last
+_CLEAN, _COARSER = 60, ((16, 2), (4, 1))  # below this range over noise, so many tiles are merged
 _SHADOW = 4  # tolerances above the air, where a shadow has surely begun
 _KNEE = 0.7  # the share of all below that which is air; an even slope gives 0.4, and the bottom of a bowl 0.6
 
@@ -32,20 +33,60 @@ class Air:
 
 
 def find_air(image: Array, at_side: bool = True) -> Air | None:
-    """A part that overfills the detector also has a lowest place, but rises from it at once."""
-    if image.shape[1] < 4:
+    """A noisy image is searched in larger tiles first."""
+    rows, columns = image.shape
+    if columns < 4:
         return None
+    noise = noise_of(image)
+    if np.ptp(image) < _CLEAN * noise:
+        for height, width in _COARSER:
+            edges = _edges(rows, -(-rows // height)), _edges(columns, columns // width)
+            gain = np.sqrt(image.size / (len(edges[0]) - 1) / (len(edges[1]) - 1))
+            if gain > 1 and columns >= 16 * width and (air := _plateau(tiles(image, *edges), noise / gain, at_side)):
+                return replace(air, mask=air.mask.repeat(np.diff(edges[0]), 0).repeat(np.diff(edges[1]), 1))
+    return _plateau(image, noise, at_side)
+
+
+def _plateau(image: Array, noise: float, at_side: bool) -> Air | None:
+    """A part that overfills the detector also has a lowest place, but rises from it at once."""
     ordered = np.sort(image, axis=None)
     depth = float(ordered[-2] - ordered[_strays(ordered.size)])
-    for tolerance in np.unique(np.maximum(np.multiply(_UNEVENNESS, depth), 3 * noise_of(image))).tolist():
+    for tolerance in sorted({max(share * depth, 3 * noise) for share in _UNEVENNESS}):
         if depth <= _SHADOW * tolerance:
             break
-        level, _ = floor_of(ordered, tolerance)
-        mask = _in_pairs(np.abs(image - level) <= tolerance)
-        knee = mask.sum() >= _KNEE * np.searchsorted(ordered, level + _SHADOW * tolerance)
-        if knee and (mask[:, [0, -1]].any() or not at_side):
-            return Air(mask, level, tolerance, depth)
+        level, count = floor_of(ordered, tolerance)
+        needed = _KNEE * ordered.searchsorted(level + _SHADOW * tolerance)
+        if count >= needed:
+            mask = _in_pairs(np.abs(image - level) <= tolerance)
+            if mask.sum() >= needed and (mask[:, [0, -1]].any() or not at_side):
+                return Air(mask, level, tolerance, depth)
     return None
+
+
+def lasting_air(images: Array) -> Air | None:
+    """What is air in all of them. Their mean shows it best, whatever the source did."""
+    air = find_air(images.mean(axis=0))
+    if air is None:
+        return None
+    # In the mean of a few views, one shadow may level another.
+    levels = np.median(images[:, air.mask], axis=1)
+    above = levels - np.quantile(images, 0.05, axis=(1, 2))
+    if above.max() > np.median(above) + air.tolerance + 3 * noise_of(images[0]):
+        return None
+    # A wide plate is a level floor from every side, but only edge-on does all its mass stand above that.
+    masses = images.mean(axis=(1, 2)) - levels
+    light = masses < masses.max() / 2
+    plate = light.any() and air.mask[:, [0, -1]].mean() > 0.7 and levels[light].min() > levels[masses.argmax()] + 1e-4
+    return None if plate else air
+
+
+def bulge(image: Array, mask: Mask) -> float:
+    """How much the floor clearly rises inwards, as a wide round body's shadow does; the part's fringe is left out."""
+    outwards = np.abs(np.nonzero(mask)[1] - (mask.shape[1] - 1) / 2)
+    outer = outwards >= np.quantile(outwards, 0.4)
+    floor, outwards = image[mask][outer], outwards[outer]
+    rise = -np.mean((floor - floor.mean()) * outwards) / max(outwards.std(), 0.5)
+    return float(rise) if abs(rise) > 3 * floor.std() / np.sqrt(floor.size) else 0.0
 
 
 def floor_of(ordered: Array, tolerance: float) -> tuple[float, int]:
@@ -73,14 +114,14 @@ def surveyed_views(shape: tuple[int, ...]) -> Indices:
 def survey(images: Lazy | Array) -> Array:
     """The tiles of the surveyed views."""
     edges = tile_edges(images.shape[1:])
-    views = (images[int(view)] for view in surveyed_views(images.shape))
+    views = images[surveyed_views(images.shape)]
     return np.array([tiles(view if np.isfinite(view).all() else _mended(view), *edges) for view in views])
 
 
 def tile_edges(shape: tuple[int, ...]) -> tuple[Indices, Indices]:
     rows, columns = shape
     down, across = min(rows, max(_TILES[0], rows * columns // BAND)), min(columns, _TILES[1])
-    return np.arange(down + 1) * rows // down, np.arange(across + 1) * columns // across
+    return _edges(rows, down), _edges(columns, across)
 
 
 def tiles(image: Array, rows: Indices, columns: Indices) -> Array:
@@ -88,7 +129,11 @@ def tiles(image: Array, rows: Indices, columns: Indices) -> Array:
     return _averager(tuple(rows.tolist())) @ image @ _averager(tuple(columns.tolist())).T
 
 
-@functools.lru_cache(8)
+def _edges(length: int, parts: int) -> Indices:
+    return np.arange(parts + 1) * length // parts
+
+
+@functools.lru_cache(32)
 def _averager(edges: tuple[int, ...]) -> Array:
     widths = np.diff(edges)
     return np.repeat(np.diag(1 / widths), widths, axis=1).astype(np.float32)

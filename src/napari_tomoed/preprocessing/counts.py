@@ -20,9 +20,8 @@ def are_counts(images: Lazy) -> bool:
     low, high = np.quantile(views, [0.002, 0.998]).tolist()
     zero = _NEAR_ZERO * (high - low)
     negative = np.quantile(mean, 0.02) < -zero / 2 or high <= 0
-    zero_at_side = np.quantile(_sides(views), 0.1) <= zero
-    high_air = find_air(-mean) is not None or _mostly_air(-views)
-    low_air = find_air(mean) is not None or _mostly_air(views)
+    zero_at_side = np.quantile(views[..., [0, -1]], 0.1) <= zero
+    high_air, low_air = _has_air(-np.log(views) if views.min() > 0 else -views), _has_air(views)
 
     if negative:
         if not high_air and (low_air or max(high, -low) < _OPAQUE):
@@ -43,12 +42,10 @@ def are_counts(images: Lazy) -> bool:
     )
 
 
-def _sides(views: Array) -> Array:
-    return views[..., [0, -1]]
-
-
-def _mostly_air(views: Array) -> bool:
-    """Whether most views have air at one level, though the part passes through every place in some."""
+def _has_air(views: Array) -> bool:
+    """At their low end: in the same place in all views, or at one level in most."""
+    if find_air(views.mean(axis=0)):
+        return True
     chosen = views[:: 1 + len(views) // 8]
     airs = [air for air in map(find_air, chosen) if air]
     floor, span = np.quantile(views, 0.02), np.ptp(views)

@@ -5,14 +5,17 @@ from numpy.typing import ArrayLike
 
 from ..grid import Floats
 from ..lazy import Array, Lazy
-from .air import Mask, find_air, survey, surveyed_views, tile_edges
-from .normalising import passing_air
+from .air import Air, Mask, bulge, find_air, lasting_air, survey, surveyed_views, tile_edges
+from .meters import SearchingMeter
 
 # The beam is a parabola in (row, column) once raised to one of these: itself, a Gaussian, and the cos⁴ law.
 _POWERS = (1.0, 0.01, -0.5)
 _ORDERS = np.array([(0, 0), (1, 0), (0, 1), (2, 0), (0, 2)])  # of its terms, in row and column
 _SIGNIFICANT, _SLIGHT = 4, 1e-3  # a term must be this many standard errors, and this share of the beam
 _AT_THE_OUTLINE = 2  # a round body's shadow, √distance, takes a first step about twice its second
+_BULGE = 0.003  # over the shadow's depth; scatter gives measured scans up to 0.002
+_FAINTEST = 0.3  # the shadow's depth over the beam's fall; a wide tube's wall leaves less beside its parabola
+_NARROWEST = 0.1  # of the columns; less air than that says too little about the middle
 _DIMMEST = 0.3  # a corner, over the middle; anything darker is taken to be material
 
 
@@ -54,11 +57,15 @@ def _last_column(shadow: Array) -> Floats | None:
 
 
 def _even_beam(shadows: Array, times: Floats) -> Floats | None:
-    if lasting := find_air(shadows.mean(axis=0)):
-        return np.exp(-np.array([lasting.level]))
-    levels = [air.level for air in passing_air(shadows, times) if air]
-    # In a few views, the face of a wide box looks like air too.
-    return np.exp(-np.array([np.median(levels)])) if 2 * len(levels) > len(shadows) else None
+    if lasting := lasting_air(shadows):
+        return np.exp(-np.array([lasting.level])) if _is_level(shadows.mean(axis=0), lasting) else None
+    found = SearchingMeter.fitted(shadows, times)[1]
+    levels = [air.level for shadow, air in zip(shadows, found, strict=True) if air and _is_level(shadow, air)]
+    return np.exp(-np.array([np.median(levels)])) if len(levels) > max(1, sum(map(bool, found)) / 2) else None
+
+
+def _is_level(shadow: Array, air: Air) -> bool:
+    return abs(bulge(shadow, air.mask)) < _BULGE * air.depth
 
 
 def _smooth_beam(shadow: Array, shape: tuple[int, ...]) -> Floats | None:
@@ -70,15 +77,7 @@ def _smooth_beam(shadow: Array, shape: tuple[int, ...]) -> Floats | None:
     scale = float(np.exp(-np.quantile(shadow, 0.02)))
     bright = np.exp(-shadow.astype(float)) / scale
 
-    # Every power grows its own air from the sides; the one that explains the most of the image wins.
-    fits = []
-    for power in _POWERS:
-        target = (bright**power - 1) / power
-        weights = _fit(terms, target, _grown(terms, target))
-        beam = _undone(terms @ weights, power)
-        air = find_air((shadow + np.log(beam)).astype(np.float32))
-        if air and weights[1:].any() and beam.min() > _DIMMEST * beam.max() and air.depth > 0.1 * np.ptp(np.log(beam)):
-            fits.append((np.median(np.abs(np.log(bright / beam))[air.mask]) / air.mask.sum() ** 2, power, weights))
+    fits = [fit for power in _POWERS if (fit := _parabola(terms, bright, power))]
     if not fits:
         return None
     _, power, weights = min(fits, key=lambda fit: fit[0])
@@ -87,6 +86,28 @@ def _smooth_beam(shadow: Array, shape: tuple[int, ...]) -> Floats | None:
         weight * rows**down * columns**across for weight, (down, across) in zip(weights, _ORDERS, strict=True)
     )
     return scale * _undone(np.asarray(surface), power)
+
+
+def _parabola(terms: Floats, bright: Floats, power: float) -> tuple[float, float, Floats] | None:
+    """Its misfit, `power` and weights, if dividing by it leaves level air, and enough of that to tell the curve."""
+    target = (bright**power - 1) / power
+    mask = _grown(terms, target)
+    for _ in range(2):
+        weights = _fit(terms, target, mask)
+        beam = _undone(terms @ weights, power)
+        if not weights[1:].any() or beam.min() < _DIMMEST * beam.max():
+            return None
+        levelled = np.log(beam / bright).astype(np.float32)
+        air = find_air(levelled)
+        if air is None:
+            return None
+        inner = np.pad(air.mask, [(0, 0), (1, 1)], "edge")
+        mask = air.mask & inner[:, 2:] & inner[:, :-2]  # without the part's fringe
+        if mask.any(axis=0).sum() < max(6, _NARROWEST * mask.shape[1]):
+            return None
+    if not _is_level(levelled, air) or air.depth < _FAINTEST * np.ptp(np.log(beam)):
+        return None
+    return float(np.median(np.abs(levelled[mask])) / mask.sum() ** 2), power, weights
 
 
 def _undone(target: Floats, power: float) -> Floats:

@@ -1,7 +1,8 @@
 """A pixel's constant error is a narrow stripe in the sinogram, and a ring in the volume.
 
-The part makes such stripes too, wherever it is round and centred. Those lie on both sides of the axis, and most
-have another level on their inner side than on their outer. `benchmarks/intensity.py` checks the constants.
+Stripes are found in the bends, or second differences along a row, on which the views agree. The part makes such
+bends too, wherever it is round and centred. Those lie on both sides of the axis, and no stripe explains them wholly.
+`benchmarks/intensity.py` checks the constants.
 """
 
 import numpy as np
@@ -10,19 +11,23 @@ from ..geometry import Geometry
 from ..grid import Floats
 from ..lazy import Array, Lazy
 
-_MOST_VIEWS, _SECTORS = 240, 12
-_WINDOW = 9  # columns; a stripe may be up to half as wide
-_AT_ONCE = 2**17  # pixels
-_LONE, _AMONG_MANY = 5.0, 1.0  # standard errors that make a stripe, on a clean detector and on one full of stripes
-_MANY = 0.1  # the share of pixels beyond three standard errors, where noise gives 0.01
+_VIEWS, _READ_VALUES = (200, 2000), 2**28  # at least and at most; between those, as many as make this
+_SECTORS = 12
+_AT_ONCE = 2**16  # pixels
+_PRICE = 1.1  # of a stripe's pixel; a stripe removes four times its height in bends, so up to three pixels pay
+_ROUNDS = 16
+_NEAR = 40  # columns
+_LONE = 2.5  # a stripe's height over the bends' standard error, at least; noise alone gives 0.4
+_STRIPED = 1.1  # the median bend over its standard error, from which all pixels have errors; noise gives 0.67
+_FOLLOWED = 0.05  # the share of noise and usual stripe, down to which such a detector's bends are followed
 _OUTSTANDING = 3  # times the usual stripe
-_ALIKE = 0.3  # a feature's height over its mirror image's, at least, since the pixels sample the two differently
-_STEP = 0.25  # over the height; the thinnest tube steps by 0.3 of its wall's peak
+_ALIKE = 0.3  # a feature over its mirror image, at least, since the pixels sample the two differently
+_UNEXPLAINED = 0.15  # the bend that is left, over the height; the thinnest tube leaves 0.2
 
 
 def pixel_errors(values: Lazy, geometry: Geometry | None) -> Array:
     errors, (views, rows, columns) = np.zeros(values.shape[1:], np.float32), values.shape
-    if views < 3 or columns < _WINDOW:
+    if views < 3 or columns < 8:
         return errors
     axis = np.full(rows, (columns - 1) / 2) if geometry is None else _axis_columns(geometry)
     sectors, height = _sector_means(values, geometry), max(1, _AT_ONCE // columns)
@@ -43,7 +48,8 @@ def _axis_columns(geometry: Geometry) -> Floats:
 def _sector_means(values: Lazy, geometry: Geometry | None) -> Array:
     """The mean view of each of a few ranges of angles."""
     order = np.arange(len(values)) if geometry is None else np.argsort(geometry.angles)
-    chosen = order[np.unique(np.linspace(0, len(values) - 1, _MOST_VIEWS).astype(int))]
+    count = int(np.clip(_READ_VALUES * len(values) // values.size, *_VIEWS))
+    chosen = order[np.unique(np.linspace(0, len(values) - 1, count).astype(int))]
     means = np.zeros((min(_SECTORS, len(chosen)), *values.shape[1:]), np.float32)
     for mean, views in zip(means, np.array_split(chosen, len(means)), strict=True):
         for view in views.tolist():
@@ -52,64 +58,87 @@ def _sector_means(values: Lazy, geometry: Geometry | None) -> Array:
     return means
 
 
-def _errors(sectors: Array, axis: Floats) -> Array:
-    heights, errors = _agreed(_peaks(sectors))
-    beyond = np.abs(heights) / errors
-    threshold = _AMONG_MANY if np.mean(beyond > 3) > _MANY else _LONE
-    usual = 1.483 * np.median(np.abs(heights))
-    stripes = np.where(beyond > threshold, heights, 0)
+def _errors(sectors: Array, axis: Floats) -> Floats:
+    bends, noise = _agreed(np.diff(sectors, 2))
+    noise += 1e-5 * np.ptp(sectors) + 1e-12
+    striped = np.median(np.abs(bends) / noise) > _STRIPED and _alternate(bends)
+    # Where every pixel needs a correction, the noise of the mean view may as well go with it.
+    usual = _usual_stripe(bends) if striped else np.zeros(sectors.shape[1:])
+    heights = _stripes(bends, _FOLLOWED * (noise + usual[:, 1:-1]) if striped else noise, usual)
+    sizes, noise = np.abs(heights), _widened(noise)
 
-    real = _mirrored(heights, axis) | _on_a_step(heights, sectors.mean(axis=0) - heights)
-    return np.where(real & (np.abs(heights) > _OUTSTANDING * usual), 0, stripes)
+    left = _around(_widened(np.abs(bends - np.diff(heights, 2))), 2)
+    unexplained = (left > _UNEXPLAINED * sizes + 3 * noise) & ~(_across(left, axis) < _ALIKE * left)
+    mirrored = _across(heights, axis) * heights > _ALIKE * sizes**2
+    real = (unexplained & (left > usual)) | (mirrored & (sizes > _OUTSTANDING * usual))
+    real = _around(np.where(real, sizes, 0), 2) > sizes / 2
+    return np.where(~real & (striped | (sizes > _LONE * noise)), heights, 0)
 
 
-def _peaks(images: Array) -> Array:
-    """What stands out from a running median. That would follow a slope, peaks and all, so the slope goes first."""
-    level = images - _running_median(_slopes(images)).cumsum(axis=-1)
-    return level - _running_median(level)
-
-
-def _agreed(peaks: Array) -> tuple[Array, Array]:
+def _agreed(bends: Array) -> tuple[Floats, Floats]:
     """The sectors' trimmed mean and its standard error. An edge that passes a pixel shows in only some sectors."""
     from scipy import ndimage
 
-    count, cut = len(peaks), len(peaks) // 6
-    ordered = np.sort(peaks, axis=0)
+    count, cut = len(bends), len(bends) // 4
+    ordered = np.sort(bends, axis=0)
     clipped = np.clip(ordered, ordered[cut], ordered[count - 1 - cut])
-    errors = clipped.std(axis=0, ddof=1) * np.sqrt(count) / (count - 2 * cut)
-    errors = np.maximum(errors, ndimage.uniform_filter1d(errors, _WINDOW))  # few sectors may agree by chance
-    return ordered[cut : count - cut].mean(axis=0), errors + np.float32(1e-6 * np.abs(peaks).max() + 1e-30)
+    kept = count - 2 * cut
+    errors = clipped.std(axis=0, ddof=1) * np.sqrt(count) / kept * max(1, _SECTORS / 2 / kept)  # few say little
+    errors = np.maximum(errors, ndimage.uniform_filter1d(errors, 9))  # a few sectors may agree by chance
+    return ordered[cut : count - cut].mean(axis=0).astype(float), errors.astype(float)
 
 
-def _mirrored(heights: Array, axis: Floats) -> np.ndarray:
-    """Whether a like peak stands across the axis, give or take a pixel."""
-    width = heights.shape[1]
-    across = np.round(2 * axis[:, None] - np.arange(width)).astype(int)
-    found = np.zeros(heights.shape, bool)
-    for columns in (across - 1, across, across + 1):
-        other = np.take_along_axis(heights, columns.clip(0, width - 1), axis=1)
-        found |= (columns >= 0) & (columns < width) & (other * heights > _ALIKE * heights**2)
-    return found
+def _alternate(bends: Floats) -> bool:
+    """The bends of independent errors change sign three times in four, and blurred ones over half the time. A part's seldom do."""
+    products = bends[:, 1:] * bends[:, :-1]
+    return bool(np.count_nonzero(products < 0) > np.count_nonzero(products > 0))
 
 
-def _on_a_step(heights: Array, ground: Array) -> np.ndarray:
-    """Whether the ground under a peak bends by a good part of its height."""
+def _usual_stripe(bends: Floats) -> Floats:
+    """Near each pixel, since errors grow with the thickness. A median bend is 1.2 to 1.7 standard deviations."""
     from scipy import ndimage
 
-    slopes = _slopes(ground)
-    bend = ndimage.maximum_filter1d(slopes, 5) - ndimage.minimum_filter1d(slopes, 5)
-    return bend > _STEP * np.abs(heights)
-
-
-def _slopes(images: Array) -> Array:
-    steps = np.diff(images)
-    return np.concatenate([steps[..., 1:2], steps], axis=-1)
-
-
-def _running_median(images: Array) -> Array:
-    from scipy import ndimage
-
-    reach = _WINDOW // 2
-    padded = np.pad(images, [(0, 0)] * (images.ndim - 1) + [(reach, reach)], "reflect")
+    padded = np.pad(np.abs(bends), [(0, 0), (_NEAR + 1, _NEAR + 1)], "reflect")
     # As one long line, for which SciPy has a much faster filter.
-    return ndimage.median_filter(padded.ravel(), _WINDOW).reshape(padded.shape)[..., reach:-reach]
+    return ndimage.median_filter(padded.ravel(), 2 * _NEAR + 1).reshape(padded.shape)[:, _NEAR:-_NEAR] / 1.3
+
+
+def _stripes(bends: Floats, noise: Floats, usual: Floats) -> Floats:
+    """Minimises Σ |bends − Δ² stripes| + price · Σ |stripes|, by reweighted least squares.
+
+    A ground that bends only one way, however much, gives none. The sums are rounded off below `noise` and `usual`.
+    """
+    from scipy.linalg import solveh_banded
+
+    stripes, least = np.zeros((len(bends), bends.shape[1] + 2)), _widened(noise) + usual
+    weights, prices = np.ones(bends.shape), np.ones(stripes.shape)
+    for _ in range(_ROUNDS):
+        padded = np.pad(weights, [(0, 0), (2, 2)])
+        before, at, after = padded[:, :-2], padded[:, 1:-1], padded[:, 2:]
+        bands = np.array([before + 4 * at + after + prices, -2 * (at + after), after]).reshape(3, -1)
+        pull = np.diff(np.pad(weights * bends, [(0, 0), (2, 2)]), 2)
+        stripes = solveh_banded(bands, pull.ravel(), lower=True, check_finite=False).reshape(stripes.shape)
+        weights = 1 / np.sqrt((bends - np.diff(stripes, 2)) ** 2 + noise**2)
+        prices = _PRICE / np.sqrt(stripes**2 + least**2)
+    return stripes
+
+
+def _across(heights: Floats, axis: Floats) -> Floats:
+    """The highest value of like sign at each pixel's mirror image or next to it; NaN if that is off the detector."""
+    columns, signs = np.arange(heights.shape[1]), np.where(heights < 0, -1, 1)
+    mirror = np.round(2 * axis[:, None] - columns).astype(int)
+    near = mirror + np.array([-1, 0, 1])[:, None, None]
+    near = np.where((near == columns) & (np.abs(columns - axis[:, None]) > 0.45), mirror, near)  # not itself
+    found = np.take_along_axis(heights[None], near.clip(0, columns[-1]), axis=2)
+    return np.where((mirror > 2) & (mirror < columns[-1] - 2), signs * np.max(signs * found, axis=0), np.nan)
+
+
+def _around(values: Floats, reach: int) -> Floats:
+    from scipy import ndimage
+
+    return ndimage.maximum_filter1d(values, 2 * reach + 1)
+
+
+def _widened(bends: Floats) -> Floats:
+    """With a value for the first and last column too."""
+    return np.pad(bends, [(0, 0), (1, 1)], "edge")
