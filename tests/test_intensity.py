@@ -15,6 +15,7 @@ from truth import chords, error
 import napari_tomoed as ted
 from napari_tomoed.lazy import Lazy
 from napari_tomoed.preprocessing.corrections import without_rings
+from napari_tomoed.trajectory import from_vectors
 
 BEAM = ted.ParallelBeam(detector_shape=(6, 96), pixel_size=1, angles=np.arange(60) * 3.0)
 FADING = np.linspace(1, 0.9, 60)[:, None, None]
@@ -85,10 +86,14 @@ def test_the_note_gives_the_sources_range():
     assert "90.0% to 100.0%" in opened(FADING * np.exp(-WITH_AIR["tall"]), flats=1).notes[-1]
 
 
-@pytest.mark.parametrize("truth", [*WITH_AIR.values(), *WITHOUT_AIR.values(), PLATE])
+@pytest.mark.parametrize("truth", [*WITH_AIR.values(), *WITHOUT_AIR.values()])
 def test_a_steady_scan_is_left_as_it_is(truth):
     counts = counted(truth)
     assert worst_view(opened(counts, flats=3e4), -np.log(counts / 3e4)) < 1e-5
+
+
+def test_a_plate_that_shows_air_only_edge_on_keeps_its_thickness():
+    assert worst_view(opened(counted(PLATE), flats=3e4), PLATE) < 0.004
 
 
 def test_views_without_air_follow_those_around_them():
@@ -103,6 +108,15 @@ def test_views_without_air_follow_those_around_them():
 def test_a_plate_is_not_taken_for_a_dim_source(angles):
     geometry = replace(BEAM, angles=angles)
     truth = 0.01 * bar(600, 8, geometry) + 0.05 * rod(6, 5, geometry)
+    assert worst_view(opened(np.exp(-truth), geometry, flats=1), truth) < 1e-5
+
+
+def test_a_plate_in_laminography_is_not_taken_for_a_short_exposure():
+    t, lean = np.deg2rad(np.arange(60) * 6), np.deg2rad(30)
+    ahead = np.c_[np.sin(lean) + 0 * t, np.cos(lean) * np.cos(t), -np.cos(lean) * np.sin(t)]
+    across = np.c_[0 * t, np.sin(t), np.cos(t)]
+    geometry = from_vectors(-400 * ahead, 400 * ahead, np.cross(across, ahead), across, (6, 96))
+    truth = 0.4 + 0.05 * rod(6, 10)
     assert worst_view(opened(np.exp(-truth), geometry, flats=1), truth) < 1e-5
 
 
@@ -224,6 +238,11 @@ def test_line_integrals_that_are_largest_at_the_sides_are_recognised():
     assert error(opened(2 * WITHOUT_AIR["tube"]), 2 * WITHOUT_AIR["tube"]) < 1e-6
 
 
+def test_collimated_counts_are_not_taken_for_line_integrals():
+    with pytest.raises(ValueError, match="ambiguous"):
+        opened(counted(0.02 * rod(15), np.abs(ACROSS) < 0.8))
+
+
 def test_an_ambiguous_file_can_be_told_what_it_holds(tmp_path):
     values = 0.005 * rod(70)
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
@@ -279,7 +298,7 @@ def test_ring_removal_leaves_clean_scans_alone(name, axis, views, noise, rows):
 @pytest.mark.parametrize("name", CENTRED)
 def test_stripes_go_and_centred_features_stay(name):
     geometry, stripes = BEAM.with_axis_at(40.3), np.zeros(96)
-    stripes[[6, 30, 54, 55, 80, 81, 82]] = 0.05, -0.06, 0.08, 0.08, -0.1, -0.1, -0.1
+    stripes[[6, 30, 47, 48, 80, 81, 82]] = 0.05, -0.06, 0.08, 0.08, -0.1, -0.1, -0.1
     truth = CENTRED[name](geometry)
     assert error(truth + stripes - deringed(truth + stripes, geometry), stripes + 0 * truth) < 0.15
 

@@ -56,7 +56,7 @@ def _dxchange_flat_times(file: h5py.File, angles: Floats, count: int) -> Floats 
 
 def _times(flats: NDArray[np.bool_], views: NDArray[np.bool_]) -> Floats:
     """When the flats among a sequence of frames were taken, counted in views."""
-    return np.cumsum(views)[flats] - 0.5
+    return np.cumsum(views, dtype=float)[flats] - 0.5
 
 
 def _nxtomo(path: Path, entry: h5py.Group) -> Raw:

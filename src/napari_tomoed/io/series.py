@@ -53,7 +53,7 @@ def flat_times(flats: Sequence[Path], count: int, views: Sequence[Path] = ()) ->
         return np.where(after, count - 0.5, -0.5)
     theirs, ours = ([int(["-1", *re.findall(r"\d+", file.stem)][-1]) for file in files] for files in (views, flats))
     if ours and theirs and (np.diff(sorted(ours + theirs)) == 1).all():
-        return np.searchsorted(theirs, ours) - 0.5
+        return np.searchsorted(theirs, ours).astype(float) - 0.5
     return None
 
 

@@ -51,7 +51,8 @@ def _plateau(image: Array, noise: float, at_side: bool) -> Air | None:
     """A part that overfills the detector also has a lowest place, but rises from it at once."""
     ordered = np.sort(image, axis=None)
     depth = float(ordered[-2] - ordered[_strays(ordered.size)])
-    for tolerance in sorted({max(share * depth, 3 * noise) for share in _UNEVENNESS}):
+    tolerances = sorted({max(share * depth, 3 * noise) for share in _UNEVENNESS})
+    for tolerance in tolerances:
         if depth <= _SHADOW * tolerance:
             break
         level, count = floor_of(ordered, tolerance)
@@ -59,7 +60,9 @@ def _plateau(image: Array, noise: float, at_side: bool) -> Air | None:
         if count >= needed:
             mask = _in_pairs(np.abs(image - level) <= tolerance)
             if mask.sum() >= needed and (mask[:, [0, -1]].any() or not at_side):
-                return Air(mask, level, tolerance, depth)
+                return Air(
+                    mask, level if tolerance == tolerances[0] else floor_of(ordered, tolerances[0])[0], tolerance, depth
+                )
     return None
 
 

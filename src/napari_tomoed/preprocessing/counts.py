@@ -8,6 +8,7 @@ from .air import find_air, survey
 _OPAQUE = 20  # no measured line integral is larger: it would leave one photon in 5 × 10⁸
 _CLEAR = 1.25  # nor is a transmission, even with a poor flat field
 _NEAR_ZERO = 0.1  # of the range
+_OPENING = 0.15  # of the image; the crest of a part's shadow is narrower
 
 
 def are_counts(images: Lazy) -> bool:
@@ -29,7 +30,7 @@ def are_counts(images: Lazy) -> bool:
     elif high > _OPAQUE or (high > _CLEAR and _are_whole(images[0])):
         if high_air or not zero_at_side:
             return True
-        if not find_air(-mean, at_side=False) and (low_air or not _are_whole(images[0])):  # else perhaps a collimator
+        if not _collimated(views) and (low_air or not _are_whole(images[0])):
             return False
     elif high_air:
         if high <= _CLEAR and not (low_air and zero_at_side):
@@ -49,7 +50,13 @@ def _has_air(views: Array) -> bool:
     chosen = views[:: 1 + len(views) // 8]
     airs = [air for air in map(find_air, chosen) if air]
     floor, span = np.quantile(views, 0.02), np.ptp(views)
-    return 2 * sum(air.level < floor + _NEAR_ZERO * span for air in airs) > len(chosen)
+    return 2 * len([air for air in airs if air.level < floor + _NEAR_ZERO * span]) > len(chosen)
+
+
+def _collimated(views: Array) -> bool:
+    """Counts are near zero at the sides too if a collimator shades them, but then have air within."""
+    openings = [find_air(-image, at_side=False) for image in (views.mean(axis=0), views[0], views[len(views) // 4])]
+    return all(air and air.mask.mean() > _OPENING for air in openings)
 
 
 def _are_whole(image: Array) -> bool:

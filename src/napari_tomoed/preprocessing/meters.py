@@ -30,7 +30,7 @@ class FixedMeter:
         ordered = np.sort(image[self.mask])
         level, count = floor_of(ordered, self.tolerance)
         brighter = np.count_nonzero(image < level - 2 * self.tolerance)
-        return level if count > max(len(ordered) / 4, 2 * brighter) else np.nan
+        return level if 4 * count > len(ordered) and count > 2 * brighter else np.nan
 
 
 @dataclass(frozen=True, eq=False)

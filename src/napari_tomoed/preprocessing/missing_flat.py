@@ -6,16 +6,17 @@ from numpy.typing import ArrayLike
 from ..grid import Floats
 from ..lazy import Array, Lazy
 from .air import Air, Mask, bulge, find_air, lasting_air, survey, surveyed_views, tile_edges
-from .meters import SearchingMeter
+from .meters import FixedMeter, SearchingMeter
 
 # The beam is a parabola in (row, column) once raised to one of these: itself, a Gaussian, and the cos⁴ law.
 _POWERS = (1.0, 0.01, -0.5)
 _ORDERS = np.array([(0, 0), (1, 0), (0, 1), (2, 0), (0, 2)])  # of its terms, in row and column
 _SIGNIFICANT, _SLIGHT = 4, 1e-3  # a term must be this many standard errors, and this share of the beam
-_AT_THE_OUTLINE = 2  # a round body's shadow, √distance, takes a first step about twice its second
+_AT_THE_OUTLINE = 0.3  # of the shadow's depth: so steep a step is the outline of a thin wall
 _BULGE = 0.003  # over the shadow's depth; scatter gives measured scans up to 0.002
 _FAINTEST = 0.3  # the shadow's depth over the beam's fall; a wide tube's wall leaves less beside its parabola
 _NARROWEST = 0.1  # of the columns; less air than that says too little about the middle
+_COVERED = 0.05  # the share of views, at most, in which lasting air may be hidden
 _DIMMEST = 0.3  # a corner, over the middle; anything darker is taken to be material
 
 
@@ -30,7 +31,7 @@ def flat_from_air(counts: Lazy, dark: ArrayLike, stated: bool) -> tuple[Array, s
     if beam is None:
         beam = _even_beam(shadows, surveyed_views(counts.shape) / len(counts))
     doubt = ""
-    if beam is None and stated and counts.shape[2] > 2:
+    if beam is None and stated and counts.shape[2] > 1:
         beam, doubt = _last_column(shadows.mean(axis=0)), ", as at the very edge, which the part may graze"
     if beam is None:
         raise ValueError(
@@ -49,19 +50,25 @@ def brightest(counts: Lazy) -> float:
 
 def _last_column(shadow: Array) -> Floats | None:
     """The beam at a side where the shadow ends within the outermost column."""
-    for edge, second, third in (np.median(side[:, :3], axis=0) for side in (shadow, shadow[:, ::-1])):
-        steep = second - edge > max(_AT_THE_OUTLINE * (third - second), 0.1 * np.ptp(shadow))
-        if steep and edge <= np.quantile(shadow, 2 / shadow.shape[1]):
+    for edge, second in np.median(shadow[:, [[0, 1], [-1, -2]]], axis=0):
+        if second - edge > _AT_THE_OUTLINE * np.ptp(shadow) and edge <= np.quantile(shadow, 2 / shadow.shape[1]):
             return np.exp(-np.array([edge]))
     return None
 
 
 def _even_beam(shadows: Array, times: Floats) -> Floats | None:
     if lasting := lasting_air(shadows):
-        return np.exp(-np.array([lasting.level])) if _is_level(shadows.mean(axis=0), lasting) else None
+        meter = FixedMeter.fitted(shadows, lasting)
+        uneven = np.mean([np.isnan(meter.read(shadow, 0)) for shadow in shadows]) > _COVERED
+        return None if uneven or not _is_level(shadows.mean(axis=0), lasting) else np.exp(-np.array([lasting.level]))
     found = SearchingMeter.fitted(shadows, times)[1]
-    levels = [air.level for shadow, air in zip(shadows, found, strict=True) if air and _is_level(shadow, air)]
-    return np.exp(-np.array([np.median(levels)])) if len(levels) > max(1, sum(map(bool, found)) / 2) else None
+    airs = [air for shadow, air in zip(shadows, found, strict=True) if air and _is_level(shadow, air)]
+    if len(airs) <= max(1, sum(map(bool, found)) / 2):
+        return None
+    # The faces of a wide box are level too, but not all as bright as the brightest place.
+    levels = [air.level for air in airs]
+    alike = all(found) or max(levels) - np.quantile(shadows, 0.002) < 2 * np.median([air.tolerance for air in airs])
+    return np.exp(-np.median(levels, keepdims=True)) if alike else None
 
 
 def _is_level(shadow: Array, air: Air) -> bool:
@@ -105,7 +112,7 @@ def _parabola(terms: Floats, bright: Floats, power: float) -> tuple[float, float
         mask = air.mask & inner[:, 2:] & inner[:, :-2]  # without the part's fringe
         if mask.any(axis=0).sum() < max(6, _NARROWEST * mask.shape[1]):
             return None
-    if not _is_level(levelled, air) or air.depth < _FAINTEST * np.ptp(np.log(beam)):
+    if not air or not _is_level(levelled, air) or air.depth < _FAINTEST * np.ptp(np.log(beam)):
         return None
     return float(np.median(np.abs(levelled[mask])) / mask.sum() ** 2), power, weights
 

@@ -41,10 +41,10 @@ def normalised(values: Lazy | Array, geometry: Geometry) -> tuple[Lazy | Array, 
     if isinstance(values, Lazy):
         note = f"each view is normalised by its air, which in a sample of {len(airs)} was {_range(source.levels)}"
         return source.taken_from(values), [note + gaps]
-    levels = np.array([source.level_of(view, image[source.rows]) for view, image in enumerate(values)], np.float32)
+    levels = np.array([source.level_of(view, image[source.rows]) for view, image in enumerate(values)])
     if not levels.any():
         return values, []
-    values -= levels[:, None, None]
+    values -= levels.astype(np.float32)[:, None, None]
     return values, [f"each view was normalised by its air, which was {_range(levels)}{gaps}"]
 
 
@@ -75,7 +75,7 @@ def _may_be_material(images: Array, airs: list[Air], geometry: Geometry, in_all:
         return False
     masks = np.array([air.mask for air in airs])
     floor = ((images - levels[:, None, None]) * masks).sum(axis=0) / np.maximum(masks.sum(axis=0), 1)
-    return not in_all or bulge(floor, masks.any(axis=0)) > _BULGE * max(offset, depth / 2)
+    return not in_all or bulge(floor, masks.sum(axis=0) > 0) > _BULGE * max(offset, depth / 2)
 
 
 def _is_plate(levels: Floats, geometry: Geometry) -> bool:

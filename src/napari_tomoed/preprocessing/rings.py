@@ -10,11 +10,12 @@ import numpy as np
 from ..geometry import Geometry
 from ..grid import Floats
 from ..lazy import Array, Lazy
+from .air import Mask
 
 _VIEWS, _READ_VALUES = (200, 2000), 2**28  # at least and at most; between those, as many as make this
 _SECTORS = 12
 _AT_ONCE = 2**16  # pixels
-_PRICE = 1.1  # of a stripe's pixel; a stripe removes four times its height in bends, so up to three pixels pay
+_PRICE = 0.6  # of a stripe's pixel; a stripe removes four times its height in bends, so four pixels still pay well
 _ROUNDS = 16
 _NEAR = 40  # columns
 _LONE = 2.5  # a stripe's height over the bends' standard error, at least; noise alone gives 0.4
@@ -22,7 +23,8 @@ _STRIPED = 1.1  # the median bend over its standard error, from which all pixels
 _FOLLOWED = 0.05  # the share of noise and usual stripe, down to which such a detector's bends are followed
 _OUTSTANDING = 3  # times the usual stripe
 _ALIKE = 0.3  # a feature over its mirror image, at least, since the pixels sample the two differently
-_UNEXPLAINED = 0.15  # the bend that is left, over the height; the thinnest tube leaves 0.2
+_UNEXPLAINED = 0.3  # the bend that is left beside an edge, over its peak, at least
+_STEP = 0.25  # over the peak; the thinnest tube steps by 0.3
 
 
 def pixel_errors(values: Lazy, geometry: Geometry | None) -> Array:
@@ -68,11 +70,30 @@ def _errors(sectors: Array, axis: Floats) -> Floats:
     sizes, noise = np.abs(heights), _widened(noise)
 
     left = _around(_widened(np.abs(bends - np.diff(heights, 2))), 2)
-    unexplained = (left > _UNEXPLAINED * sizes + 3 * noise) & ~(_across(left, axis) < _ALIKE * left)
-    mirrored = _across(heights, axis) * heights > _ALIKE * sizes**2
-    real = (unexplained & (left > usual)) | (mirrored & (sizes > _OUTSTANDING * usual))
-    real = _around(np.where(real, sizes, 0), 2) > sizes / 2
+    ground = sectors.mean(axis=0) - heights
+    real = _paired(heights, left, noise, usual, axis)
+    real |= _on_a_lone_step(sizes, ground, usual, axis) & (left > _UNEXPLAINED / 5 * sizes)
+    real = _around(np.where(real, sizes, 0), 2) > sizes / 2  # and the lesser peaks beside them
     return np.where(~real & (striped | (sizes > _LONE * noise)), heights, 0)
+
+
+def _paired(heights: Floats, left: Floats, noise: Floats, usual: Floats, axis: Floats) -> Mask:
+    """Whether a like peak stands across the axis; or on both sides a bend is `left` that no stripe explains."""
+    peaks = (_across(heights, axis) * heights > _ALIKE * heights**2) & (np.abs(heights) > _OUTSTANDING * usual)
+    edges = (left > np.maximum(_UNEXPLAINED * np.abs(heights) + noise, usual)) & (_across(left, axis) > _ALIKE * left)
+    return peaks | edges
+
+
+def _on_a_lone_step(sizes: Floats, ground: Floats, usual: Floats, axis: Floats) -> Mask:
+    """Where the other side of the axis cannot tell: whether the ground left and right of a peak fails to line up."""
+    width = ground.shape[1]
+    padded = np.pad(ground, [(0, 0), (8, 8)], "edge")
+    far_left, left, right, far_right = (padded[:, 8 + step :][:, :width] for step in (-8, -3, 3, 8))
+    slope_left, slope_right = (left - far_left) / 5, (far_right - right) / 5
+    miss = np.abs(right - left - 3 * (slope_left + slope_right)) + 3 * np.abs(slope_right - slope_left)
+    alone = np.isnan(_across(sizes, axis))
+    alone[:, :3] = alone[:, -3:] = True
+    return alone & (miss > _STEP * sizes) & (sizes > _OUTSTANDING * usual)
 
 
 def _agreed(bends: Array) -> tuple[Floats, Floats]:
@@ -89,7 +110,7 @@ def _agreed(bends: Array) -> tuple[Floats, Floats]:
 
 
 def _alternate(bends: Floats) -> bool:
-    """The bends of independent errors change sign three times in four, and blurred ones over half the time. A part's seldom do."""
+    """The bends of pixels' errors change sign more often than not, even if blurred. A part's seldom do."""
     products = bends[:, 1:] * bends[:, :-1]
     return bool(np.count_nonzero(products < 0) > np.count_nonzero(products > 0))
 
