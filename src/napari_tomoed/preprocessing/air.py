@@ -83,13 +83,13 @@ def lasting_air(images: Array) -> Air | None:
     return None if plate else air
 
 
-def bulge(image: Array, mask: Mask) -> float:
-    """How much the floor clearly rises inwards, as a wide round body's shadow does; the part's fringe is left out."""
+def bulge(image: Array, mask: Mask) -> tuple[float, float]:
+    """How much the floor rises inwards, as a wide round body's shadow does, and the standard error of that."""
     outwards = np.abs(np.nonzero(mask)[1] - (mask.shape[1] - 1) / 2)
-    outer = outwards >= np.quantile(outwards, 0.4)
+    outer = outwards >= np.quantile(outwards, 0.4)  # leaves out the part's fringe
     floor, outwards = image[mask][outer], outwards[outer]
     rise = -np.mean((floor - floor.mean()) * outwards) / max(outwards.std(), 0.5)
-    return float(rise) if abs(rise) > 3 * floor.std() / np.sqrt(floor.size) else 0.0
+    return float(rise), float(floor.std() / np.sqrt(floor.size))
 
 
 def floor_of(ordered: Array, tolerance: float) -> tuple[float, int]:

@@ -72,7 +72,8 @@ def _even_beam(shadows: Array, times: Floats) -> Floats | None:
 
 
 def _is_level(shadow: Array, air: Air) -> bool:
-    return abs(bulge(shadow, air.mask)) < _BULGE * air.depth
+    rise, error = bulge(shadow, air.mask)
+    return abs(rise) < max(_BULGE * air.depth, 3 * error)
 
 
 def _smooth_beam(shadow: Array, shape: tuple[int, ...]) -> Floats | None:

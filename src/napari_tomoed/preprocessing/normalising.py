@@ -14,6 +14,7 @@ from .meters import FixedMeter, SearchingMeter
 
 _SLIGHT = 0.05  # an offset, and its share of the shadow's depth, that needs no more evidence
 _BULGE = 0.003  # over the offset, or half that over the depth; a round body five times as wide as the view gives this
+_POSSIBLE_BULGE = 0.01  # and one three times as wide this
 _PLATE = 0.05  # relative misfit, within which the levels are those of a plate
 _NEGLIGIBLE = 1e-4
 _STEP_TO_ERROR = 1.15  # for Gaussian noise: σ is 1.05 median steps, and a midmean is 1.09 times as noisy as a mean
@@ -75,7 +76,10 @@ def _may_be_material(images: Array, airs: list[Air], geometry: Geometry, in_all:
         return False
     masks = np.array([air.mask for air in airs])
     floor = ((images - levels[:, None, None]) * masks).sum(axis=0) / np.maximum(masks.sum(axis=0), 1)
-    return not in_all or bulge(floor, masks.sum(axis=0) > 0) > _BULGE * max(offset, depth / 2)
+    rise, error = bulge(floor, masks.sum(axis=0) > 0)
+    # An offset as deep as the shadow is too much to take away while the noise could hide a bulge.
+    unproven = offset > 0.6 * depth and rise + 2 * error > _POSSIBLE_BULGE * offset
+    return not in_all or unproven or rise > max(_BULGE * offset, _BULGE * depth / 2, 3 * error)
 
 
 def _is_plate(levels: Floats, geometry: Geometry) -> bool:

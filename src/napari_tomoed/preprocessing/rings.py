@@ -72,7 +72,7 @@ def _errors(sectors: Array, axis: Floats) -> Floats:
     left = _around(_widened(np.abs(bends - np.diff(heights, 2))), 2)
     ground = sectors.mean(axis=0) - heights
     real = _paired(heights, left, noise, usual, axis)
-    real |= _on_a_lone_step(sizes, ground, usual, axis) & (left > _UNEXPLAINED / 5 * sizes)
+    real |= _on_a_lone_step(sizes, ground, left, axis) & (sizes > _OUTSTANDING * usual)
     real = _around(np.where(real, sizes, 0), 2) > sizes / 2  # and the lesser peaks beside them
     return np.where(~real & (striped | (sizes > _LONE * noise)), heights, 0)
 
@@ -84,16 +84,16 @@ def _paired(heights: Floats, left: Floats, noise: Floats, usual: Floats, axis: F
     return peaks | edges
 
 
-def _on_a_lone_step(sizes: Floats, ground: Floats, usual: Floats, axis: Floats) -> Mask:
-    """Where the other side of the axis cannot tell: whether the ground left and right of a peak fails to line up."""
+def _on_a_lone_step(sizes: Floats, ground: Floats, left: Floats, axis: Floats) -> Mask:
+    """Where the other side of the axis cannot tell: whether the ground before and after a peak fails to line up."""
     width = ground.shape[1]
     padded = np.pad(ground, [(0, 0), (8, 8)], "edge")
-    far_left, left, right, far_right = (padded[:, 8 + step :][:, :width] for step in (-8, -3, 3, 8))
-    slope_left, slope_right = (left - far_left) / 5, (far_right - right) / 5
-    miss = np.abs(right - left - 3 * (slope_left + slope_right)) + 3 * np.abs(slope_right - slope_left)
-    alone = np.isnan(_across(sizes, axis))
-    alone[:, :3] = alone[:, -3:] = True
-    return alone & (miss > _STEP * sizes) & (sizes > _OUTSTANDING * usual)
+    far_before, before, after, far_after = (padded[:, 8 + step :][:, :width] for step in (-8, -3, 3, 8))
+    slope_before, slope_after = (before - far_before) / 5, (far_after - after) / 5
+    miss = np.abs(after - before - 3 * (slope_before + slope_after)) + 3 * np.abs(slope_after - slope_before)
+    alone = np.isnan(_across(sizes, axis)) & (left > _UNEXPLAINED / 5 * sizes)
+    alone[:, :3] = alone[:, -3:] = True  # what would be left lies beyond the detector
+    return alone & (miss > _STEP * sizes)
 
 
 def _agreed(bends: Array) -> tuple[Floats, Floats]:
