@@ -1,7 +1,7 @@
 """The default α's error over the best α's, for TV. Needs TOMOED_TEST_DATA.
 
-python benchmarks/alpha.py [measured | unbinned | simulated | hardened] …   the tables
-python benchmarks/alpha.py fit     fits the two constants of `reconstruction/validation.py` on the parts in FITTED
+python benchmarks/alpha.py [measured | unbinned | coarse | simulated | hardened] …   the tables
+python benchmarks/alpha.py fit     fits the constants of `reconstruction/validation.py` on the parts in FITTED
 python benchmarks/alpha.py start   fits the constants of `predicted_alpha` on those parts
 """
 
@@ -46,6 +46,11 @@ def unbinned_cases():
         yield from from_full_scan(name, measured.load(name, binning), designed=False)
 
 
+def coarse_cases():
+    for name, binning in [("tooth", 6), ("04c", 7), ("bar", 8)]:
+        yield from from_full_scan(name, measured.load(name, binning), designed=False)
+
+
 def slab(name):
     """On 1 mm voxels, to be reconstructed on 3 mm ones."""
     return ted.Volume(parts.load(name, 0.02).data[20:38, 1:223, 1:223])
@@ -74,9 +79,9 @@ def hardened_cases(names=("lattice", "bracket", "heat sink", "foam")):
 
 
 def errors_around(alpha, scan, truth):
-    """The error over the least one, as a function of log α, from a sweep over three orders of magnitude."""
+    """The error over the least one, as a function of log α, from a sweep over two and a half orders of magnitude."""
     sweep = ted.sweep_alpha(
-        scan, alphas=alpha * 2.5 ** np.arange(-4, 5), reference=truth, iterations=300, tolerance=0.01
+        scan, alphas=alpha * 2.5 ** np.arange(-3, 4), reference=truth, iterations=200, tolerance=0.01
     )
     curve = CubicSpline(np.log(sweep.alphas), np.log(sweep.mse))
     logs = np.linspace(*np.log(sweep.alphas[[0, -1]]), 200)
@@ -104,17 +109,17 @@ def fit():
     real, made = sorted(FITTED & {*measured.NAMES}), sorted(FITTED & {*parts.PARTS})
     trials = []
     for *_, scan, truth in itertools.chain(
-        measured_cases(real, False), simulated_cases(made), hardened_cases(made[1::2])
+        measured_cases(real, designed=False), coarse_cases(), simulated_cases(made[1:]), hardened_cases(made[1::2])
     ):
         found = finish(cross_validate(*problem_of(scan, truth)))
-        trials.append((found, *errors_around(found.alpha, scan, truth)[:2]))
+        trials.append((found, *errors_around(found.corrected(), scan, truth)[:2]))
 
     def ratios(constants):
-        return np.array([np.interp(np.log(found.corrected(*constants)), *curve) for found, *curve in trials])
+        return np.array([np.interp(np.log(found.corrected(constants)), *curve) for found, *curve in trials])
 
-    pairs = itertools.product(np.arange(-0.3, 0.55, 0.05), np.arange(0, 4.1, 0.2))
-    header("Always", "For ripple", "Mean ratio", "Worst ratio")
-    for constants in [(0, 0), *sorted(pairs, key=lambda pair: np.mean((ratios(pair) - 1) ** 2))[:5]]:
+    tried = itertools.product(np.arange(-2, 6) / 10, np.arange(0, 3, 0.25), np.arange(0, 2, 0.25))
+    header("Always", "For ripple", "For hardness", "Mean ratio", "Worst ratio")
+    for constants in [(0, 0, 0), *sorted(tried, key=lambda one: np.mean((ratios(one) - 1) ** 4))[:8]]:
         row(*map(float, constants), ratios(constants).mean(), ratios(constants).max())
 
 
@@ -125,7 +130,7 @@ def fit_start():
         if "finer" not in label:
             setting, problem = problem_of(scan, truth)
             logs, errors, _ = errors_around(problem.alpha, scan, truth)
-            features.append(np.log(np.sqrt(len(scan.data)) * setting.relative_noise))
+            features.append(np.log(np.sqrt(len(scan.data)) * np.sqrt(setting.noise_energy) / setting.rms))
             targets.append(logs[errors < 1.05].mean() - np.log(problem.alpha))
     exponent, constant = np.polyfit(np.subtract(features, np.mean(features)), targets, 1)
     print(f"Multiply the factor by {np.exp(constant):.2f}, and add {exponent:+.2f} to the exponent")

@@ -40,6 +40,22 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def casting(data):
+    """A measured scan with severe beam hardening (Gu and Dogandžić, Iowa State University), binned by 8."""
+    from scipy.io import loadmat
+
+    sinogram, distance = loadmat(data / "castings/casting.2.225.mat")["data"].T, 0.127 * 8696
+    geometry = ted.ConeBeam(
+        source_origin=distance,
+        source_detector=1.0001 * distance,
+        detector_shape=(1, 1380),
+        pixel_size=0.127,
+        angles=-np.arange(360) % 360,
+    )
+    return ted.Scan((sinogram - sinogram.min())[:, None], geometry).binned(8)
+
+
+@pytest.fixture(scope="session")
 def cone():
     """Makes a small cone beam; `views` spreads angles over 360°."""
 

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 
@@ -16,7 +17,7 @@ def tomoed(tmp_path, monkeypatch, capsys, finned):
     ted.write(ted.Volume(finned.data[2:5]), "part.tif")
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["tomoed", *line.split()])
+        monkeypatch.setattr(sys, "argv", ["tomoed", *shlex.split(line)])
         with pytest.raises(SystemExit) as end:
             cli.main()
         printed = "".join(capsys.readouterr())
@@ -94,3 +95,37 @@ def test_the_package_the_command_and_the_forms_import_nothing_heavy():
         "import sys, napari_tomoed.cli; print({'torch', 'numba', 'napari', 'scipy', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("method", ["tv", "fdk"])
+def test_a_volume_that_does_not_explain_its_scan_is_kept_but_no_success(tomoed, method):
+    tomoed("simulate part.tif -o right.tif --angle-count 60 --snr-db 30")
+    scan = ted.read("right.tif")
+    ted.write(scan.changed(geometry=scan.geometry.with_axis_at(scan.geometry.axis_column + 5)), "wrong.tif")
+    status, output = tomoed(f"reconstruct right.tif -o right.zarr --method {method}")
+    assert (status, "residual" in output, "does not explain" in output) == (0, True, False)
+    status, output = tomoed(f"reconstruct wrong.tif -o wrong.zarr --method {method}")
+    assert (status, "likely cause: the geometry is wrong" in output) == (1, True)
+    assert "does not explain" in ted.read("wrong.zarr").notes[-1]
+
+
+def test_the_axis_is_kept_and_the_values_are_stated_on_request(tomoed):
+    import h5py
+
+    true = ted.ParallelBeam(detector_shape=(3, 64), pixel_size=1, angles=np.arange(91) * 2, axis_offset=2)
+    images = ted.simulate(ted.read("part.tif"), true).data
+    with h5py.File("scan.h5", "w") as file:
+        file["exchange/data"], file["exchange/theta"] = images, true.angles
+    as_stated = ted.reconstruct(ted.Scan(images, ted.read_geometry("scan.h5")), "fdk").volume
+    for options in ("--centre keep", "--despeckle", ""):
+        tomoed(f"reconstruct scan.h5 -o v.tif --overwrite --method fdk {options}")
+        assert np.array_equal(ted.read("v.tif"), as_stated) == ("keep" in options)
+    assert "taken as line integrals" in tomoed("info scan.h5 --values 'line integrals'")[1]
+    assert "taken as line integrals" not in tomoed("info scan.h5 --values counts --flats 2")[1]
+
+
+def test_from_a_measured_casting_to_its_short_scan(tomoed, casting):
+    ted.write(casting, "full.tif")
+    assert tomoed("design full.tif -o d.json --views 10 --effort 0.01")[0] == 0
+    assert tomoed("reconstruct full.tif --design d.json -o short.tif")[0] == 0
+    assert error(ted.read("short.tif"), ted.reconstruct(casting, "fdk").volume) < 0.17

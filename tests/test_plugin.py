@@ -209,6 +209,7 @@ def test_every_control_changes_the_result(viewer, part, cone, panel, name):
 
     scan = ted.simulate(part, cone(12, detector_shape=(6, 64)), ted.GaussianNoise(20))
     scan.data[3, 3, 30] = 9
+    scan.data[..., 12] += 1
     ted.show(scan, viewer)
     opened, seen = panel(name), set()
     for change in CHANGES[name]:
@@ -326,3 +327,19 @@ def test_a_scan_on_disk_is_browsed_one_view_at_a_time(viewer, cone):
     viewer.dims.set_current_step(0, 77)
     assert 77 in read
     assert len(read) < 6
+
+
+def test_a_result_that_does_not_explain_its_scan_is_not_done(viewer, panel, press, finned, cone):
+    scan = ted.simulate(ted.Volume(finned.data[3:4]), cone(40, detector_shape=(1, 64)))
+    ted.show(scan.changed(geometry=scan.geometry.with_axis_at(37)), viewer)
+    reconstructor = panel("Reconstruct")
+    press(reconstructor, expect="does not explain its scan")
+    assert "the geometry is wrong" in reconstructor.status.value
+    assert "tv" in viewer.layers
+
+
+def test_from_a_measured_casting_to_its_short_scan(viewer, panel, press, casting):
+    (full,) = ted.show(casting, viewer)
+    press(panel("Design angles", part=full, effort="0.01"))
+    result = press(panel("Reconstruct", scan=full, design=viewer.layers["10 designed views"]))
+    assert error(result.volume, ted.reconstruct(casting, "fdk").volume) < 0.17

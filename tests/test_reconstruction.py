@@ -102,7 +102,7 @@ def test_a_marker_comes_back_in_its_corner(cone, direction):
 
 
 @pytest.mark.parametrize("method", ["tv", "tikhonov"])
-@pytest.mark.parametrize("noise", [ted.GaussianNoise(20), ted.PoissonNoise(2e3)])
+@pytest.mark.parametrize("noise", [ted.GaussianNoise(20), ted.GaussianNoise(40), ted.PoissonNoise(2e3)])
 @pytest.mark.parametrize("views", [10, 100])
 def test_the_default_alpha_is_nearly_the_best(cone, method, noise, views):
     part = ted.Volume(ted.shepp_logan(48, 0.1).data[16:32])
@@ -156,6 +156,11 @@ def test_an_empty_scan_gives_an_empty_volume(cone, method):
         ({"method": "fdk", "bounds": (0, None)}, "cannot keep to bounds"),
         ({"method": "sirt", "fidelity": "poisson"}, "no choice of fidelity"),
         ({"fidelity": "laplace"}, "fidelity must be one of"),
+        ({"method": "least-squares", "alpha": 2}, "alpha has no effect on method 'least-squares'"),
+        ({"method": "sirt", "l2": 1}, "l2 has no effect"),
+        ({"filter": "sharp"}, "filter has no effect"),
+        ({"method": "fdk", "iterations": 5}, "iterations has no effect"),
+        ({"rank": 5}, "rank has no effect"),
         ({"iterations": 0}, "iterations"),
         ({"method": "tsvd", "rank": 10**7}, "rank must be at most"),
         ({"method": lambda x: 1.0}, "regularizer must compute"),

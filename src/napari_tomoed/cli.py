@@ -101,12 +101,13 @@ def _has_window() -> bool:
 
 
 @app.command()
-def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or design")]) -> None:
+@with_options(ted.read)
+def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or design")], **given: Any) -> None:
     """Say what a file holds. A scanner's file without its images still gives the geometry."""
     from .io.reading import read_any
 
     try:
-        found = read_any(path)
+        found = read_any(path, **given_for(ted.read, given))
     except ValueError as error:
         try:
             found = ted.read_geometry(path)
@@ -137,7 +138,7 @@ def simulate(
 
 
 @app.command()
-@with_options(ted.reconstruct, ted.prepare, ted.reconstruct_to)
+@with_options(ted.reconstruct, ted.read, ted.prepare, ted.reconstruct_to)
 def reconstruct(
     scans: Annotated[list[Path], typer.Argument(help="One scan, or several for a batch")],
     output: Annotated[
@@ -183,10 +184,11 @@ def _reconstruct_one(path: Path, target: Path, design: Any, overwrite: bool, giv
     from .io.streaming import streamed
 
     cleaning = given_for(ted.prepare, given)
-    if not isinstance(scan := ted.read(path, align="centre" not in cleaning), ted.Scan):
+    scan = ted.read(path, align=cleaning.get("centre") != "keep", **given_for(ted.read, given))
+    if not isinstance(scan, ted.Scan):
         raise ValueError(f"{path} holds a volume, and a scan is needed")
     if cleaning:
-        scan = _run(ted.prepare.steps(scan.as_stated(), **{"centre": "keep"} | cleaning))
+        scan = _run(ted.prepare.steps(scan.accepted(), **{"centre": "keep"} | cleaning))
     settings, scan = given_for(ted.reconstruct, given), scan.settled()
     print(*(f"  {note}\n" for note in scan.notes), sep="", end="", file=sys.stderr)
     streams = settings.get("method") == "fdk" and target.suffix.lower() == ".zarr" and not design
@@ -202,7 +204,7 @@ def _reconstruct_one(path: Path, target: Path, design: Any, overwrite: bool, giv
 
 
 @app.command()
-@with_options(ted.design_angles, *_SCANNING)
+@with_options(ted.design_angles, ted.read, *_SCANNING)
 def design(
     parts: Annotated[list[Path], typer.Argument(help="Volumes, meshes or full scans to train on")],
     output: Annotated[

@@ -13,7 +13,7 @@ def part_from(path: Path, given: dict[str, Any]) -> Any:
     from .data import Mesh, Volume
     from .io.reading import read_any
 
-    found, settings = read_any(path), given_for(ted.voxelize, given)
+    found, settings = read_any(path, **given_for(ted.read, given)), given_for(ted.voxelize, given)
     if isinstance(found, Mesh):
         return ted.voxelize(found, **settings)
     if isinstance(found, Volume):

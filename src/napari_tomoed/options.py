@@ -45,6 +45,8 @@ def choices_of(kind: Any) -> tuple[str, ...]:
 def parse(parameter: Declared, text: str) -> Any:
     """Typed text as a value: numbers or words, separated by commas or spaces, with `a:b` for a range."""
     label, is_list = parameter.option.label, typing.get_origin(parameter.type) is Sequence
+    if text.lower() in choices_of(parameter.type):  # which may be of several words
+        return text.lower()
     if parameter.type == tuple[float, float] and re.fullmatch(r"\s*-?\d+,\d+\s*", text):
         raise ValueError(
             f"{label}: {text!r} could be one number or two; write {text.replace(',', '.')} or {text.replace(',', ', ')}"

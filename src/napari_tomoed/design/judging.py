@@ -97,7 +97,7 @@ def settled(views: Tuned, pairs: list[Pair], recipe: Recipe, client: object) -> 
 def _example_of(indices: Indices, pair: Pair, recipe: Recipe) -> tuple[Example, int]:
     """The pair with only these views, and how many times the usual iterations its solves may take."""
     example = Example(replace(pair, scan=pair.scan.select(indices)), recipe)
-    return example, 3 if example.truth.numel() <= _SMALL else 1
+    return example, 3 if example.truth.numel() <= _SMALL or example.model_error else 1
 
 
 def _tune(name: str, indices: Indices, pair: Pair, recipe: Recipe) -> Steps[tuple[float, float]]:

@@ -12,14 +12,14 @@ from ..choices import BackendName
 from ..data import Scan, Volume
 from ..grid import Floats
 from ..projection.operator import Projector, as_tensor
-from ..reconstruction.alpha import INCONSISTENT, NOISE_FLOOR, noise_matched_alpha, predicted_alpha
+from ..reconstruction.alpha import noise_matched_alpha, predicted_alpha
 from ..reconstruction.driver import solver_for
 from ..reconstruction.fidelity import FIDELITIES
 from ..reconstruction.problem import Problem
 from ..reconstruction.regularizers import SmoothedTV
 from ..reconstruction.request import Function
 from ..reconstruction.residual import Residual
-from ..reconstruction.setting import Setting
+from ..reconstruction.setting import NOISE_FLOOR, Setting
 from ..reconstruction.solver import Solver
 from ..reconstruction.trials import pace
 
@@ -92,30 +92,27 @@ class Example:
             tuple(parameters.emphasis[used].tolist()),
         )
 
+    def _residual(self) -> Tensor:
+        return self.setting.A.kernels.forward(self.truth).sub_(self.setting.fidelity.measured)
+
     @cached_property
-    def _error(self) -> float:
-        """By how much the scan differs from the truth's projections, as a share of its rms."""
-        left = self.setting.A.kernels.forward(self.truth).sub_(self.setting.fidelity.measured)
-        return float(left.square_().mean().sqrt()) / (self.setting.rms or 1)
-
-    @property
     def is_noisy(self) -> bool:
-        return self._error > 1e-4
+        return float(self._residual().square_().mean().sqrt()) > 1e-4 * self.setting.rms
 
-    @property
-    def _model_error(self) -> float:
+    @cached_property
+    def model_error(self) -> float:
         """That of a measured scan, whose rays disagree by more than their noise; otherwise zero."""
-        return self._error if self._error > INCONSISTENT * self.setting.relative_noise else 0.0
+        return self.setting.model_error(self._residual())
 
     def natural_alpha(self, views: int, least_noise: float, hidden_noise: float = 1.0) -> float:
         """The scale of α for so many views, taking the noise to be at least this share of the scan's rms.
         Binning hides noise, but neither that least amount nor the model's error."""
-        least = max(least_noise, self._model_error) / hidden_noise
+        least = max(least_noise, self.model_error) / hidden_noise
         return noise_matched_alpha(self.setting, self._regularizer, views, least)
 
     def predicted_alpha(self) -> float:
         """For all of its views."""
-        least = max(NOISE_FLOOR, self._model_error)
+        least = max(NOISE_FLOOR, self.model_error)
         return predicted_alpha(self.setting, self._regularizer, len(self.pair.scan.data), least)
 
     def loss(self, x: Tensor) -> Tensor:

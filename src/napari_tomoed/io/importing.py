@@ -47,7 +47,7 @@ def import_scan(
     checks.instance("geometry", geometry, Geometry)
     if angles is not None:
         degrees = read_angles(angles) if isinstance(angles, str | PathLike) else angles
-        geometry = type(geometry)(**geometry.arguments() | {"angles": degrees})
+        geometry = replace(geometry, angles=degrees)
     stated = told(open_images(images), values, flats, darks)
     return as_scan(Raw(geometry, lambda: stated, ("imported from images",)), align)
 

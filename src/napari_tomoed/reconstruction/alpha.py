@@ -5,11 +5,9 @@ import math
 from .. import checks
 from .coupling import view_norm
 from .regularizers import Regularizer, SmoothedTV, Tikhonov
-from .setting import Setting
+from .setting import NOISE_FLOOR, Setting
 
-NOISE_FLOOR = 2e-3  # of the scan's rms: no model of a scanner fits better
 _HARD_BEAM = 0.06  # of the scan's rms: the residual of a steel casting
-INCONSISTENT = 2  # times the noise: a residual above this is an error of the model
 
 
 def alpha_from_widths(noise: float, prior: float, *, gibbs: bool = False) -> float:
@@ -44,7 +42,7 @@ def predicted_alpha(setting: Setting, regularizer: Regularizer, views: int, leas
     """From the scan's noise, its contrast and its number of views, with no solve.
 
     Less than the noise-matched α is better when the contrast is high or views are few;
-    the constants are fitted to simulated scans of ten parts.
+    `benchmarks/alpha.py start` refits the constants.
     """
     noise, weight = _noise(setting, least_noise)
     contrast = setting.attenuation * math.sqrt(views * setting.reach_squared) / noise

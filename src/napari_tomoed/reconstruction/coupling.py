@@ -7,6 +7,7 @@ from scipy import fft
 
 from ..geometry import Geometry
 from ..grid import Floats, Grid
+from ..projection.detector import rays_per_pixel
 from ..view_vectors import ViewVectors
 
 
@@ -47,6 +48,19 @@ def _longest_chords(vectors: ViewVectors, grid: Grid) -> Floats:
 def _unit_rays(vectors: ViewVectors, pixels: Floats) -> Floats:
     rays = vectors.directions(pixels)
     return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
+
+
+def aliasing(geometry: Geometry, grid: Grid) -> Floats:
+    """For each view, by how much more than other views it responds to the finest patterns of the volume.
+
+    Along a diagonal, rays stay in step with a chequerboard: the more so, the further apart and nearer to parallel
+    they are. The factors are from power iteration on the primal-dual step condition.
+    """
+    vectors = geometry.vectors()
+    spacing = vectors.footprint(grid)[1] / rays_per_pixel(vectors, grid)[1]
+    nearest, farthest = vectors.depths(grid)
+    most = max(1, spacing) * np.where(farthest < 1.25 * nearest, 2.2, 1.0)
+    return 1 + (most - 1) * np.sin(np.deg2rad(2 * geometry.angles)) ** 8
 
 
 def view_coupling(geometry: Geometry, grid: Grid, weights: Floats, length: int) -> Floats:

@@ -5,7 +5,7 @@ import torch
 from scipy import fft
 
 from . import fused
-from .coupling import view_coupling, view_norm
+from .coupling import aliasing, view_coupling, view_norm
 from .differences import add_adjoint, axis_scales, differences, dot, norm_squared
 from .filtering import filtered, views_in_cache
 from .problem import Problem
@@ -50,7 +50,7 @@ class PrimalDual(Solver):
         columns, (first, last) = geometry.detector_shape[1], geometry.vectors().outline(grid)
         self._mirrored = first[1] < -1 or last[1] > columns
         self._length = 2 * columns if self._mirrored else fft.next_fast_len(columns, real=True)
-        coupling = norm * view_coupling(geometry, grid, weights[:, 0], self._length)
+        coupling = norm * aliasing(geometry, grid)[:, None] * view_coupling(geometry, grid, weights[:, 0], self._length)
         self._z_step = 1 / problem.fidelity.weights.mean()
         metric = weights / (step * caution * coupling / _DATA_SHARE + float(self._z_step))
         self._metric = torch.from_numpy(metric[:, None]).to(x)

@@ -56,6 +56,10 @@ class Problem:
     def back(self, y: Tensor) -> Tensor:
         return self.A.kernels.back(y.contiguous())
 
+    def residual(self, x: Tensor) -> Tensor:
+        """Ax − b; zero for rays that are held out."""
+        return self.forward(x).sub_(self.fidelity.measured).mul_(self.fidelity.kept != 0)
+
     def terms(self, x: Tensor, projected: Tensor | None = None) -> Tensor:
         """The objective, the data term and J, as one tensor."""
         projected = self.forward(x) if projected is None else projected

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from ..grid import Floats
 from ..progress import Steps, within
-from .alpha import INCONSISTENT, NOISE_FLOOR, generous_alpha, predicted_alpha
+from .alpha import predicted_alpha
 from .driver import Stopping, solve
 from .problem import Problem
-from .setting import Setting
+from .setting import NOISE_FLOOR, Setting
 from .solver import Solver
-from .trials import MOST_TRIALS, Trials, least_score, pace
+from .trials import MOST_TRIALS, ROUGH, Trials, pace, search
 from .validation import cross_validate
 
 
@@ -27,18 +27,19 @@ class Choice:
 def rough_alpha(setting: Setting, problem: Problem) -> Steps[float]:
     """The predicted α, or a larger one if a short solve shows that the rays disagree by more than their noise."""
     solution = yield from solve(problem, Stopping(30 * pace(problem)), "Measuring the model's error")
-    left = problem.forward(solution.solver.x).sub_(problem.fidelity.measured)
-    error = float(left.square_().mean().sqrt()) / (setting.rms or 1)
-    if error < INCONSISTENT * setting.relative_noise:
-        return problem.alpha
-    return 10 * predicted_alpha(setting, problem.regularizer, problem.A.range_shape[0], error)
+    error = setting.model_error(problem.residual(solution.solver.x))
+    return (
+        10 * predicted_alpha(setting, problem.regularizer, problem.A.range_shape[0], error) if error else problem.alpha
+    )
 
 
 def best_alpha(setting: Setting, problem: Problem, reference: Tensor) -> Steps[Choice]:
     """The α of least mean squared error against `reference`."""
-    trials = Trials(problem, "Searching for the best α", lambda solver: float(problem.error(solver.x, reference)))
-    start = generous_alpha(setting, problem.regularizer, problem.A.range_shape[0])
-    return Choice((yield from least_score(trials, start, problem.alpha / 1e4)), trials.last)
+
+    def error(solver: Solver) -> float:
+        return float(problem.error(solver.x, reference))
+
+    return Choice(*(yield from search(setting, problem, "Searching for the best α", error, ROUGH, ROUGH)))
 
 
 def validated_alpha(setting: Setting, problem: Problem) -> Steps[Choice]:

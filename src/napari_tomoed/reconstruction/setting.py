@@ -19,6 +19,8 @@ from .problem import WHOLE, Problem, Window
 from .regularizers import TV, Prior, Regularizer, SmoothedTV, Tikhonov
 from .request import Function
 
+NOISE_FLOOR = 2e-3  # of the scan's rms: no model of a scanner fits better
+_INCONSISTENT = 2  # times the noise: a residual above this is an error of the model
 _SMOOTHING = 0.02  # of the typical attenuation, where none is given
 _OPAQUE = 30  # a line integral beyond which no detector counts a photon
 
@@ -69,9 +71,14 @@ class Setting:
         return float(self.fidelity.measured.square().mean().sqrt())
 
     @property
-    def relative_noise(self) -> float:
-        """As a share of the scan's rms."""
-        return self.noise.mean_square() ** 0.5 / (self.rms or 1)
+    def noise_energy(self) -> float:
+        """The mean square of the noise, and at least that of the floor."""
+        return max(self.noise.mean_square(), (NOISE_FLOOR * self.rms) ** 2, 1e-30)
+
+    def model_error(self, residual: Tensor) -> float:
+        """The residual's rms as a share of the scan's, if that is far more than the noise; otherwise zero."""
+        energy = float(residual.square().mean())
+        return energy**0.5 / (self.rms or 1) if energy > _INCONSISTENT**2 * self.noise_energy else 0.0
 
     @cached_property
     def reach_squared(self) -> float:

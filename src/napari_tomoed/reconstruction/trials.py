@@ -7,13 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..progress import Steps, within
+from .alpha import generous_alpha
 from .driver import Stopping, solve, solver_for
 from .gradient_methods import Nesterov
 from .problem import Problem
+from .setting import Setting
 from .solver import Solver
 
 ROUGH = Stopping(iterations=300, tolerance=0.05)
 MOST_TRIALS = 20  # enough for seven orders of magnitude
+_DEPTH = 300  # a search goes no further below the α that the noise calls for
+_PLATEAU = 0.002  # of the score
 _STEEP = 3  # a score that falls by this factor in one step is far from its least
 
 
@@ -47,14 +51,13 @@ class Trials:
         return self.scores[alpha]
 
 
-def least_score(trials: Trials, start: float, lowest: float = 0, plateau: float = 0.005) -> Steps[float]:
+def least_score(trials: Trials, start: float, lowest: float) -> Steps[float]:
     """Walk until the least score has a close neighbour on either side, and take the bottom of their parabola.
 
     `start` should be too large. From there each solve needs few iterations. At too small an α short solves are
     still drifting, and a walk that began there would stop at a false minimum.
 
-    Without noise the score falls with α for ever, so a walk downwards ends at `lowest`, or where a step gains
-    less than the share `plateau`.
+    Without noise the score falls with α for ever, so a walk downwards ends at `lowest`, or it levels off.
     """
     factor = 2.5 if trials.problem.regularizer.degree < 1.5 else 4.0
     yield from trials.at(start)
@@ -63,7 +66,7 @@ def least_score(trials: Trials, start: float, lowest: float = 0, plateau: float 
         alphas = sorted(trials.scores)
         scores = [trials.scores[alpha] for alpha in alphas]
         best = int(np.argmin(scores))
-        level = len(alphas) > 2 and scores[1] <= scores[0] * (1 + plateau)
+        level = len(alphas) > 2 and scores[1] <= scores[0] * (1 + _PLATEAU)
         if len(alphas) >= MOST_TRIALS or (best == 0 and (level or alphas[0] <= lowest)):
             return alphas[best]
         if best == 0:
@@ -78,3 +81,22 @@ def least_score(trials: Trials, start: float, lowest: float = 0, plateau: float 
                 bend, slope, _ = np.polyfit(logs - logs[1], scores[best - 1 : best + 2], 2)
                 return alphas[best] * math.exp(-slope / (2 * bend) if bend > 0 else 0)
             yield from trials.at(math.exp(logs[gaps.argmax()] + gaps.max() / 2))
+
+
+def search(
+    setting: Setting, problem: Problem, stage: str, score: Callable[[Solver], float], first: Stopping, later: Stopping
+) -> Steps[tuple[float, Solver]]:
+    """The α of least score, and the last solver used. `problem` has the α that the noise alone calls for.
+
+    Where the rays disagree by more than their noise, solves settle slowly, and a second walk takes its time.
+    """
+    start, lowest = generous_alpha(setting, problem.regularizer, problem.A.range_shape[0]), problem.alpha / _DEPTH
+    trials = Trials(problem, stage, score, first, later)
+    alpha = yield from within(least_score(trials, start, lowest), 0, 0.8)
+    assert trials.last
+    if setting.model_error(problem.residual(trials.last.x)):
+        first, later = (Stopping(iterations * pace(problem), 0.01) for iterations in (140, 70))
+        trials = Trials(problem, stage, score, first, later)
+        alpha = yield from within(least_score(trials, 2.5 * alpha, lowest), 0.8, 1)
+        assert trials.last
+    return alpha, trials.last

@@ -11,32 +11,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..progress import Steps, within
-from .alpha import INCONSISTENT, NOISE_FLOOR, generous_alpha
+from ..progress import Steps
 from .driver import Stopping
 from .problem import Problem
-from .setting import Setting
+from .setting import NOISE_FLOOR, Setting
 from .solver import Solver
-from .trials import Trials, least_score, pace
+from .trials import pace, search
 
-# Logarithms of the factors on the best predictor's α; from `benchmarks/alpha.py fit`.
-_ALWAYS, _FOR_RIPPLE = 0.1, 2.0
+_CONSTANTS = (0.1, 1.5, 0.75)  # of `Validated.corrected`; from `benchmarks/alpha.py fit`
 _SMOOTH = 0.1  # cycles per pixel: the errors of a hard beam lie below this
+_SPARSE, _DENSE = 0.1, 0.3  # views for each voxel across, between which a ripple sets in
 
 
 @dataclass(frozen=True)
 class Validated:
-    """Voxels cannot hold a real part's edges, and many views force that misfit into the volume as a fine ripple.
-    Projections hardly show it, so the best volume needs a larger α than the best prediction."""
+    """The best prediction does not quite give the best volume, for two reasons. Each is rated from 0 to 1.
+
+    `ripple`: voxels cannot hold a real part's edges, and many views force that misfit into the volume as a fine
+    pattern. Projections hardly show it, so the volume needs a larger α.
+    `hardness`: where a smooth error pulls on all rays, a held-out one leaves a streak that the full scan would not.
+    """
 
     alpha: float  # that predicts best
-    ripple: float  # from 0 to 1: how much such a misfit is to be expected
+    ripple: float
+    hardness: float
     solver: Solver  # the last one used
 
-    def corrected(self, always: float = _ALWAYS, for_ripple: float = _FOR_RIPPLE) -> float:
+    def corrected(self, constants: tuple[float, float, float] = _CONSTANTS) -> float:
         if self.solver.problem.regularizer.degree >= 1.5:
             return 1.4 * self.alpha  # a quadratic prior does best a little above the minimum
-        return self.alpha * math.exp(always + for_ripple * self.ripple)
+        always, for_ripple, for_hardness = constants
+        return self.alpha * math.exp(always + for_ripple * self.ripple - for_hardness * self.hardness)
 
 
 def cross_validate(setting: Setting, problem: Problem) -> Steps[Validated]:
@@ -44,30 +49,20 @@ def cross_validate(setting: Setting, problem: Problem) -> Steps[Validated]:
     held = _held_out(problem)
     partial = replace(problem, fidelity=replace(problem.fidelity, kept=(1 - held) * problem.fidelity.kept))
 
-    def residual(solver: Solver) -> Tensor:
-        return problem.forward(solver.x).sub_(problem.fidelity.measured)
-
     def error(solver: Solver) -> float:
-        return float(residual(solver).square_().mul_(held).sum(dtype=torch.float64))
+        """Not squared, or the few rays that graze an edge would decide."""
+        return float(problem.residual(solver.x).abs_().mul_(held).sum(dtype=torch.float64))
 
-    def walk(start: float, iterations: int) -> Steps[tuple[float, Solver]]:
-        first, later = (Stopping(share * iterations * pace(problem), 0.01) for share in (2, 1))
-        trials = Trials(partial, "Cross-validating α", error, first, later)
-        alpha = yield from least_score(trials, start, problem.alpha / 100, plateau=0)
-        assert trials.last
-        return alpha, trials.last
+    first, later = (Stopping(iterations * pace(problem), 0.01) for iterations in (40, 20))
+    alpha, solver = yield from search(setting, partial, "Cross-validating α", error, first, later)
 
-    views = problem.A.range_shape[0]
-    alpha, solver = yield from within(walk(generous_alpha(setting, problem.regularizer, views), 20), 0, 0.8)
-    noise = max(setting.noise.mean_square(), (NOISE_FLOOR * setting.rms) ** 2, 1e-30)
-    energy, smooth_energy = _energies(residual(solver).mul_(1 - held))
-    if energy > INCONSISTENT**2 * noise:  # solves of such a scan settle slowly
-        alpha, solver = yield from within(walk(2.5 * alpha, 70), 0.8, 1)
-
-    beyond_noise = np.clip(math.log(alpha / problem.alpha, 3), 0, 1)
-    coverage = min(1, views / max(setting.grid.shape[1:]))
-    smooth = max(0, smooth_energy - 2 * _SMOOTH * noise) / (energy + 2 * noise)
-    return Validated(alpha, float(beyond_noise * math.sqrt(coverage) * (1 - smooth) ** 2), solver)
+    noise, (energy, smooth_energy) = setting.noise_energy, _energies(partial.residual(solver.x))
+    hardness = max(0, smooth_energy - 2 * _SMOOTH * noise) / (energy + 2 * noise)
+    for_true_noise = problem.alpha * max(setting.noise.true_share(NOISE_FLOOR * setting.rms), 1e-3) ** 1.35
+    # Either a large α or a large residual shows that there is more to the misfit than noise.
+    beyond_noise = np.clip(math.log2(max(alpha / (2 * for_true_noise), energy / noise)), 0, 1)
+    coverage = np.interp(problem.A.range_shape[0] / max(setting.grid.shape[1:]), (_SPARSE, _DENSE), (0, 1))
+    return Validated(alpha, float(beyond_noise * coverage * (1 - hardness) ** 2), hardness, solver)
 
 
 def _held_out(problem: Problem) -> Tensor:
