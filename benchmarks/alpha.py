@@ -1,6 +1,6 @@
 """The default α's error over the best α's, for TV. Needs TOMOED_TEST_DATA.
 
-python benchmarks/alpha.py [measured | unbinned | coarse | simulated | hardened] …   the tables
+python benchmarks/alpha.py [measured | unbinned | coarse | simulated | workload | hardened] …   the tables
 python benchmarks/alpha.py fit     fits the constants of `reconstruction/validation.py` on the parts in FITTED
 python benchmarks/alpha.py start   fits the constants of `predicted_alpha` on those parts
 """
@@ -13,15 +13,16 @@ import numpy as np
 import parts
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
-from workloads import cone, header, row
+from scipy.optimize import minimize
+from workloads import cone, header, paper, row
 
 import napari_tomoed as ted
 from napari_tomoed.progress import finish
 from napari_tomoed.reconstruction.alpha import predicted_alpha
 from napari_tomoed.reconstruction.setting import Setting
-from napari_tomoed.reconstruction.validation import cross_validate
+from napari_tomoed.reconstruction.validation import Traits, cross_validate
 
-FITTED = {"casting", "bar", "tooth", "ta", "04c", "05a", "07a", "lattice", "foam", "head", "bone"}
+FITTED = {"casting", "bar", "tooth", "ta", "04c", "05a", "07a", "lattice", "bracket", "head", "heat sink"}
 NOISES = {"20 dB": ted.GaussianNoise(20), "30 dB": ted.GaussianNoise(30), "40 dB": ted.GaussianNoise(40)}
 NOISES["2000 photons"] = ted.PoissonNoise(2e3)
 VIEWS = (10, 30, 100)
@@ -47,8 +48,15 @@ def unbinned_cases():
 
 
 def coarse_cases():
-    for name, binning in [("tooth", 6), ("04c", 7), ("bar", 8)]:
+    for name, binning in [("tooth", 5), ("04c", 6), ("bar", 8), ("casting", 12)]:
         yield from from_full_scan(name, measured.load(name, binning), designed=False)
+
+
+def workload_cases(names=("cooler", "laminate", "foam")):
+    """Workload P binned by 2, projected by the solver's own model."""
+    for name, label, views in itertools.product(names, ("20 dB", "40 dB"), VIEWS):
+        part = parts.load(name, 0.02).binned(2)
+        yield name, label, ted.simulate(part, paper(views)[0].binned(2, 2), NOISES[label], seed=7), part
 
 
 def slab(name):
@@ -109,18 +117,21 @@ def fit():
     real, made = sorted(FITTED & {*measured.NAMES}), sorted(FITTED & {*parts.PARTS})
     trials = []
     for *_, scan, truth in itertools.chain(
-        measured_cases(real, designed=False), coarse_cases(), simulated_cases(made[1:]), hardened_cases(made[1::2])
+        measured_cases(real, designed=False), coarse_cases(), simulated_cases(made), hardened_cases(made[::2])
     ):
         found = finish(cross_validate(*problem_of(scan, truth)))
         trials.append((found, *errors_around(found.corrected(), scan, truth)[:2]))
 
-    def ratios(constants):
-        return np.array([np.interp(np.log(found.corrected(constants)), *curve) for found, *curve in trials])
+    def ratios(weights):
+        return np.array([np.interp(np.log(found.corrected(weights)), *curve) for found, *curve in trials])
 
-    tried = itertools.product(np.arange(-2, 6) / 10, np.arange(0, 3, 0.25), np.arange(0, 2, 0.25))
-    header("Always", "For ripple", "For hardness", "Mean ratio", "Worst ratio")
-    for constants in [(0, 0, 0), *sorted(tried, key=lambda one: np.mean((ratios(one) - 1) ** 4))[:8]]:
-        row(*map(float, constants), ratios(constants).mean(), ratios(constants).max())
+    none = np.zeros(len(Traits._fields))
+    fitted = minimize(
+        lambda weights: np.mean((ratios(weights) - 1) ** 3) + 1e-3 * weights @ weights, none, method="Powell"
+    ).x
+    header(*Traits._fields, "Mean ratio", "Worst ratio")
+    for weights in (none, fitted):
+        row(*weights.round(2), ratios(weights).mean(), ratios(weights).max())
 
 
 def fit_start():

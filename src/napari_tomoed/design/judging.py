@@ -106,8 +106,10 @@ def _tune(name: str, indices: Indices, pair: Pair, recipe: Recipe) -> Steps[tupl
     example, pace = _example_of(indices, pair, recipe)
     pace *= 1 if recipe.regularizer == "tv" else 3
     problem = example.problem(Parameters(np.ones(len(indices)), 1.0))
-    stoppings = Stopping(pace * 50, 0.01), Stopping(pace * 20, 0.01)
-    trials = Trials(problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), *stoppings)
+    stopping = Stopping(pace * 50, 0.01)
+    trials = Trials(
+        problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), stopping, 0.03 / pace
+    )
     start, lowest = generous_alpha(example.setting, problem.regularizer, len(indices)), example.predicted_alpha() / 500
     if not example.is_noisy:
         start = 2 * example.predicted_alpha()

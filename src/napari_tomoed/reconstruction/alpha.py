@@ -7,6 +7,7 @@ from .coupling import view_norm
 from .regularizers import Regularizer, SmoothedTV, Tikhonov
 from .setting import NOISE_FLOOR, Setting
 
+NOISE_EXPONENT = 1.35  # TV's predicted α grows with this power of the noise
 _HARD_BEAM = 0.06  # of the scan's rms: the residual of a steel casting
 
 
@@ -51,7 +52,10 @@ def predicted_alpha(setting: Setting, regularizer: Regularizer, views: int, leas
         return 2.1 * weight * view_norm(setting.A.geometry, setting.grid) * coverage / contrast**1.3
     fineness = math.sqrt(max(setting.grid.shape[1:]) / 100)
     return (
-        0.8 * noise_matched_alpha(setting, regularizer, views, least_noise) * fineness * (coverage / contrast) ** 0.35
+        0.8
+        * noise_matched_alpha(setting, regularizer, views, least_noise)
+        * fineness
+        * (coverage / contrast) ** (NOISE_EXPONENT - 1)
     )
 
 

@@ -19,7 +19,7 @@ from .setting import Setting
 
 # The first two are from `benchmarks/beyond.py fit`.
 _GUESS_WEIGHT = 0.01  # of a continued shadow in the data term, against a measured one
-_LEAST_ERROR = 0.05  # of the scan's rms, for α: coarse voxels explain no scan better
+_LEAST_ERROR = 0.03  # of the scan's rms, for α: coarse voxels explain no scan better
 _ITERATIONS = 100
 
 

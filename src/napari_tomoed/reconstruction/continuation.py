@@ -7,7 +7,7 @@ from ..grid import Floats
 
 _LONGEST = 1.5  # detector widths, by which a shadow is continued at most
 _USUAL = 0.8  # detector widths, for a shadow that shows no end; from `benchmarks/beyond.py fit`
-_TYPICAL = 0.4  # the quantile of the views' masses that is believed; from the same
+_TYPICAL = 0.55  # the quantile of the views' masses that is believed; from the same
 _SPARE_MASS = 1.05  # times the mass of a row's typical view; perspective makes views differ
 
 

@@ -1,6 +1,7 @@
 """The one loop that runs a solver, records its history, and decides when to stop."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,10 +33,12 @@ class Stopping:
     `tolerance` times its norm. That has no unit, and means the same for every solver.
 
     With neither value given, the solver's own apply. `iterations` alone runs exactly that many.
+    A solver also stops at a check where it is `good_enough`.
     """
 
     iterations: int | None = None
     tolerance: float | None = None
+    good_enough: Callable[[Solver], bool] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +117,8 @@ def _iterate(solver: Solver, stopping: Stopping, stage: str, reference: Tensor |
         if solver.iterations % _CHECK_EVERY == 0:
             pace = moved * max(solver.iterations, 5 * _CHECK_EVERY) / _CHECK_EVERY
         fraction = max(fraction, min(1.0, math.sqrt(tolerance / max(pace, 1e-30))))
+        if stopping.good_enough and stopping.good_enough(solver):
+            break
     history = History(np.array(counts), *torch.stack(records).T.double().cpu().numpy())
     return Solution(solver, history, "converged" if pace < tolerance else "iteration limit")
 

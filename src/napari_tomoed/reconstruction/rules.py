@@ -39,7 +39,7 @@ def best_alpha(setting: Setting, problem: Problem, reference: Tensor) -> Steps[C
     def error(solver: Solver) -> float:
         return float(problem.error(solver.x, reference))
 
-    return Choice(*(yield from search(setting, problem, "Searching for the best α", error, ROUGH, ROUGH)))
+    return Choice(*(yield from search(setting, problem, "Searching for the best α", error)))
 
 
 def validated_alpha(setting: Setting, problem: Problem) -> Steps[Choice]:
@@ -56,7 +56,7 @@ def discrepancy_alpha(setting: Setting, problem: Problem) -> Steps[Choice]:
     def excess(solver: Solver) -> float:
         return math.log(max(float(solver.problem.terms(solver.x)[1]) / expected, 1e-30))
 
-    trials = Trials(problem, "Matching the residual to the noise", excess)
+    trials = Trials(problem, "Matching the residual to the noise", excess, ROUGH)
     if alpha := (yield from within(_root(trials, problem.alpha), 0, 0.7)):
         return Choice(alpha, trials.last)
     return replace((yield from within(validated_alpha(setting, problem), 0.7, 1)), failure="discrepancy not met")

@@ -17,8 +17,9 @@ from .solver import Solver
 ROUGH = Stopping(iterations=300, tolerance=0.05)
 MOST_TRIALS = 20  # enough for seven orders of magnitude
 _DEPTH = 300  # a search goes no further below the α that the noise calls for
+_STEADY = 0.01
 _PLATEAU = 0.002  # of the score
-_STEEP = 3  # a score that falls by this factor in one step is far from its least
+_CLEARLY = 1.8  # a score that falls by this factor in one step is far from its least
 
 
 def pace(problem: Problem) -> int:
@@ -27,28 +28,40 @@ def pace(problem: Problem) -> int:
 
 
 class Trials:
-    """The `score` of one problem's solution at several α. Those just below the last one stop as `later` says."""
+    """The `score` of one problem's solution at several α.
+
+    With `steady`, a solve ends early once its score changes by less than that share in ten iterations.
+    """
 
     def __init__(
-        self,
-        problem: Problem,
-        stage: str,
-        score: Callable[[Solver], float],
-        first: Stopping = ROUGH,
-        later: Stopping = ROUGH,
+        self, problem: Problem, stage: str, score: Callable[[Solver], float], stopping: Stopping, steady: float = 0
     ) -> None:
-        self.problem, self._stage, self._score, self._first, self._later = problem, stage, score, first, later
+        self.problem, self._stage, self._score, self._stopping, self._steady = problem, stage, score, stopping, steady
         self.last: Solver | None = None
         self.scores: dict[float, float] = {}
 
     def at(self, alpha: float) -> Steps[float]:
         if alpha not in self.scores:
             done = 1 - 0.75 ** len(self.scores)
-            stopping = self._later if self.last and alpha < self.last.problem.alpha else self._first
+            stopping = replace(self._stopping, good_enough=self._watch() if self._steady else None)
             steps = solve(replace(self.problem, alpha=alpha), stopping, f"{self._stage}: α = {alpha:.3g}", self.last)
             self.last = (yield from within(steps, done, done + (1 - done) / 4)).solver
             self.scores[alpha] = self._score(self.last)
         return self.scores[alpha]
+
+    def _watch(self) -> Callable[[Solver], bool]:
+        scores, to_beat = [], min(self.scores.values(), default=0)
+
+        def good_enough(solver: Solver) -> bool:
+            if solver.iterations % (10 * pace(self.problem)):
+                return False
+            scores.append(self._score(solver))
+            if len(scores) < 2:
+                return False
+            steady = self._steady * (1 if self.scores else 3)  # the first only has to show the way
+            return abs(scores[-1] - scores[-2]) < steady * scores[-1] or scores[-1] < to_beat / _CLEARLY
+
+        return good_enough
 
 
 def least_score(trials: Trials, start: float, lowest: float) -> Steps[float]:
@@ -70,7 +83,7 @@ def least_score(trials: Trials, start: float, lowest: float) -> Steps[float]:
         if len(alphas) >= MOST_TRIALS or (best == 0 and (level or alphas[0] <= lowest)):
             return alphas[best]
         if best == 0:
-            step = factor**2 if scores[1] > _STEEP * scores[0] else factor
+            step = factor**2 if scores[1] > _CLEARLY * scores[0] else factor
             yield from trials.at(max(alphas[0] / step, lowest))
         elif best == len(alphas) - 1:
             yield from trials.at(alphas[-1] * factor)
@@ -84,19 +97,19 @@ def least_score(trials: Trials, start: float, lowest: float) -> Steps[float]:
 
 
 def search(
-    setting: Setting, problem: Problem, stage: str, score: Callable[[Solver], float], first: Stopping, later: Stopping
+    setting: Setting, problem: Problem, stage: str, score: Callable[[Solver], float]
 ) -> Steps[tuple[float, Solver]]:
     """The α of least score, and the last solver used. `problem` has the α that the noise alone calls for.
 
     Where the rays disagree by more than their noise, solves settle slowly, and a second walk takes its time.
     """
     start, lowest = generous_alpha(setting, problem.regularizer, problem.A.range_shape[0]), problem.alpha / _DEPTH
-    trials = Trials(problem, stage, score, first, later)
+    stopping = Stopping(100 * pace(problem), 0.01)
+    trials = Trials(problem, stage, score, stopping, _STEADY)
     alpha = yield from within(least_score(trials, start, lowest), 0, 0.8)
     assert trials.last
     if setting.model_error(problem.residual(trials.last.x)):
-        first, later = (Stopping(iterations * pace(problem), 0.01) for iterations in (140, 70))
-        trials = Trials(problem, stage, score, first, later)
+        trials = Trials(problem, stage, score, stopping)
         alpha = yield from within(least_score(trials, 2.5 * alpha, lowest), 0.8, 1)
         assert trials.last
     return alpha, trials.last

@@ -6,42 +6,51 @@ and no view of a design, which may be the only one of its kind, is lost.
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..progress import Steps
-from .driver import Stopping
+from .alpha import NOISE_EXPONENT
 from .problem import Problem
 from .setting import NOISE_FLOOR, Setting
 from .solver import Solver
-from .trials import pace, search
+from .trials import search
 
-_CONSTANTS = (0.1, 1.5, 0.75)  # of `Validated.corrected`; from `benchmarks/alpha.py fit`
 _SMOOTH = 0.1  # cycles per pixel: the errors of a hard beam lie below this
-_SPARSE, _DENSE = 0.1, 0.3  # views for each voxel across, between which a ripple sets in
+_SPARSE, _DENSE = 0.1, 0.35  # views for each voxel across
+_QUIET = 0.03  # of the scan's rms
+
+
+class Traits(NamedTuple):
+    """The best prediction does not quite give the best volume. These say why, each on a scale of about 1.
+
+    Voxels cannot hold a real part's edges, and many views force that misfit into the volume as a fine ripple.
+    Projections hardly show it, so the first three call for a larger α. The last two call for a smaller one.
+    """
+
+    misfit: float  # beyond the noise, with enough views to cause a ripple
+    detail: float  # so fine that it passes for noise
+    density: float  # of the views
+    exactness: float  # a few views that hardly err: holding out some of their rays makes the volume less certain
+    hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
+
+
+_WEIGHTS = Traits(0.55, 0.83, 0.65, -0.71, -1.11)  # in log α; from `benchmarks/alpha.py fit`
 
 
 @dataclass(frozen=True)
 class Validated:
-    """The best prediction does not quite give the best volume, for two reasons. Each is rated from 0 to 1.
-
-    `ripple`: voxels cannot hold a real part's edges, and many views force that misfit into the volume as a fine
-    pattern. Projections hardly show it, so the volume needs a larger α.
-    `hardness`: where a smooth error pulls on all rays, a held-out one leaves a streak that the full scan would not.
-    """
-
     alpha: float  # that predicts best
-    ripple: float
-    hardness: float
+    traits: Traits
     solver: Solver  # the last one used
 
-    def corrected(self, constants: tuple[float, float, float] = _CONSTANTS) -> float:
+    def corrected(self, weights: Traits = _WEIGHTS) -> float:
         if self.solver.problem.regularizer.degree >= 1.5:
             return 1.4 * self.alpha  # a quadratic prior does best a little above the minimum
-        always, for_ripple, for_hardness = constants
-        return self.alpha * math.exp(always + for_ripple * self.ripple - for_hardness * self.hardness)
+        return self.alpha * math.exp(np.dot(weights, self.traits))
 
 
 def cross_validate(setting: Setting, problem: Problem) -> Steps[Validated]:
@@ -53,16 +62,27 @@ def cross_validate(setting: Setting, problem: Problem) -> Steps[Validated]:
         """Not squared, or the few rays that graze an edge would decide."""
         return float(problem.residual(solver.x).abs_().mul_(held).sum(dtype=torch.float64))
 
-    first, later = (Stopping(iterations * pace(problem), 0.01) for iterations in (40, 20))
-    alpha, solver = yield from search(setting, partial, "Cross-validating α", error, first, later)
+    alpha, solver = yield from search(setting, partial, "Cross-validating α", error)
+    return Validated(alpha, _traits(setting, partial.residual(solver.x), alpha / problem.alpha), solver)
 
-    noise, (energy, smooth_energy) = setting.noise_energy, _energies(partial.residual(solver.x))
+
+def _traits(setting: Setting, residual: Tensor, over_predicted: float) -> Traits:
+    noise, (energy, smooth_energy) = setting.noise_energy, _energies(residual)
     hardness = max(0, smooth_energy - 2 * _SMOOTH * noise) / (energy + 2 * noise)
-    for_true_noise = problem.alpha * max(setting.noise.true_share(NOISE_FLOOR * setting.rms), 1e-3) ** 1.35
+    softness = (1 - hardness) ** 2  # in a hard beam, α is large enough already
+    true_share = max(setting.noise.true_share(NOISE_FLOOR * setting.rms), 0.25)
     # Either a large α or a large residual shows that there is more to the misfit than noise.
-    beyond_noise = np.clip(math.log2(max(alpha / (2 * for_true_noise), energy / noise)), 0, 1)
-    coverage = np.interp(problem.A.range_shape[0] / max(setting.grid.shape[1:]), (_SPARSE, _DENSE), (0, 1))
-    return Validated(alpha, float(beyond_noise * coverage * (1 - hardness) ** 2), hardness, solver)
+    beyond_noise = np.clip(math.log2(max(over_predicted / true_share**NOISE_EXPONENT / 2, energy / noise)), 0, 1)
+    views, rows, _ = residual.shape
+    coverage = views / max(setting.grid.shape[1:])
+    quiet = np.clip(0.5 * math.log(max((_QUIET * setting.rms) ** 2 / noise, 1)), 0, 1)
+    return Traits(
+        misfit=softness * beyond_noise * np.interp(coverage, (_SPARSE, _DENSE), (0, 1)),
+        detail=softness * -math.log2(true_share),
+        density=softness * np.clip(math.log2(coverage / _DENSE), -1, 1),
+        exactness=quiet * (1 - beyond_noise) * np.interp(coverage, (_DENSE, 2 * _DENSE), (1, 0)),
+        hardness=hardness if rows < 3 else 0,
+    )
 
 
 def _held_out(problem: Problem) -> Tensor:
