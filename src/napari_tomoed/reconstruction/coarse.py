@@ -38,7 +38,8 @@ class Outside:
             clearance = grid.extent[axis] / 2 - np.abs(centres - grid.offset[axis])
             inside &= (clearance > whole.grid.voxel_size[axis]) | (whole.grid.shape[axis] == 1)
         coarse = np.where(inside, np.float32(0), whole.data)
-        scale, shift = np.divide([grid.voxel_size, grid.origin - whole.grid.origin], whole.grid.voxel_size)
+        scale = np.divide(grid.voxel_size, whole.grid.voxel_size)
+        shift = (grid.origin - whole.grid.origin) / whole.grid.voxel_size
         spill = ndimage.affine_transform(coarse, scale, shift, grid.shape, order=1, mode="grid-constant")
         return cls(Volume.on(whole.grid, coarse), Volume.on(grid, spill), backend)
 

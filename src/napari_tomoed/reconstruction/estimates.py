@@ -38,7 +38,7 @@ def _detail(views: Array) -> Array:
     rows, columns = views.shape[1:]
     down, across = min(4, rows // 6 * 2), min(4, columns - 1)
     gain = math.sqrt(math.comb(2 * down, down) * math.comb(2 * across, across))
-    return np.abs(np.diff(np.diff(views, down, axis=1), across, axis=2)) * (_MAD_TO_DEVIATION / gain)
+    return np.abs(np.diff(np.diff(views, down, axis=1), across, axis=2)) * np.float32(_MAD_TO_DEVIATION / gain)
 
 
 def noise_deviation(views: Array) -> float:

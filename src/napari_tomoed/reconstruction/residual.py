@@ -65,7 +65,7 @@ def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, 
     noise, signal = NoiseProfile(scan, _PIXELS).mean_square(), _energy(scan.data) or 1
     excess = max(0, _energy(resolved) - _NOISE_SLACK**2 * noise / window.prod())
     level = _energy(left.mean(axis=(1, 2))) / (_energy(left) or 1)
-    return Residual(*(math.sqrt(energy / signal) for energy in (_energy(left), noise, excess)), level)
+    return Residual(math.sqrt(_energy(left) / signal), math.sqrt(noise / signal), math.sqrt(excess / signal), level)
 
 
 def residual_of_fdk(scan: Scan, volume: Volume, backend: str) -> Steps[Residual]:

@@ -74,8 +74,8 @@ def surroundings(
     if found.truncated:
         wide = _widened(completed.geometry, grown)
         completed = _set_into(Projector(wide, whole.grid, backend)(whole.data), wide, completed)
-    shaded = (one.cropped(*one.geometry.vectors().shadow(grown)) for one in (measured, completed))
-    return Surroundings(*shaded, grown, window, outside, found.truncated)
+    measured, completed = (one.cropped(*one.geometry.vectors().shadow(grown)) for one in (measured, completed))
+    return Surroundings(measured, completed, grown, window, outside, found.truncated)
 
 
 def _margin(grid: Grid, found: Outline) -> NDArray[np.intp]:
