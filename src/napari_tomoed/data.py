@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,15 @@ from .lazy import Array, Lazy, block_means
 __all__ = ["Array", "Mesh", "Scan", "Volume", "is_scan"]
 
 Correction = Callable[[Geometry], tuple[Geometry, tuple[str, ...]]]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the check of a scan's geometry against its images did, so that it can be undone and is not repeated."""
+
+    stated: Geometry
+    found: Geometry
+    notes: tuple[str, ...] = ()
 
 
 class _Stack(Drawable):
@@ -85,10 +94,11 @@ class Scan(_Stack):
     """Line integrals as (view, row, column). `grid` is where the part lies; by default, what the detector sees.
 
     A large scan opens before its axis has been checked against its images. It then has a `correction`,
-    which `settled` applies and every reconstruction asks for.
+    which `settled` applies and every reconstruction asks for. After that it is `checked`, and `as_stated` goes back.
     """
 
     correction: Correction | None = None
+    checked: Checked | None = None
     part: Volume | None = None  # that it was simulated from
     repaired: int | None = None  # unusable pixels that were filled in, where all were read
 
@@ -115,43 +125,65 @@ class Scan(_Stack):
                 f"scan must be a Scan or a layer with a geometry, got {getattr(value, 'name', type(value).__name__)!r}"
             )
         known = value.metadata
-        return cls(value.data, known["geometry"], known.get("grid"))._with(
+        scan = cls(value.data, known["geometry"], known.get("grid"))._with(
             notes=known.get("notes", ()), correction=known.get("correction"), part=known.get("part")
         )
+        checked = known.get("checked")  # of no use once someone has put another geometry into the layer
+        return scan._with(checked=checked) if checked and checked.found == scan.geometry else scan
 
     def settled(self) -> "Scan":
         if not self.correction:
             return self
-        geometry, notes = self.correction(self.geometry)
-        return self._with(geometry=geometry, correction=None).noted(*notes)
+        found, notes = self.correction(self.geometry)
+        return self._with(geometry=found, correction=None, checked=Checked(self.geometry, found, notes)).noted(*notes)
+
+    def as_stated(self) -> "Scan":
+        """With the geometry that its file or its user gave: a pending check is dropped, and a past one undone."""
+        if not self.checked or self.checked.found == self.checked.stated:
+            return self._with(correction=None)
+        notes = [note for note in self.notes if note not in self.checked.notes]
+        kept = "the geometry is kept as stated, although the images contradict it"
+        return self._with(geometry=self.checked.stated, checked=None, notes=(*notes, kept))
+
+    def accepted(self) -> "Scan":
+        """Settled, with the outcome counting as stated from now on."""
+        scan = self.settled()
+        return scan._with(checked=scan.checked and Checked(scan.geometry, scan.geometry))
 
     def changed(self, data: Any = None, geometry: Geometry | None = None) -> "Scan":
-        """With other values or another geometry of the same shape."""
-        checked = Scan(self.data if data is None else data, geometry or self.geometry)
-        return self._with(data=checked.data, geometry=checked.geometry)
+        """With other values, or with another geometry of the same shape, which counts as stated."""
+        valid = Scan(self.data if data is None else data, geometry or self.geometry)
+        scan = self._with(data=valid.data)
+        return scan if geometry is None else scan._with(geometry=geometry, correction=None, checked=None)
 
     def select(self, indices: Any) -> "Scan":
         """The scan with some of its views."""
-        geometry, chosen = self.geometry.select(indices), np.atleast_1d(np.arange(len(self.data))[indices])
-        return self._with(
-            geometry=geometry, data=self.data.picked(chosen) if isinstance(self.data, Lazy) else self.data[chosen]
-        )
+        scan = self._reshaped(lambda geometry: geometry.select(indices))
+        chosen = np.atleast_1d(np.arange(len(self.data))[indices])
+        return scan._with(data=self.data.picked(chosen) if isinstance(self.data, Lazy) else self.data[chosen])
 
     def cropped(self, rows: slice, columns: slice) -> "Scan":
+        scan = self._reshaped(lambda geometry: geometry.cropped(rows, columns))
         lazy = isinstance(self.data, Lazy)
         data = self.data.cropped(rows, columns) if lazy else np.ascontiguousarray(self.data[:, rows, columns])
-        return self._with(geometry=self.geometry.cropped(rows, columns), data=data)
+        return scan._with(data=data)
 
     def binned(self, rows: int, columns: int | None = None) -> "Scan":
         """Pixels merged in blocks of `rows` × `columns`, or of `rows` both ways, where the detector has that many."""
         (height, width), sides = self.geometry.detector_shape, (rows, columns or rows)
         rows = min(height, checks.whole("binning", sides[0]))
         columns = min(width, checks.whole("binning", sides[1]))
-        geometry = self.geometry.binned(rows, columns)
+        scan = self._reshaped(lambda geometry: geometry.binned(rows, columns))
         if isinstance(self.data, Lazy):
-            return self._with(geometry=geometry, data=self.data.binned(rows, columns))
+            return scan._with(data=self.data.binned(rows, columns))
         whole = self.data[:, : height // rows * rows, : width // columns * columns]
-        return self._with(geometry=geometry, data=block_means(whole, (1, rows, columns)))
+        return scan._with(data=block_means(whole, (1, rows, columns)))
+
+    def _reshaped(self, change: Callable[[Geometry], Geometry]) -> "Scan":
+        """The same change to the geometry in use and to the stated one."""
+        geometry = change(self.geometry)
+        checked = self.checked and replace(self.checked, stated=change(self.checked.stated), found=geometry)
+        return self._with(geometry=geometry, checked=checked)
 
     def __repr__(self) -> str:
         return f"Scan({len(self.data)} views, {self.geometry})"

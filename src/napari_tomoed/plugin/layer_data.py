@@ -78,6 +78,7 @@ def _scan(scan: Scan, name: str, origin: Floats) -> LayerData:
         "grid": scan.known_grid,
         "part": scan.part,
         "correction": scan.correction,
+        "checked": scan.checked,
         "notes": scan.notes,
     }
     return (

@@ -1,54 +1,49 @@
-"""Where the axis is and which way the part turned, found from rays that were measured from both ends."""
+"""The check of a scan's stated axis, direction of rotation and detector roll against its images.
 
+A stated value is replaced only where the rays that were measured from both ends clearly contradict it.
+"""
+
+import copy
 import functools
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from ..data import Scan
 from ..geometry import ConeBeam, Geometry
-from ..grid import Floats
-from ..lazy import Array, Lazy, block_means
 from ..trajectory import Trajectory
+from .axis_fit import Estimate, Fit, fit
+from .opposite_rays import is_level_circle, opposite_rays, pixels_at, reduced, upright_views
 
-_MOST_VIEWS, _REFERENCE_VIEWS, _BANDS = 400, 64, 8
-_COARSEST = 96  # columns, at least, of the first search
-_LEAST_OVERLAP = 0.1  # of the detector's width
-_TRUSTED = 0.2  # a mismatch above this says that no column fits
-_CLEAR = 0.7  # the other direction must bring the mismatch down to this share
 _NEGLIGIBLE = 0.2  # pixels
+_TIGHT_AXIS, _TIGHT_ROLL = 1.0, 0.5  # pixels and degrees, to which a value must be known to count as confirmed
+_MODEL_ERROR = 1e-3  # the mismatch from scatter, hardening and drift; the measured castings have 0.3e-3 and 3e-3
+_EXPLAINED, _UNEXPLAINED = 4, 12  # times the expected mismatch; 95% and 99.5% of correct scans stay below
+_BROAD = 6  # directions; with fewer, a large mismatch may come from the gaps between the views
+_UNKNOWN = Estimate(0.0, math.inf)
 
 
 @dataclass(frozen=True)
 class Alignment:
-    column: float  # on which the axis projects, counted from the first pixel's centre
-    flipped: bool  # the part turned the other way than the angles say
-    mismatch: float  # 1 − the correlation between the two ends of the rays
+    """What the images say of the stated geometry."""
+
+    column: float | None = None  # of the axis, at best guess
+    axis: Estimate = _UNKNOWN  # pixels
+    roll: Estimate = _UNKNOWN  # degrees
+    rolled: bool = False  # the stated roll is contradicted
+    direction: Literal["as stated", "opposite", "unknown"] = "unknown"
+    explained: bool = False  # the best geometry makes the opposite rays agree as well as can be expected
+    trouble: str = ""  # why there is no estimate, or why it is not to be relied on
 
 
-def align(scan: Scan, may_flip: bool = True) -> Alignment | None:
-    """None if the scan has no opposite rays or they agree nowhere."""
-    geometry, views = scan.geometry, _opposed_views(scan.geometry)
-    if not len(views) or geometry.detector_shape[1] < 16:
-        return None
-    bands, angles = _bands(scan, views), geometry.angles[views]
-    spread = geometry.pixel_size[1] / geometry.source_detector if isinstance(geometry, ConeBeam) else 0.0
-    signs = (1, -1) if may_flip and spread and not isinstance(geometry, Trajectory) else (1,)
-    fits = [_search(bands, sign * angles, spread) for sign in signs]
-    flipped = len(fits) > 1 and fits[1][1] < _CLEAR * fits[0][1] - 1e-4
-    column, mismatch = fits[flipped]
-    return Alignment(column, flipped, mismatch) if mismatch < _TRUSTED else None
-
-
-def corrected(geometry: Geometry, examined: Geometry, found: Alignment | None) -> tuple[Geometry, tuple[str, ...]]:
-    """`geometry` with what was found, and notes on that. It may be a binned or cropped version of the one examined."""
-    if not found:
-        return geometry, ("the axis could not be checked: the scan has no opposite rays that agree",)
-    notes = ["the images show the opposite direction of rotation, so the angles were negated"] if found.flipped else []
-    if abs(move := found.column - examined.axis_column) > _NEGLIGIBLE:
-        geometry = geometry.with_axis_at(geometry.axis_column + move * examined.pixel_size[1] / geometry.pixel_size[1])
-        notes.append(f"the images move the axis by {move:+.2f} px, to {geometry.describe_axis()}")
-    return geometry.reversed() if found.flipped else geometry, tuple(notes)
+def checked(scan: Scan) -> Scan:
+    """With its geometry checked, unless it has been."""
+    if not scan.checked and not scan.correction:
+        scan = copy.copy(scan)
+        scan.correction = Correction(scan.noted())
+    return scan.settled()
 
 
 class Correction:
@@ -58,84 +53,117 @@ class Correction:
         self._scan = scan
 
     @functools.cached_property
-    def _found(self) -> Alignment | None:
+    def _found(self) -> Alignment:
         return align(self._scan)
 
     def __call__(self, geometry: Geometry) -> tuple[Geometry, tuple[str, ...]]:
-        return corrected(geometry, self._scan.geometry, self._found)
+        """`geometry` with what was found, and notes on that. It may be a binned or cropped version of the scan's."""
+        found, scale = self._found, self._scan.geometry.pixel_size[1] / geometry.pixel_size[1]
+        if found.axis.exceeds(_NEGLIGIBLE):
+            geometry = geometry.with_axis_at(geometry.axis_column + scale * found.axis.change)
+        if found.rolled:
+            geometry = _rolled(geometry, found.roll.change)
+        if found.direction == "opposite":
+            geometry = geometry.reversed()
+        return geometry, _notes(found, geometry, scale)
 
     def __deepcopy__(self, memo: dict) -> "Correction":
         return self
 
 
-def _opposed_views(geometry: Geometry) -> np.ndarray:
-    """The views that have another across from them, give or take the fan, thinned to a few hundred."""
-    angles, views = np.unique(geometry.angles.round(4) % 360, return_index=True)
-    if len(angles) < 4:
-        return views[:0]
-    half_fan = geometry.detector_shape[1] * geometry.pixel_size[1] / 2 / getattr(geometry, "source_detector", np.inf)
-    reach = 2 * np.rad2deg(np.arctan(half_fan)) + 3.5 * np.median(np.diff(angles))
-    turns = np.r_[angles - 360, angles, angles + 360, angles + 720]
-    views = views[np.searchsorted(turns, angles + 180 + reach) > np.searchsorted(turns, angles + 180 - reach)]
-    return views[np.unique(np.linspace(0, len(views) - 1, _MOST_VIEWS).round().astype(int))] if len(views) else views
+def align(scan: Scan) -> Alignment:
+    geometry = scan.geometry
+    if not is_level_circle(geometry):
+        return Alignment(trouble="the axis could not be checked: that needs a circular orbit and an upright detector")
+    small = reduced(scan)
+    best, direction = _best_fit(small) if small else (None, "unknown")
+    if not small or not best:
+        return Alignment(trouble="the axis could not be checked: the scan has no opposite rays")
+    if _fits_better_transposed(small, best):
+        return Alignment(trouble="no geometry explains the scan: its images seem to be transposed or turned by 90°")
+
+    surprise, trouble = best.mismatch / (best.expected + _MODEL_ERROR), ""
+    if surprise > _UNEXPLAINED and best.breadth >= _BROAD:
+        trouble = (
+            "no geometry explains the scan: opposite rays disagree. "
+            "The images may be transposed, the angles or distances wrong, or the part may have moved"
+        )
+    if not best.matches:
+        return Alignment(trouble=trouble or "the axis could not be checked: the scan has no opposite rays that agree")
+    stated, column = pixels_at(geometry.select(0), np.zeros(1), np.array([0, best.shift.change]))[1]
+    per_mm = geometry.magnification / geometry.pixel_size[1]
+    return Alignment(
+        column=float(geometry.axis_column + column - stated),
+        axis=Estimate(float(column - stated), best.shift.margin * per_mm),
+        roll=Estimate(*np.rad2deg(best.roll).tolist()),
+        rolled=bool(best.axis.roll),
+        direction=direction,
+        explained=surprise < _EXPLAINED,
+        trouble=trouble,
+    )
 
 
-def _bands(scan: Scan, views: np.ndarray) -> Array:
-    """Sinograms of bands of rows, as (view, column, band). Near the source's plane, opposite rays are the same ray,
-    so a cone beam uses the rows there, unless they show much less than the others."""
-    (rows, _), geometry = scan.geometry.detector_shape, scan.geometry
-    height = max(1, rows // (4 * _BANDS))
-    bands = np.moveaxis(Lazy.over(scan.data).picked(views).binned(height, 1)[:], 1, 2)
-    contrast = bands.var(axis=(0, 1))
-    level = ((rows - 1) / 2 - geometry.detector_offset[0] / geometry.pixel_size[0] + 0.5) / height - 0.5
-    distance = np.abs(np.arange(len(contrast)) - level) if isinstance(geometry, ConeBeam) else -contrast
-    usable = np.flatnonzero(contrast >= 0.1 * contrast.max())
-    return np.ascontiguousarray(bands[..., usable[np.argsort(distance[usable])[:_BANDS]]])
+def _best_fit(scan: Scan) -> tuple[Fit | None, Literal["as stated", "opposite", "unknown"]]:
+    """For the stated direction of rotation, unless the other is clearly better."""
+    views = upright_views(scan)
+    rays = opposite_rays(views)
+    stated = fit(rays) if rays else None
+    rays = opposite_rays(replace(views, angles=-views.angles)) if _may_be_reversed(scan.geometry) else None
+    if not stated or not rays:
+        return stated, "unknown"
+    opposite = fit(rays)
+    if opposite.beats(stated):
+        return opposite, "opposite"
+    return stated, "as stated" if stated.beats(opposite) else "unknown"
 
 
-def _search(bands: Array, angles: Floats, spread: float) -> tuple[float, float]:
-    """The best column, from coarse to fine, and its mismatch at the coarsest level, where noise counts least."""
-    width, order = bands.shape[1], np.argsort(angles % 360)
-    bands, angles = bands[order], angles[order] % 360
-    factor, column, first = 2 ** max(0, int(np.log2(width / _COARSEST))), None, None
-    while factor:
-        binned = block_means(bands[:, : width // factor * factor], (1, factor, 1))
-        count = binned.shape[1]
-        sums = np.arange(int(_LEAST_OVERLAP * count), int((2 - _LEAST_OVERLAP) * count) - 1)  # twice the axis column
-        if column is not None:
-            sums = sums[np.argsort(np.abs(sums - 2 * ((column + 0.5) / factor - 0.5)))[:9]]
-            sums.sort()
-        scores = np.array([_mismatch(binned, angles, total, spread * factor) for total in sums.tolist()])
-        best = int(np.clip(scores.argmin(), 1, len(sums) - 2))
-        before, at, after = scores[best - 1 : best + 2]
-        vertex = np.clip((before - after) / (2 * max(before - 2 * at + after, 1e-12)), -1, 1)
-        column = ((sums[best] + vertex) / 2 + 0.5) * factor - 0.5
-        first = at if first is None else first
-        factor //= 2
-    return float(column or 0), float(first or 0)
+def _may_be_reversed(geometry: Geometry) -> bool:
+    """In a parallel beam the other direction only mirrors the part, and a measured trajectory leaves no choice."""
+    return isinstance(geometry, ConeBeam) and not isinstance(geometry, Trajectory)
 
 
-def _mismatch(bands: Array, angles: Floats, total: int, spread: float) -> float:
-    """Between each ray and its opposite, if columns u and `total` − u mirror each other."""
-    width = bands.shape[1]
-    columns = np.arange(max(0, total - width + 1), min(width, total + 1))
-    views = np.unique(np.linspace(0, len(angles) - 1, _REFERENCE_VIEWS).astype(int))
-    opposite = (angles[views, None] + 180 - 2 * np.rad2deg(np.arctan((columns - total / 2) * spread))) % 360
+def _fits_better_transposed(scan: Scan, best: Fit) -> bool:
+    if best.mismatch < 2 * best.expected + _MODEL_ERROR:
+        return False
+    geometry = scan.geometry
+    swapped = geometry.changed(detector_shape=geometry.detector_shape[::-1], pixel_size=geometry.pixel_size[::-1])
+    transposed = reduced(Scan(scan.data.transpose(0, 2, 1), swapped))
+    rival = transposed and _best_fit(transposed)[0]
+    return bool(rival and rival.beats(best) and rival.mismatch < best.mismatch / 4)
 
-    # Interpolate between neighbouring views, or go up to one step beyond the end of a short scan.
-    ring = np.r_[angles[-2:] - 360, angles, angles[:2] + 360]
-    gaps, left = np.diff(ring), np.searchsorted(ring, opposite, "right") - 1
-    hole = gaps[left] > 3 * np.median(gaps)
-    left = np.where(hole, np.where(opposite - ring[left] < gaps[left] / 2, left - 1, left + 1), left)
-    share = (opposite - ring[left]) / gaps[left]
-    valid = (np.abs(share - 0.5) < 1.55) & (gaps[left] <= 3 * np.median(gaps))
-    if valid.sum() < 0.5 * len(columns):
-        return 1.0
-    view, column = np.nonzero(valid)
-    before, after = (bands[(left[valid] + step - 2) % len(angles), total - columns[column]] for step in (0, 1))
-    ours = bands[views[view], columns[column]]
-    theirs = before + share[valid, None].astype(np.float32) * (after - before)
-    ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
-    # The scan's own variance keeps an overlap of empty air from counting as a match.
-    idle = 1e-3 * float(bands[views].var()) * ours.size + 1e-30
-    return float((np.square(ours - theirs).sum() + idle) / (np.square(ours).sum() + np.square(theirs).sum() + idle))
+
+def _rolled(geometry: Geometry, degrees: float) -> Geometry:
+    geometry = geometry.changed(detector_roll=geometry.detector_roll + degrees)
+    if not isinstance(geometry, Trajectory):
+        return geometry
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    frames = geometry.frames.copy()
+    frames[:, 2:] = np.array([[cos, sin], [-sin, cos]]) @ frames[:, 2:]
+    return geometry.changed(frames=frames)
+
+
+def _notes(found: Alignment, geometry: Geometry, scale: float) -> tuple[str, ...]:
+    """`geometry` is the corrected one, and `scale` its pixels in one of those examined."""
+    if found.column is None:
+        return (found.trouble,)
+    axis, place = Estimate(scale * found.axis.change, scale * found.axis.margin), geometry.describe_axis()
+    if found.axis.exceeds(_NEGLIGIBLE):
+        notes = [f"the images move the axis by {axis.change:+.2f} ± {axis.margin:.2f} px, to {place}"]
+    elif found.explained and found.axis.bound <= _TIGHT_AXIS:
+        notes = [f"the images confirm the axis at {place}, to within {max(axis.bound, 0.1):.1f} px"]
+    elif found.explained:
+        notes = [f"the axis could not be checked closer than {axis.bound:.1f} px, and stays at {place}"]
+    else:
+        notes = [f"the axis could not be checked, since opposite rays agree poorly, and stays at {place}"]
+
+    if found.direction == "opposite":
+        notes.append("the images show the opposite direction of rotation, so the angles were negated")
+    elif found.direction == "unknown" and _may_be_reversed(geometry):
+        notes.append("the direction of rotation could not be checked")
+    if found.rolled:
+        change = f"{found.roll.change:+.2f} ± {found.roll.margin:.2f}°"
+        notes.append(f"the images change the detector's roll by {change}, to {geometry.detector_roll:.2f}°")
+    elif found.roll.bound > _TIGHT_ROLL and geometry.detector_shape[0] > 1:
+        closer = f" closer than {found.roll.bound:.1f}°" if found.roll.bound < 10 else ""
+        notes.append(f"the detector's roll could not be checked{closer}")
+    return (*notes, found.trouble) if found.trouble else tuple(notes)

@@ -13,7 +13,7 @@ from ..lazy import Lazy
 from ..options import Option
 from ..progress import Progress, Steps, stepwise, within
 from . import corrections
-from .alignment import align, corrected
+from .alignment import align, checked
 
 _IN_MEMORY = 2**28  # values; a larger result stays lazy
 _PREVIEW_WIDTH = 256
@@ -26,7 +26,7 @@ def prepare(
     *,
     centre: Annotated[
         float | Literal["auto", "keep"],
-        Option("Axis column (px)", "auto finds it, keep leaves it, or give the column before binning"),
+        Option("Axis column (px)", "auto checks it, keep takes it as stated, or give the column before binning"),
     ] = "auto",
     flip: Annotated[
         bool, Option("Flip the direction of rotation", "For a volume that looks doubled or smeared")
@@ -38,7 +38,9 @@ def prepare(
 ) -> Steps[Scan]:
     """The scan cleaned, centred, cropped and binned, with its geometry updated. Its `notes` say what changed.
 
-    `centre="auto"` also checks the direction of rotation against the images; `flip` then reverses the outcome.
+    `centre="auto"` checks the axis, the direction of rotation and the detector's roll against the images, unless that
+    was done on opening. `"keep"` gives all three as they were stated, and undoes a check made on opening. A number is
+    the axis column. `flip` then reverses the direction. The outcome counts as stated from then on.
     """
     yield Progress("Checking the axis", 0)
     scan = Scan.of(scan)
@@ -50,13 +52,10 @@ def prepare(
         scan = scan.settled()
         geometry = scan.geometry.with_axis_at(checks.number("centre", centre))
         scan = scan.changed(geometry=geometry).noted(f"axis set to {geometry.describe_axis()}")
-    elif scan.correction or checks.choice("centre, unless a number,", centre, ("auto", "keep")) == "keep":
-        scan = scan.settled()
+    elif checks.choice("centre, unless a number,", centre, ("auto", "keep")) == "keep":
+        scan = scan.as_stated()
     else:
-        geometry, notes = corrected(scan.geometry, scan.geometry, align(scan))
-        scan = scan.changed(geometry=geometry).noted(
-            *notes or [f"the images confirm the axis at {geometry.describe_axis()}"]
-        )
+        scan = checked(scan).accepted()
     if flip:
         scan = scan.changed(geometry=scan.geometry.reversed()).noted("direction of rotation flipped")
 
@@ -77,9 +76,10 @@ def prepare(
 
 def find_centre(scan: Scan) -> float:
     """The detector column on which the rotation axis projects, counted from the first pixel's centre."""
-    if not (found := align(Scan.of(scan))):
+    column = align(Scan.of(scan)).column
+    if column is None:
         raise ValueError("the axis cannot be found: the scan needs views 180° apart that show the same part")
-    return found.column
+    return column
 
 
 @dataclass(frozen=True, eq=False, repr=False)

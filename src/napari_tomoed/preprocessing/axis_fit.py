@@ -1,0 +1,190 @@
+"""The axis about which opposite rays agree best, and how far from the truth it may be.
+
+The constants were chosen on seeds 0 and 1 of benchmarks/alignment.py, so that no correct scan there is changed.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, ndimage
+
+from ..grid import Floats
+from ..lazy import Array
+from .mismatch import Axis, Mismatch
+from .opposite_rays import OppositeRays
+
+_FINE, _COARSE = 0.06, 0.3  # shares of the travel between views, that the fit and the judgement blur away
+_SEARCHED_ROWS, _FEWEST_ROWS_FOR_ROLL, _MOST_STEPS = 8, 8, 12
+_LEAST_OVERLAP = 0.15  # of the largest that any axis gives
+_LEAST_COHERENCE = 0.5  # between the slopes at the two ends; below this they are mostly noise
+_DEVIATIONS = 6.0  # in a margin; so many because the errors of measured scans have long tails
+_FEW_DIRECTIONS = 9  # with this many, the scatter of the cells shows half of the variance
+_MOTION_LEFT = 0.4  # the error of interpolating between views, over what interpolating changes
+_DIVERGENCE_LEFT = 0.3  # the error that a cone gives the roll, over the most that it could
+_NEGLIGIBLE_ROLL = math.radians(0.05)
+_MATCHED = 0.2  # with a mismatch above this, the ends do not show the same thing
+_EXACT = 1e-4  # no measured scan is expected to have less mismatch
+_CLEARLY = 3.0  # the evidence by which one fit must beat another; a wrong one reached 2.4
+
+
+class Estimate(NamedTuple):
+    """A change of the stated value. The true one lies within `margin` of it."""
+
+    change: float
+    margin: float
+
+    def exceeds(self, negligible: float) -> bool:
+        return abs(self.change) > negligible + self.margin
+
+    @property
+    def bound(self) -> float:
+        """On the error of the stated value."""
+        return abs(self.change) + self.margin
+
+
+@dataclass(frozen=True)
+class Fit:
+    axis: Axis  # with a roll only if the rays contradict the stated one
+    shift: Estimate  # mm
+    roll: Estimate  # radians
+    mismatch: float  # the power of the difference between the ends, over their own: 1 for unrelated ones
+    expected: float  # the mismatch that noise, interpolation and the cone account for
+    places: float  # how many cells the mismatch comes from
+    breadth: float  # how many whole detector rows of directions were compared
+
+    @property
+    def matches(self) -> bool:
+        return self.mismatch < _MATCHED and math.isfinite(self.shift.margin)
+
+    def beats(self, other: "Fit") -> bool:
+        """Clearly. The two may have compared different rays, so it must also do better against what it expected."""
+        times = other.mismatch / self.mismatch * min(1, self.expected / other.expected)
+        size = min(other.places, 3 * self.places) ** 0.25 * math.sqrt(min(self.breadth, other.breadth))
+        return self.matches and math.log(min(times, 30)) * size > _CLEARLY
+
+
+def fit(rays: OppositeRays) -> Fit:
+    axis, roll = Axis(_searched(rays)), Estimate(0.0, math.inf)
+    if len(rays.views.heights) >= _FEWEST_ROWS_FOR_ROLL:
+        rolled, margins = _refined(rays, axis, unknowns=2)
+        roll = Estimate(rolled.roll, margins[1])
+    axis, margins = (rolled, margins) if roll.exceeds(_NEGLIGIBLE_ROLL) else _refined(rays, axis, unknowns=1)
+
+    left = Mismatch(rays, axis, _coarse_blur(rays))
+    usual = left.noise + 2 * _MOTION_LEFT**2 * left.power(left.motion)
+    cone = left.power(left.divergence)
+    rows = 1 / (1 + cone / (np.mean(usual + 10 * _EXACT * left.signal) + 1e-30)) ** 2  # far from the plane, they differ
+    signal = rows @ left.signal + 1e-30
+    return Fit(
+        axis=axis,
+        shift=Estimate(axis.shift, margins[0]),
+        roll=roll,
+        mismatch=float(rows @ left.power(left.difference) / signal) + 1e-12,
+        expected=float(rows @ (usual + cone) / signal) + _EXACT,
+        places=_count(np.tensordot(rows, np.square(left.difference) * left.trust, 1)),
+        breadth=left.breadth,
+    )
+
+
+def _coarse_blur(rays: OppositeRays) -> float:
+    return max(rays.blur(_COARSE), len(rays.views.sides) / 200)
+
+
+def _searched(rays: OppositeRays) -> float:
+    """The best shift, to half a pixel, on rows near the source's plane that show something."""
+    views, known = rays.views, np.isfinite(rays.values)
+    values, within_rows = np.nan_to_num(rays.values), (0, 2, 3)
+    means = values.sum(within_rows, keepdims=True) / np.maximum(known.sum(within_rows, keepdims=True), 1)
+    values = (values - means) * known
+    contrast = np.square(values).sum(within_rows)
+    rows = np.flatnonzero(contrast >= 0.1 * contrast.max())
+    rows = rows[np.argsort(np.abs(views.heights[rows]) if views.curvature else -contrast[rows])[:_SEARCHED_ROWS]]
+    known = known[:, rows].astype(float)
+    values, cover = ndimage.gaussian_filter1d([values[:, rows], known], _coarse_blur(rays), axis=3)
+    values *= known / np.maximum(cover, 1e-6)
+
+    # Columns u and n − u mirror each other, so each sum over the overlap is a convolution, by n.
+    size = 2 * len(views.sides)
+    ours, theirs = np.moveaxis(fft.rfft([known, values, values**2], size, axis=3), 1, 0)
+
+    def summed(our_power: int, their_power: int) -> Floats:
+        return fft.irfft((ours[our_power] * theirs[their_power]) @ rays.trust, size)
+
+    overlap, total, squares = summed(0, 0), summed(1, 0) + summed(0, 1), summed(2, 0) + summed(0, 2)
+    difference, spread = squares - 2 * summed(1, 1), squares - total**2 / np.maximum(2 * overlap, 1e-6)
+    overlap, difference, spread = (part.sum(axis=0) for part in (overlap, difference, spread))
+    idle = 0.01 * np.abs(overlap) * np.square(values).sum() / max(known.sum(), 1) + 1e-30  # so that air is no match
+    scores = np.where(overlap > _LEAST_OVERLAP * overlap.max(), (difference + idle) / (spread + idle), np.inf)
+    return float(views.sides[0] + scores.argmin() / 2 * views.pitch)
+
+
+def _refined(rays: OppositeRays, axis: Axis, unknowns: int) -> tuple[Axis, list[float]]:
+    """Reweighted Gauss-Newton from coarse to fine, for the shift or for shift and roll. Also gives their margins."""
+    views = rays.views
+    finest, widest = rays.blur(_FINE), len(views.sides) / 24
+    blur = max(_coarse_blur(rays), widest if unknowns > 1 else 0)
+    pixels = np.array([1, np.ptp(views.heights) / 2]) / views.pitch  # per mm and per radian
+    for _ in range(_MOST_STEPS):
+        mismatch = Mismatch(rays, axis, blur)
+        if (influence := _influence(mismatch, unknowns)) is None:
+            if blur > widest:
+                break
+            blur = finest = 2 * blur  # noise hides the slopes
+            continue
+        step = np.zeros(2)
+        step[:unknowns] = (influence * mismatch.difference).sum(axis=(1, 2, 3))
+        length = np.abs(step * pixels).max() / blur
+        axis = Axis(*(axis + step / max(1, length)).tolist())
+        if blur == finest and length < 0.02:
+            break
+        blur = max(finest, blur / 3) if length < 0.5 else blur
+    if influence is None:
+        return axis, [math.inf] * unknowns
+    variances = [_variance(mismatch, one) for one in influence]
+    if unknowns > 1:
+        variances[1] += _variance_by_height(mismatch, influence[1])
+    return axis, (_DEVIATIONS * np.sqrt(variances) + 2 * np.abs(step[:unknowns])).tolist()
+
+
+def _influence(mismatch: Mismatch, unknowns: int) -> Array | None:
+    """How much each cell's difference moves each unknown. None if the rays do not determine them."""
+    evidence, effect = [mismatch.by_side], [mismatch.by_side]
+    if unknowns > 1:
+        sideways, upwards = mismatch.by_roll
+        effect.append(sideways + upwards)
+        evidence.append(sideways if mismatch.in_cone else effect[1])  # a cone moves detail up and down as a roll does
+    weighted = np.array(evidence) * mismatch.weights
+    products = (weighted.reshape(2 * unknowns, -1) @ np.reshape(effect, (2 * unknowns, -1)).T).astype(float)
+    same, opposite = products[::2, ::2] + products[1::2, 1::2], products[::2, 1::2] + products[1::2, ::2]
+    curvature = 2 * opposite  # each end's slope times the other's, in which their noise does not add up
+    if curvature[0, 0] <= 0 or not (np.abs(np.diag(curvature)) > _LEAST_COHERENCE * np.abs(np.diag(same + opposite))).all():
+        return None
+    if abs(np.linalg.det(curvature)) <= 1e-6 * abs(np.diag(curvature).prod()):
+        return None
+    return -np.tensordot(np.linalg.inv(curvature).astype(np.float32), weighted.sum(axis=1), 1)
+
+
+def _variance(mismatch: Mismatch, influence: Array) -> float:
+    """From the scatter of the cells' pulls, which add up where they share a cause, and from interpolating."""
+    pulls = influence * mismatch.difference
+    by_pixel = pulls.sum(axis=2)  # rings and flat-field errors are the same in all views
+    by_quarter = [part.sum() for part in np.array_split(by_pixel, 4, axis=1)]  # scatter is smooth
+    directions = _count((np.square(influence) / mismatch.weights).sum(axis=(0, 1)))
+    random = (np.square(pulls).sum() + np.square(by_pixel).sum()) * (1 + _FEW_DIRECTIONS / directions)
+    motion = _MOTION_LEFT * (influence * (mismatch.motion[0] - mismatch.motion[1])).sum()
+    return float(random + np.square(by_quarter).sum() + motion**2)
+
+
+def _variance_by_height(mismatch: Mismatch, influence: Array) -> float:
+    """In a cone, a leaning edge seems to move sideways in proportion to its height, just as under a roll."""
+    by_quarter = [part.sum() for part in np.array_split(influence * mismatch.difference, 4)]
+    cone = _DIVERGENCE_LEFT * np.abs(influence * mismatch.divergence.sum(axis=0)).sum(axis=(0, 1))
+    return float(np.square(by_quarter).sum() + np.square(cone).sum())
+
+
+def _count(sizes: Array) -> float:
+    """How many of these matter."""
+    shares = sizes / max(float(sizes.sum()), 1e-30)
+    return 1 / max(float(np.square(shares).sum()), 1 / sizes.size)
