@@ -14,6 +14,8 @@ class PreparePanel(Panel):
         super().__init__(napari_viewer, "Prepare")
         self.add_layer_choice("scan", "Scan", "Projections with their geometry", is_scan)
         self.form = self.add_form(ted.prepare)
+        self._settled: Any = None  # the layer whose geometry the user has just decided
+        self.scan.changed.connect(self._another_scan)
         self.action(
             "sweep",
             "Sweep the axis",
@@ -29,7 +31,13 @@ class PreparePanel(Panel):
     def hint(self) -> str:
         if self.scan.value is None:
             raise ValueError("Open a scan first, or use Import scan.")
-        return f"The axis is now at {self.scan.value.metadata['geometry'].describe_axis()}."
+        known = self.scan.value.metadata
+        if known.get("correction"):
+            found = ["it has yet to be checked against the images"]
+        else:
+            found = known["checked"].notes if known.get("checked") else []
+        sentences = [f"the axis is now at {known['geometry'].describe_axis()}", *found]
+        return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
 
     def call(self) -> Call:
         self.hint()
@@ -48,3 +56,13 @@ class PreparePanel(Panel):
             self.reset_choices()
             self.scan.value = layer
             self.form.fill(**{name: one.default for name, one in self.form.declared.items()})  # they are applied now
+            if call.options.keys() & {"centre", "flip"}:  # the next run must not check what was just decided
+                self.form.fill(centre="keep")
+                self._settled = layer
+
+    def _another_scan(self) -> None:
+        """A keep that we filled in would undo the check of another scan."""
+        if self._settled not in (None, self.scan.value):
+            self._settled = None
+            if self.centre.value == "keep":
+                self.form.fill(centre="auto")

@@ -17,11 +17,14 @@ from ..trajectory import Trajectory
 from .axis_fit import Estimate, Fit, fit
 from .opposite_rays import is_level_circle, opposite_rays, pixels_at, reduced, upright_views
 
+Direction = Literal["as stated", "opposite", "unknown"]
+
 _NEGLIGIBLE = 0.2  # pixels
 _TIGHT_AXIS, _TIGHT_ROLL = 1.0, 0.5  # pixels and degrees, to which a value must be known to count as confirmed
 _MODEL_ERROR = 1e-3  # the mismatch from scatter, hardening and drift; the measured castings have 0.3e-3 and 3e-3
 _EXPLAINED, _UNEXPLAINED = 4, 12  # times the expected mismatch; 95% and 99.5% of correct scans stay below
 _BROAD = 6  # directions; with fewer, a large mismatch may come from the gaps between the views
+_SHORT = 120  # degrees without a view, that make a scan a short one
 _UNKNOWN = Estimate(0.0, math.inf)
 
 
@@ -33,7 +36,7 @@ class Alignment:
     axis: Estimate = _UNKNOWN  # pixels
     roll: Estimate = _UNKNOWN  # degrees
     rolled: bool = False  # the stated roll is contradicted
-    direction: Literal["as stated", "opposite", "unknown"] = "unknown"
+    direction: Direction = "unknown"
     explained: bool = False  # the best geometry makes the opposite rays agree as well as can be expected
     trouble: str = ""  # why there is no estimate, or why it is not to be relied on
 
@@ -76,7 +79,9 @@ def align(scan: Scan) -> Alignment:
     if not is_level_circle(geometry):
         return Alignment(trouble="the axis could not be checked: that needs a circular orbit and an upright detector")
     small = reduced(scan)
-    best, direction = _best_fit(small) if small else (None, "unknown")
+    angles = np.sort(geometry.angles % 360)
+    short = bool(np.diff(angles, append=angles[0] + 360).max() > _SHORT)
+    best, direction = _best_fit(small, short) if small else (None, "unknown")
     if not small or not best:
         return Alignment(trouble="the axis could not be checked: the scan has no opposite rays")
     if _fits_better_transposed(small, best):
@@ -103,7 +108,7 @@ def align(scan: Scan) -> Alignment:
     )
 
 
-def _best_fit(scan: Scan) -> tuple[Fit | None, Literal["as stated", "opposite", "unknown"]]:
+def _best_fit(scan: Scan, short: bool) -> tuple[Fit | None, Direction]:
     """For the stated direction of rotation, unless the other is clearly better."""
     views = upright_views(scan)
     rays = opposite_rays(views)
@@ -112,9 +117,12 @@ def _best_fit(scan: Scan) -> tuple[Fit | None, Literal["as stated", "opposite", 
     if not stated or not rays:
         return stated, "unknown"
     opposite = fit(rays)
-    if opposite.beats(stated):
+    if opposite.beats(stated, short):
         return opposite, "opposite"
-    return stated, "as stated" if stated.beats(opposite) else "unknown"
+    if opposite.matches and opposite.mismatch < stated.mismatch:  # the axis must hold for either direction
+        margin = math.hypot(stated.shift.margin, 2 * (stated.shift.change - opposite.shift.change))
+        return replace(stated, shift=Estimate(stated.shift.change, margin)), "unknown"
+    return stated, "as stated" if stated.beats(opposite, short) else "unknown"
 
 
 def _may_be_reversed(geometry: Geometry) -> bool:
@@ -128,8 +136,8 @@ def _fits_better_transposed(scan: Scan, best: Fit) -> bool:
     geometry = scan.geometry
     swapped = geometry.changed(detector_shape=geometry.detector_shape[::-1], pixel_size=geometry.pixel_size[::-1])
     transposed = reduced(Scan(scan.data.transpose(0, 2, 1), swapped))
-    rival = transposed and _best_fit(transposed)[0]
-    return bool(rival and rival.beats(best) and rival.mismatch < best.mismatch / 4)
+    rival = transposed and _best_fit(transposed, short=False)[0]
+    return bool(rival and rival.beats(best, short=False) and rival.mismatch < best.mismatch / 4)
 
 
 def _rolled(geometry: Geometry, degrees: float) -> Geometry:

@@ -1,6 +1,6 @@
 """The axis about which opposite rays agree best, and how far from the truth it may be.
 
-The constants were chosen on seeds 0 and 1 of benchmarks/alignment.py, so that no correct scan there is changed.
+The constants were chosen on seeds 0 to 2 of benchmarks/alignment.py, so that no correct scan there is changed.
 """
 
 import math
@@ -26,7 +26,8 @@ _DIVERGENCE_LEFT = 0.3  # the error that a cone gives the roll, over the most th
 _NEGLIGIBLE_ROLL = math.radians(0.05)
 _MATCHED = 0.2  # with a mismatch above this, the ends do not show the same thing
 _EXACT = 1e-4  # no measured scan is expected to have less mismatch
-_CLEARLY = 3.0  # the evidence by which one fit must beat another; a wrong one reached 2.4
+_CLEARLY, _CLEARLY_IF_SHORT = 1.6, 2.3  # the evidence by which one fit must beat another; wrong ones reached 1.2 and 2
+_WORST_CONE = 30  # times the expected effect of a cone, which a leaning part can reach
 
 
 class Estimate(NamedTuple):
@@ -51,18 +52,19 @@ class Fit:
     roll: Estimate  # radians
     mismatch: float  # the power of the difference between the ends, over their own: 1 for unrelated ones
     expected: float  # the mismatch that noise, interpolation and the cone account for
-    places: float  # how many cells the mismatch comes from
-    breadth: float  # how many whole detector rows of directions were compared
+    cone: float  # the cone's part of that
+    breadth: float  # directions compared, each by its share of the detector's width
 
     @property
     def matches(self) -> bool:
         return self.mismatch < _MATCHED and math.isfinite(self.shift.margin)
 
-    def beats(self, other: "Fit") -> bool:
-        """Clearly. The two may have compared different rays, so it must also do better against what it expected."""
-        times = other.mismatch / self.mismatch * min(1, self.expected / other.expected)
-        size = min(other.places, 3 * self.places) ** 0.25 * math.sqrt(min(self.breadth, other.breadth))
-        return self.matches and math.log(min(times, 30)) * size > _CLEARLY
+    def beats(self, other: "Fit", short: bool) -> bool:
+        """Clearly. In a `short` scan the two compare different rays, which the cone may have set apart differently."""
+        theirs = other.mismatch - short * _WORST_CONE * other.cone
+        times = theirs / self.mismatch * min(1, self.expected / other.expected)
+        evidence = math.log(np.clip(times, 1, 5)) * min(self.breadth, other.breadth) ** 0.75
+        return self.matches and evidence > (_CLEARLY_IF_SHORT if short else _CLEARLY)
 
 
 def fit(rays: OppositeRays) -> Fit:
@@ -83,7 +85,7 @@ def fit(rays: OppositeRays) -> Fit:
         roll=roll,
         mismatch=float(rows @ left.power(left.difference) / signal) + 1e-12,
         expected=float(rows @ (usual + cone) / signal) + _EXACT,
-        places=_count(np.tensordot(rows, np.square(left.difference) * left.trust, 1)),
+        cone=float(rows @ cone / signal),
         breadth=left.breadth,
     )
 
@@ -144,7 +146,7 @@ def _refined(rays: OppositeRays, axis: Axis, unknowns: int) -> tuple[Axis, list[
         return axis, [math.inf] * unknowns
     variances = [_variance(mismatch, one) for one in influence]
     if unknowns > 1:
-        variances[1] += _variance_by_height(mismatch, influence[1])
+        variances[1] += _variance_by_height(mismatch, influence[1], rays.directions)
     return axis, (_DEVIATIONS * np.sqrt(variances) + 2 * np.abs(step[:unknowns])).tolist()
 
 
@@ -159,7 +161,10 @@ def _influence(mismatch: Mismatch, unknowns: int) -> Array | None:
     products = (weighted.reshape(2 * unknowns, -1) @ np.reshape(effect, (2 * unknowns, -1)).T).astype(float)
     same, opposite = products[::2, ::2] + products[1::2, 1::2], products[::2, 1::2] + products[1::2, ::2]
     curvature = 2 * opposite  # each end's slope times the other's, in which their noise does not add up
-    if curvature[0, 0] <= 0 or not (np.abs(np.diag(curvature)) > _LEAST_COHERENCE * np.abs(np.diag(same + opposite))).all():
+    if (
+        curvature[0, 0] <= 0
+        or not (np.abs(np.diag(curvature)) > _LEAST_COHERENCE * np.abs(np.diag(same + opposite))).all()
+    ):
         return None
     if abs(np.linalg.det(curvature)) <= 1e-6 * abs(np.diag(curvature).prod()):
         return None
@@ -177,11 +182,12 @@ def _variance(mismatch: Mismatch, influence: Array) -> float:
     return float(random + np.square(by_quarter).sum() + motion**2)
 
 
-def _variance_by_height(mismatch: Mismatch, influence: Array) -> float:
+def _variance_by_height(mismatch: Mismatch, influence: Array, directions: Floats) -> float:
     """In a cone, a leaning edge seems to move sideways in proportion to its height, just as under a roll."""
     by_quarter = [part.sum() for part in np.array_split(influence * mismatch.difference, 4)]
     cone = _DIVERGENCE_LEFT * np.abs(influence * mismatch.divergence.sum(axis=0)).sum(axis=(0, 1))
-    return float(np.square(by_quarter).sum() + np.square(cone).sum())
+    uncancelled = abs(cone @ np.exp(2j * np.deg2rad(directions)))  # it changes sign as the part turns by 90°
+    return float(np.square(by_quarter).sum() + np.square(cone).sum() + uncancelled**2)
 
 
 def _count(sizes: Array) -> float:

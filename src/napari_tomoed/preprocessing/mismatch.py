@@ -33,7 +33,7 @@ class Mismatch:
         self._heights = self._views.heights[:, None, None].astype(np.float32)
         self._ends = self._mirrored(rays.values)
         self._slopes = np.gradient(self._ends, np.float32(self._views.pitch), axis=2)
-        self._known = np.isfinite(self._slopes.sum(axis=0))
+        self._known = np.isfinite(self._ends + self._slopes).all(axis=0)
         self._kernel = _gaussians(2 * half, blur)
         self._cover = self._kernel @ self._known.astype(np.float32)
         self.trust, self.in_cone = rays.trust, bool(self._views.curvature)

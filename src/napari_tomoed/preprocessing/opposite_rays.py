@@ -48,6 +48,7 @@ class OppositeRays:
     views: Views
     values: Array  # interpolated between views
     motion: Array  # by how much that changed them from the nearest view
+    directions: Floats  # degrees
     reach: Floats  # degrees, over which each direction's rays were interpolated
 
     @property
@@ -121,7 +122,7 @@ def opposite_rays(views: Views) -> OppositeRays | None:
     before, after = (np.moveaxis(views.values[:, side, view], 0, 1) for view in (first, second))
     share = np.where(np.isnan(far), np.nan, share).astype(np.float32)[:, None]
     values, motion = before + share * (after - before), (share - share.round().clip(0, 1)) * (after - before)
-    return OppositeRays(views, values, motion, reach[best])
+    return OppositeRays(views, values, motion, directions[usable[best]], reach[best])
 
 
 def pixels_at(geometry: Geometry, heights: Floats, sides: Floats) -> Floats:
