@@ -1,8 +1,8 @@
 """How often the check of the geometry harms a correct scan, and how often it mends a wrong one.
 
-    python benchmarks/alignment.py correct|offset|reversed|rolled|transposed|measured [count] [seed]
+    python benchmarks/alignment.py correct|offset|reversed|rolled|transposed|measured|measured-offset [count] [seed]
 
-The random scans are exact chords through ellipsoids and boxes. `measured` needs TOMOED_TEST_DATA.
+The random scans are exact chords through ellipsoids and boxes. The measured ones need TOMOED_TEST_DATA.
 """
 
 import os
@@ -118,6 +118,11 @@ def random_images(rng, geometry):
     return values.astype(np.float32)
 
 
+def displaced(rng, geometry):
+    """With the axis 1 to 12 px aside."""
+    return geometry.with_axis_at(geometry.axis_column + rng.choice([-1, 1]) * 12 ** rng.random())
+
+
 def random_case(fault, seed):
     """A scan whose stated geometry has the fault, and its true geometry."""
     rng = np.random.default_rng(seed)
@@ -126,7 +131,7 @@ def random_case(fault, seed):
         rng, beams.get(fault, ("cone", "fan", "parallel")), fault in ("rolled", "transposed")
     )
     if fault == "offset":
-        true = stated.with_axis_at(stated.axis_column + rng.choice([-1, 1]) * 12 ** rng.random())
+        true = displaced(rng, stated)
     if fault == "reversed":
         true = stated.reversed()
     if fault == "rolled":
@@ -154,14 +159,15 @@ def measured_scans():
         yield ted.prepare(ted.Scan(values - values.min(), geometry))
 
 
-def measured_cases(count, seed):
-    """Some views of a measured scan, with the geometry that all its views give."""
+def measured_cases(count, seed, offset=False):
+    """Some views of a measured scan, and the geometry that all its views give."""
     scans, rng = list(measured_scans()), np.random.default_rng(seed)
     for number in range(count):
         full = scans[(0, -1, -2, rng.integers(1, len(scans) - 2))[number % 4]]
         apart = (full.geometry.angles[:, None] - random_angles(rng) + 180) % 360 - 180
         views = np.unique(np.abs(apart).argmin(axis=0))
-        yield ted.Scan(full.data[views], full.geometry.select(views)), full.geometry.select(views)
+        true = full.geometry.select(views)
+        yield ted.Scan(full.data[views], displaced(rng, true) if offset else true), true
 
 
 def outcome(scan, true):
@@ -188,7 +194,7 @@ def outcome(scan, true):
 def survey(fault, count, seed):
     random_cases = (random_case(fault, (seed, number)) for number in range(count))
     counts, seconds = Counter(), 0.0
-    for scan, true in measured_cases(count, seed) if fault == "measured" else random_cases:
+    for scan, true in measured_cases(count, seed, "offset" in fault) if "measured" in fault else random_cases:
         start = time.process_time()
         counts.update({name: int(holds) for name, holds in outcome(scan, true).items()})
         seconds += time.process_time() - start

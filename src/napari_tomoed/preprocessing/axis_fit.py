@@ -1,6 +1,6 @@
 """The axis about which opposite rays agree best, and how far from the truth it may be.
 
-The constants were chosen on seeds 0 to 2 of benchmarks/alignment.py, so that no correct scan there is changed.
+The constants were chosen on seeds 0, 1, 2 and 11 of benchmarks/alignment.py, so that no correct scan there is changed.
 """
 
 import math
@@ -25,6 +25,7 @@ _MOTION_LEFT = 0.4  # the error of interpolating between views, over what interp
 _DIVERGENCE_LEFT = 0.3  # the error that a cone gives the roll, over the most that it could
 _NEGLIGIBLE_ROLL = math.radians(0.05)
 _MATCHED = 0.2  # with a mismatch above this, the ends do not show the same thing
+_ALL_JUMPING = 0.05  # the mismatch at which interpolating may be no better than taking the nearest view
 _EXACT = 1e-4  # no measured scan is expected to have less mismatch
 _CLEARLY, _CLEARLY_IF_SHORT = 1.6, 2.3  # the evidence by which one fit must beat another; wrong ones reached 1.2 and 2
 _WORST_CONE = 30  # times the expected effect of a cone, which a leaning part can reach
@@ -79,11 +80,16 @@ def fit(rays: OppositeRays) -> Fit:
     cone = left.power(left.divergence)
     rows = 1 / (1 + cone / (np.mean(usual + 10 * _EXACT * left.signal) + 1e-30)) ** 2  # far from the plane, they differ
     signal = rows @ left.signal + 1e-30
+    mismatch = float(rows @ left.power(left.difference) / signal) + 1e-12
+
+    # Detail that jumps by more than its width from view to view cannot be interpolated, and leaves a mismatch.
+    jumping = min(1, math.sqrt(max(mismatch - rows @ left.noise / signal, 0) / _ALL_JUMPING))
+    slip = jumping * rays.slip * rays.views.pitch / math.sqrt(max(left.breadth / 3, 1))  # neighbours share views
     return Fit(
         axis=axis,
-        shift=Estimate(axis.shift, margins[0]),
+        shift=Estimate(axis.shift, math.hypot(margins[0], slip)),
         roll=roll,
-        mismatch=float(rows @ left.power(left.difference) / signal) + 1e-12,
+        mismatch=mismatch,
         expected=float(rows @ (usual + cone) / signal) + _EXACT,
         cone=float(rows @ cone / signal),
         breadth=left.breadth,
@@ -146,7 +152,7 @@ def _refined(rays: OppositeRays, axis: Axis, unknowns: int) -> tuple[Axis, list[
         return axis, [math.inf] * unknowns
     variances = [_variance(mismatch, one) for one in influence]
     if unknowns > 1:
-        variances[1] += _variance_by_height(mismatch, influence[1], rays.directions)
+        variances[1] = _with_cone(variances[1], mismatch, influence[1], rays.directions)
     return axis, (_DEVIATIONS * np.sqrt(variances) + 2 * np.abs(step[:unknowns])).tolist()
 
 
@@ -182,12 +188,13 @@ def _variance(mismatch: Mismatch, influence: Array) -> float:
     return float(random + np.square(by_quarter).sum() + motion**2)
 
 
-def _variance_by_height(mismatch: Mismatch, influence: Array, directions: Floats) -> float:
-    """In a cone, a leaning edge seems to move sideways in proportion to its height, just as under a roll."""
+def _with_cone(variance: float, mismatch: Mismatch, influence: Array, directions: Floats) -> float:
+    """The roll's variance. In a cone, a leaning edge seems to move sideways by its height, just as under a roll."""
     by_quarter = [part.sum() for part in np.array_split(influence * mismatch.difference, 4)]
     cone = _DIVERGENCE_LEFT * np.abs(influence * mismatch.divergence.sum(axis=0)).sum(axis=(0, 1))
     uncancelled = abs(cone @ np.exp(2j * np.deg2rad(directions)))  # it changes sign as the part turns by 90°
-    return float(np.square(by_quarter).sum() + np.square(cone).sum() + uncancelled**2)
+    variance += np.square(by_quarter).sum() + np.square(cone).sum() + uncancelled**2
+    return float(variance * (1 + (uncancelled / (cone.sum() + 1e-30)) ** 2))
 
 
 def _count(sizes: Array) -> float:

@@ -102,7 +102,7 @@ class Mismatch:
         for stack, sides in zip(stacks, (self._sides, -self._sides), strict=True):
             columns = (shift + sides * math.cos(roll) + heights * math.sin(roll) - views.sides[0]) / views.pitch
             risen = heights * (math.cos(roll) - 1) - sides * math.sin(roll)
-            ends.append(sampled(stack, np.arange(len(heights))[:, None] + risen / step, columns))
+            ends.append(sampled(stack, np.arange(len(heights), dtype=float)[:, None] + risen / step, columns))
         return np.array(ends)
 
     def _cells(self, rays: Array) -> Array:

@@ -21,7 +21,7 @@ from ..trajectory import Trajectory
 _MOST_VIEWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_RAYS = 256, 64, 512, 2**16  # these bound the time
 _DIRECTIONS = (8, 48)  # at least and at most, where the scan has them
 _FEWEST_VIEWS, _FEWEST_COLUMNS = 4, 16
-_FURTHEST = 35  # degrees, over which views are interpolated at most
+_WIDEST_GAP = 70  # degrees, between views that are interpolated
 _LEAST_BLUR = 1.5  # pixels; with less, interpolation smooths the noise unevenly and draws the axis to half pixels
 _CIRCULAR = 0.01  # of its distance, by which the source may leave a level circle
 
@@ -61,6 +61,13 @@ class OppositeRays:
         """From 1 down to 0, for directions that were interpolated much further than the best quarter."""
         usual = max(np.quantile(self.travel, 0.25), 0.5)
         return (1 / (1 + (self.travel / (1.5 * usual)) ** 4)).astype(np.float32)
+
+    @property
+    def slip(self) -> float:
+        """Pixels, by which such detail would move the axis if the nearest views were taken for opposite ones."""
+        apart = np.abs((self.directions[:, None] - self.views.angles + 90) % 180 - 90).min(axis=1)
+        slips = len(self.views.sides) / 3 * np.deg2rad(np.minimum(apart, self.reach))
+        return float(np.average(slips, weights=self.trust))
 
     def blur(self, share: float) -> float:
         """Pixels, that hide this share of the usual travel."""
@@ -117,12 +124,13 @@ def opposite_rays(views: Views) -> OppositeRays | None:
         return None
     reach = np.sqrt(np.nanmean(reach[:, usable] ** 2, axis=0))
     best = _best_of_each_sector(reach, int(np.clip(_MOST_RAYS // views.values[..., 0].size, *_DIRECTIONS)))
-    first, second, share, far = (part[..., usable[best]] for part in stencil)
-    side = np.arange(len(fan))[:, None]
-    before, after = (np.moveaxis(views.values[:, side, view], 0, 1) for view in (first, second))
-    share = np.where(np.isnan(far), np.nan, share).astype(np.float32)[:, None]
+    chosen, side = usable[best], np.arange(len(fan))[:, None]
+    before, after = (
+        np.moveaxis(views.values[:, side, view[..., chosen]], 0, 1) for view in (stencil.first, stencil.second)
+    )
+    share = np.where(np.isnan(stencil.reach), np.nan, stencil.share).astype(np.float32)[:, None, :, chosen]
     values, motion = before + share * (after - before), (share - share.round().clip(0, 1)) * (after - before)
-    return OppositeRays(views, values, motion, directions[usable[best]], reach[best])
+    return OppositeRays(views, values, motion, directions[chosen], reach[best])
 
 
 def pixels_at(geometry: Geometry, heights: Floats, sides: Floats) -> Floats:
@@ -211,10 +219,11 @@ def _stencil(angles: Floats, wanted: Floats) -> _Stencil:
     candidates = np.searchsorted(ring, wanted, "right") - 1 + np.array([0, -1, 1])[:, None, None, None]
     behind, ahead = wanted - ring[candidates], ring[candidates + 1] - wanted
     share = behind / np.maximum(behind + ahead, 1e-9)
-    reach = np.where(np.abs(share - 0.5) < 1.55, np.sqrt(np.abs(behind * ahead)), np.inf)
+    bridged = (behind + ahead <= _WIDEST_GAP) | (np.minimum(np.abs(behind), np.abs(ahead)) < 0.01)
+    reach = np.where(bridged & (np.abs(share - 0.5) < 1.55), np.sqrt(np.abs(behind * ahead)), np.inf)
     best = np.where(reach[0] < 1.5 * reach.min(axis=0) + 1e-3, 0, reach.argmin(axis=0))[None]
     left, share, reach = (np.take_along_axis(part, best, axis=0)[0] for part in (candidates, share, reach))
-    furthest = min(_FURTHEST, 1.5 * float(np.quantile(np.diff(ring), 0.7)))
-    return _Stencil(
-        views[left % len(views)], views[(left + 1) % len(views)], share, np.where(reach <= furthest, reach, np.nan)
-    )
+    gaps = np.diff(ring)
+    steps = gaps[gaps <= max(_WIDEST_GAP, gaps.min())]
+    reach[reach > min(_WIDEST_GAP / 2, 1.5 * np.quantile(steps, 0.7))] = np.nan
+    return _Stencil(views[left % len(views)], views[(left + 1) % len(views)], share, reach)
