@@ -1,6 +1,6 @@
 """The axis about which opposite rays agree best, and how far from the truth it may be.
 
-The constants were chosen on seeds 0, 1, 2 and 11 of benchmarks/alignment.py, so that no correct scan there is changed.
+The constants were chosen on seeds 0, 1, 2, 11 and 100 of benchmarks/alignment.py, so that no correct scan there is changed.
 """
 
 import math
@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, ndimage
 
 from ..grid import Floats
 from ..lazy import Array
@@ -26,8 +25,10 @@ _DIVERGENCE_LEFT = 0.3  # the error that a cone gives the roll, over the most th
 _NEGLIGIBLE_ROLL = math.radians(0.05)
 _MATCHED = 0.2  # with a mismatch above this, the ends do not show the same thing
 _ALL_JUMPING = 0.05  # the mismatch at which interpolating may be no better than taking the nearest view
+_LEAST_BREADTH = 0.1  # over less, anything may match
 _EXACT = 1e-4  # no measured scan is expected to have less mismatch
 _CLEARLY, _CLEARLY_IF_SHORT = 1.6, 2.3  # the evidence by which one fit must beat another; wrong ones reached 1.2 and 2
+_OTHER_RAYS = 1.2  # times, by which the mismatch may differ merely because other rays are compared
 _WORST_CONE = 30  # times the expected effect of a cone, which a leaning part can reach
 
 
@@ -58,11 +59,11 @@ class Fit:
 
     @property
     def matches(self) -> bool:
-        return self.mismatch < _MATCHED and math.isfinite(self.shift.margin)
+        return self.mismatch < _MATCHED and self.breadth > _LEAST_BREADTH and math.isfinite(self.shift.margin)
 
     def beats(self, other: "Fit", short: bool) -> bool:
         """Clearly. In a `short` scan the two compare different rays, which the cone may have set apart differently."""
-        theirs = other.mismatch - short * _WORST_CONE * other.cone
+        theirs = (other.mismatch - _WORST_CONE * other.cone) / _OTHER_RAYS if short else other.mismatch
         times = theirs / self.mismatch * min(1, self.expected / other.expected)
         evidence = math.log(np.clip(times, 1, 5)) * min(self.breadth, other.breadth) ** 0.75
         return self.matches and evidence > (_CLEARLY_IF_SHORT if short else _CLEARLY)
@@ -102,6 +103,8 @@ def _coarse_blur(rays: OppositeRays) -> float:
 
 def _searched(rays: OppositeRays) -> float:
     """The best shift, to half a pixel, on rows near the source's plane that show something."""
+    from scipy import ndimage
+
     views, known = rays.views, np.isfinite(rays.values)
     values, within_rows = np.nan_to_num(rays.values), (0, 2, 3)
     means = values.sum(within_rows, keepdims=True) / np.maximum(known.sum(within_rows, keepdims=True), 1)
@@ -115,10 +118,10 @@ def _searched(rays: OppositeRays) -> float:
 
     # Columns u and n − u mirror each other, so each sum over the overlap is a convolution, by n.
     size = 2 * len(views.sides)
-    ours, theirs = np.moveaxis(fft.rfft([known, values, values**2], size, axis=3), 1, 0)
+    ours, theirs = np.moveaxis(np.fft.rfft([known, values, values**2], size, axis=3), 1, 0)
 
     def summed(our_power: int, their_power: int) -> Floats:
-        return fft.irfft((ours[our_power] * theirs[their_power]) @ rays.trust, size)
+        return np.fft.irfft((ours[our_power] * theirs[their_power]) @ rays.trust, size)
 
     overlap, total, squares = summed(0, 0), summed(1, 0) + summed(0, 1), summed(2, 0) + summed(0, 2)
     difference, spread = squares - 2 * summed(1, 1), squares - total**2 / np.maximum(2 * overlap, 1e-6)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ..grid import Floats
 from ..lazy import Array
@@ -42,6 +41,8 @@ class Mismatch:
     @cached_property
     def weights(self) -> Array:
         """Small where the ends differ nearby, as where detail moves fast or lies far from the source's plane."""
+        from scipy import ndimage
+
         squares = np.square(self.difference)
         local, cover = (ndimage.uniform_filter(part, _NEIGHBOURS) for part in (squares, self._cover))
         mean = self.power(self.difference).sum() / max(float((self._cover * self.trust).sum()), 1e-9)
