@@ -1,6 +1,6 @@
 """The axis about which opposite rays agree best, and how far from the truth it may be.
 
-The constants were chosen on seeds 0, 1, 2, 11 and 100 of benchmarks/alignment.py, so that no correct scan there is changed.
+The constants were chosen on seeds 0, 1, 2, 11, 100 and 101 of benchmarks/alignment.py, to leave correct scans alone.
 """
 
 import math
@@ -22,6 +22,7 @@ _DEVIATIONS = 6.0  # in a margin; so many because the errors of measured scans h
 _FEW_DIRECTIONS = 9  # with this many, the scatter of the cells shows half of the variance
 _MOTION_LEFT = 0.4  # the error of interpolating between views, over what interpolating changes
 _DIVERGENCE_LEFT = 0.3  # the error that a cone gives the roll, over the most that it could
+_ONE_SIDED = 3  # times its variance, that a roll gains if a cone shows it from one direction only
 _NEGLIGIBLE_ROLL = math.radians(0.05)
 _MATCHED = 0.2  # with a mismatch above this, the ends do not show the same thing
 _ALL_JUMPING = 0.05  # the mismatch at which interpolating may be no better than taking the nearest view
@@ -197,7 +198,7 @@ def _with_cone(variance: float, mismatch: Mismatch, influence: Array, directions
     cone = _DIVERGENCE_LEFT * np.abs(influence * mismatch.divergence.sum(axis=0)).sum(axis=(0, 1))
     uncancelled = abs(cone @ np.exp(2j * np.deg2rad(directions)))  # it changes sign as the part turns by 90°
     variance += np.square(by_quarter).sum() + np.square(cone).sum() + uncancelled**2
-    return float(variance * (1 + (uncancelled / (cone.sum() + 1e-30)) ** 2))
+    return float(variance * (1 + _ONE_SIDED * (uncancelled / (cone.sum() + 1e-30)) ** 2))
 
 
 def _count(sizes: Array) -> float:
