@@ -1,6 +1,6 @@
 """The axis about which opposite rays agree best, and how far from the truth it may be.
 
-The constants were chosen on seeds 0, 1, 2, 11, 100 and 101 of benchmarks/alignment.py, to leave correct scans alone.
+The constants were chosen on seeds 0 to 2, 11 and 100 to 102 of benchmarks/alignment.py, to leave correct scans alone.
 """
 
 import math
@@ -60,7 +60,8 @@ class Fit:
 
     @property
     def matches(self) -> bool:
-        return self.mismatch < _MATCHED and self.breadth > _LEAST_BREADTH and math.isfinite(self.shift.margin)
+        needed = _LEAST_BREADTH + self.mismatch / _MATCHED  # a poorer match must hold over more rays
+        return self.mismatch < _MATCHED and self.breadth > needed and math.isfinite(self.shift.margin)
 
     def beats(self, other: "Fit", short: bool) -> bool:
         """Clearly. In a `short` scan the two compare different rays, which the cone may have set apart differently."""
