@@ -64,7 +64,7 @@ def prepare(
     if despeckle:
         scan = scan.changed(corrections.despeckled(scan.data)).noted("bad pixels removed")
     if rings:
-        scan = scan.changed(corrections.without_rings(scan.data)).noted("rings removed")
+        scan = scan.changed(corrections.without_rings(scan.data, scan.geometry)).noted("rings removed")
     if rows or columns:
         scan = scan.noted(f"cropped to rows {rows or 'all'} and columns {columns or 'all'}")
     if checks.whole("binning", binning) > 1:
@@ -129,9 +129,10 @@ def preview(scan: Scan, *, backend: Backend = "auto") -> Steps[Any]:
 
 
 def _central_slice(scan: Scan) -> tuple[Scan, Grid]:
-    """The slice in the source's plane, and the rows that see it."""
+    """The slice in which the central ray meets the axis, and the rows that see it."""
     whole = scan.grid
-    level = np.clip(0, *(whole.offset[0] + side * (whole.extent[0] - whole.voxel_size[0]) / 2 for side in (-1, 1)))
+    reach = (whole.extent[0] - whole.voxel_size[0]) / 2
+    level = np.clip(scan.geometry.beam_height, whole.offset[0] - reach, whole.offset[0] + reach)
     grid = Grid((1, *whole.shape[1:]), whole.voxel_size, (level, *whole.offset[1:]))
     return scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded(), grid
 
