@@ -1,6 +1,6 @@
 """The default α's error over the best α's, for TV. Needs TOMOED_TEST_DATA.
 
-python benchmarks/alpha.py [measured | unbinned | coarse | simulated | workload | hardened] …   the tables
+python benchmarks/alpha.py [measured | unbinned | coarse | simulated | small | workload | hardened] …   the tables
 python benchmarks/alpha.py fit     fits the constants of `reconstruction/validation.py` on the parts in FITTED
 python benchmarks/alpha.py start   fits the constants of `predicted_alpha` on those parts
 """
@@ -50,6 +50,13 @@ def unbinned_cases():
 def coarse_cases():
     for name, binning in [("tooth", 5), ("04c", 6), ("bar", 8), ("casting", 12)]:
         yield from from_full_scan(name, measured.load(name, binning), designed=False)
+
+
+def small_cases():
+    """Walls of one voxel, whose detail passes for noise."""
+    part = ted.Volume(ted.shepp_logan(40, 0.1).data[14:26])
+    for label, views in itertools.product(("20 dB", "30 dB", "40 dB"), VIEWS):
+        yield "head", f"{label}, small", ted.simulate(part, cone(views, 150, (16, 48), 1.9), NOISES[label]), part
 
 
 def workload_cases(names=("cooler", "laminate", "foam")):
@@ -117,7 +124,11 @@ def fit():
     real, made = sorted(FITTED & {*measured.NAMES}), sorted(FITTED & {*parts.PARTS})
     trials = []
     for *_, scan, truth in itertools.chain(
-        measured_cases(real, designed=False), coarse_cases(), simulated_cases(made), hardened_cases(made[::2])
+        measured_cases(real, designed=False),
+        coarse_cases(),
+        small_cases(),
+        simulated_cases(made),
+        hardened_cases(made[::2]),
     ):
         found = finish(cross_validate(*problem_of(scan, truth)))
         trials.append((found, *errors_around(found.corrected(), scan, truth)[:2]))

@@ -51,7 +51,9 @@ def seconds(job):
 def times_in(source):
     threads = dict.fromkeys(("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     environment = os.environ | threads | ({"PYTHONPATH": source} if source else {})
-    return json.loads(subprocess.run([sys.executable, __file__], env=environment, capture_output=True, check=True).stdout)
+    return json.loads(
+        subprocess.run([sys.executable, __file__], env=environment, capture_output=True, check=True).stdout
+    )
 
 
 if __name__ == "__main__":

@@ -108,13 +108,18 @@ def _tune(name: str, indices: Indices, pair: Pair, recipe: Recipe) -> Steps[tupl
     problem = example.problem(Parameters(np.ones(len(indices)), 1.0))
     stopping = Stopping(pace * 50, 0.01)
     trials = Trials(
-        problem, f"Trying the views, {name}", lambda solver: float(example.loss(solver.x)), stopping, 0.03 / pace
+        problem,
+        f"Trying the views, {name}",
+        lambda solver: float(example.loss(solver.x)),
+        stopping,
+        hasty=not example.model_error,
     )
     start, lowest = generous_alpha(example.setting, problem.regularizer, len(indices)), example.predicted_alpha() / 500
     if not example.is_noisy:
         start = 2 * example.predicted_alpha()
         lowest = start / 2 ** (5 * pace - 1)
-    return (yield from least_score(trials, start, lowest)), min(trials.scores.values())
+    alpha, _ = yield from least_score(trials, start, lowest)
+    return alpha, min(trials.scores.values())
 
 
 def _converged_error(views: Tuned, pair: Pair, recipe: Recipe) -> Steps[float]:

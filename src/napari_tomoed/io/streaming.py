@@ -100,7 +100,10 @@ def _checked_slab(scan: Scan, slab: Grid, window: Any, backend: Any) -> Steps["R
 
 
 def _slab(scan: Scan, grid: Grid, slices: slice, window: str, backend: str, array: Any) -> Steps[None]:
+    from ..projection import backends
     from ..reconstruction.fdk import fdk
 
     slab = _grid_of(slices, grid)
-    array[slices] = (yield from fdk(scan, slab, window, backend)).data if scan.geometry.vectors().sees(slab) else 0
+    array[slices] = (
+        (yield from fdk(scan, slab, window, backends.choose(backend))).data if scan.geometry.vectors().sees(slab) else 0
+    )

@@ -11,7 +11,7 @@ from ..data import Array, Scan
 from ..grid import Floats, Grid
 from ..lazy import Lazy
 from ..options import Option
-from ..progress import Progress, Steps, stepwise, within
+from ..progress import Progress, Steps, finish, stepwise, within
 from . import corrections
 from .alignment import align, checked
 
@@ -97,22 +97,20 @@ class CentreSweep:
 @stepwise
 def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto") -> Steps[CentreSweep]:
     """FDK of the central slice with the axis moved by up to `reach` pixels either way, to judge by eye."""
-    from ..reconstruction.api import reconstruct
+    from ..projection import backends
+    from ..reconstruction.fdk import fdk
 
     yield Progress("Reading the central rows", 0)
     scan, step = Scan.of(scan).settled(), checks.number("step", step, positive=True)
     count = int(checks.number("reach", reach, positive=True) / step)
     if count > 200:
         raise ValueError(f"reach is limited to 200 steps, and {reach} is {count} steps of {step}")
-    scan, grid = _central_slice(scan)
+    (scan, grid), backend = _central_slice(scan), backends.choose(backend)
     columns, slices = scan.geometry.axis_column + step * np.arange(-count, count + 1), []
     for number, column in enumerate(columns):
         yield Progress(f"Axis at column {column:.2f}", number / len(columns))
-        slices.append(
-            reconstruct(
-                scan.changed(geometry=scan.geometry.with_axis_at(column)), "fdk", grid, backend=backend
-            ).volume.data[0]
-        )
+        moved = scan.changed(geometry=scan.geometry.with_axis_at(column))
+        slices.append(finish(fdk(moved, grid, "ramp", backend)).data[0])
     return CentreSweep(columns, np.array(slices), grid)
 
 

@@ -36,7 +36,7 @@ def filtered(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Reconst
     backends.require_memory(backend := backends.choose(backend), 5 * grid.size, f"reconstructing a {grid.shape} volume")
     volume = yield from within(fdk(scan, grid, checks.choice("filter", window, WINDOWS), backend), 0, 0.95)
     left = yield from within(residual_of_fdk(scan, volume, backend), 0.95, 1, preview=None)
-    return Reconstruction(volume, "fdk", backend, "direct", replace(left, setting_at_fault=blame.for_fdk(scan, grid)))
+    return Reconstruction(volume, "fdk", backend, "direct", left)
 
 
 def decomposed(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[tuple[Spectrum, Surroundings]]:

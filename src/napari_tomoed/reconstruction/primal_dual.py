@@ -12,6 +12,7 @@ from .problem import Problem
 from .solver import Solver
 
 _RELAXATION = 1.8
+_NOISE_SHARE = 0.24  # of the noise's pull; more would slow solves at 20 dB, and less those of few views at 40 dB
 # The shares of the step condition ‖Σ^½ K τ^½‖ ≤ 1 that the two duals take. They may add to more than 1,
 # because interpolation makes A small at the high frequencies where ∇ is large.
 _DATA_SHARE, _SLOPES_SHARE = 0.75, 0.55
@@ -45,7 +46,8 @@ class PrimalDual(Solver):
         norm = view_norm(geometry, grid)
         # The fewer the views, the more of the volume only TV decides, and the longer the best primal step.
         sparsity = np.clip(0.006 * max(grid.shape[1:]) * weights.max() / weights.sum(), 0.01, 0.06)
-        step = min(sparsity * problem.attenuation / problem.alpha, 1000 / norm)
+        # The best step is the size of x over that of the duals, which α sets until noise takes over.
+        step = min(sparsity * problem.attenuation / max(problem.alpha, _NOISE_SHARE * problem.noise_pull), 1000 / norm)
         # A shadow that the detector cuts off would end in a step, which the ramp amplifies beyond the step condition.
         columns, (first, last) = geometry.detector_shape[1], geometry.vectors().outline(grid)
         self._mirrored = first[1] < -1 or last[1] > columns

@@ -29,6 +29,7 @@ class Problem:
     l2: float = 0.0
     view_weights: tuple[float, ...] | None = None  # c; all 1 if not given
     window: Window = WHOLE  # the voxels that were asked for; the others are a margin
+    noise_pull: float = 0.0  # on a voxel, in α's unit; for step sizes, where it is known
 
     @cached_property
     def weights(self) -> Tensor:

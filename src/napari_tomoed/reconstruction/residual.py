@@ -1,22 +1,22 @@
 """How well a volume explains its scan."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from ..data import Array, Scan, Volume
 from ..grid import Grid
-from ..lazy import Lazy
 from ..progress import Steps
 from ..projection.operator import Projector
+from . import blame
 from .coarse import Outside
 from .estimates import NoiseProfile, spread_views
 from .surroundings import surroundings
 
 _VIEWS, _VIEWS_OF_FDK = 12, 3  # that are compared
-_PIXELS = 2**16  # from which the noise is estimated
+_PIXELS = 2**14  # from which the noise is estimated
 _BLUR_OF_FDK = 3  # voxels; it interpolates twice
 _NOISE_SLACK = 1.3  # for the error of the noise's estimate
 _MOST_EXCESS = 0.1  # `benchmarks/residual.py` shows right and wrong scans on either side of this
@@ -50,10 +50,9 @@ class Residual:
         return sizes if self.explained else f"does not explain its scan ({sizes}); likely cause: {self.cause}"
 
 
-def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, of_fdk: bool = False) -> Residual:
-    """Over some of the views, and the rays that meet the volume."""
-    views, blur = (_VIEWS_OF_FDK, _BLUR_OF_FDK) if of_fdk else (_VIEWS, 1)
-    scan = scan.select(spread_views(scan, views + 1)[:views])  # the last may repeat the first
+def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, blur: int = 1) -> Residual:
+    """Over some of the views, and the rays that meet the volume, which resolves `blur` voxels."""
+    scan = _some_views(scan, _VIEWS)
     scan = scan.cropped(*scan.geometry.vectors().shadow(volume.grid)).loaded()
     left = scan.data - Projector(scan.geometry, volume.grid, backend)(volume.data)
     if outside:
@@ -69,13 +68,19 @@ def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, 
 
 
 def residual_of_fdk(scan: Scan, volume: Volume, backend: str) -> Steps[Residual]:
-    """FDK needs no model of what lies outside its grid, so one is made only if the residual calls for it."""
-    scan = scan.changed(Lazy.over(scan.data)).cropped(_rows_within(scan, volume.grid), slice(None))
-    if (found := residual(scan, volume, None, backend, of_fdk=True)).explained:
-        return found
-    some = scan.select(spread_views(scan, 4 * _VIEWS))
+    """FDK needs no model of what lies outside its grid, so one is made only if nothing else accounts for the residual."""
+    rows, fault = _rows_within(scan, volume.grid), blame.for_fdk(scan, volume.grid)
+    few = _some_views(scan, _VIEWS_OF_FDK).cropped(rows, slice(None))
+    found = residual(few, volume, None, backend, _BLUR_OF_FDK)
+    if found.explained or fault:
+        return replace(found, setting_at_fault=fault)
+    some = _some_views(scan, 4 * _VIEWS).cropped(rows, slice(None))
     around = yield from surroundings(some, volume.grid, backend, may_grow=False, detailed=False)
-    return residual(scan, volume, around.outside, backend, of_fdk=True) if around.outside else found
+    return residual(few, volume, around.outside, backend, _BLUR_OF_FDK)
+
+
+def _some_views(scan: Scan, most: int) -> Scan:
+    return scan.select(spread_views(scan, most + 1)[:most])  # the last may repeat the first
 
 
 def _energy(values: Array) -> float:

@@ -1,5 +1,6 @@
 """From a scan and the user's choices to a problem for the solvers."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -106,4 +107,6 @@ class Setting:
 
     def problem(self, regularizer: Regularizer, alpha: float, bounds: tuple[float, float], l2: float = 0.0) -> Problem:
         prior = regularizer if alpha else Tikhonov()
-        return Problem(self.A, self.fidelity, prior, alpha, self.attenuation, bounds, l2, window=self.window)
+        in_air = self.noise.deviations[0] * self.level_weights.mean() if isinstance(prior, TV) else 0
+        pull = float(in_air) * math.sqrt(len(self.scan.data) * self.reach_squared)
+        return Problem(self.A, self.fidelity, prior, alpha, self.attenuation, bounds, l2, None, self.window, pull)

@@ -17,7 +17,8 @@ from .solver import Solver
 ROUGH = Stopping(iterations=300, tolerance=0.05)
 MOST_TRIALS = 20  # enough for seven orders of magnitude
 _DEPTH = 300  # a search goes no further below the α that the noise calls for
-_STEADY = 0.01
+_STEADY = 0.01  # of the score, in ten iterations
+_PATIENCE = 4  # a solve goes on while it could win in so many more tens of iterations
 _PLATEAU = 0.002  # of the score
 _CLEARLY = 1.8  # a score that falls by this factor in one step is far from its least
 
@@ -30,20 +31,20 @@ def pace(problem: Problem) -> int:
 class Trials:
     """The `score` of one problem's solution at several α.
 
-    With `steady`, a solve ends early once its score changes by less than that share in ten iterations.
+    If `hasty`, a solve ends as soon as its place among the others is plain.
     """
 
     def __init__(
-        self, problem: Problem, stage: str, score: Callable[[Solver], float], stopping: Stopping, steady: float = 0
+        self, problem: Problem, stage: str, score: Callable[[Solver], float], stopping: Stopping, hasty: bool = False
     ) -> None:
-        self.problem, self._stage, self._score, self._stopping, self._steady = problem, stage, score, stopping, steady
+        self.problem, self._stage, self._score, self._stopping, self._hasty = problem, stage, score, stopping, hasty
         self.last: Solver | None = None
         self.scores: dict[float, float] = {}
 
     def at(self, alpha: float) -> Steps[float]:
         if alpha not in self.scores:
             done = 1 - 0.75 ** len(self.scores)
-            stopping = replace(self._stopping, good_enough=self._watch() if self._steady else None)
+            stopping = replace(self._stopping, good_enough=self._watch() if self._hasty else None)
             steps = solve(replace(self.problem, alpha=alpha), stopping, f"{self._stage}: α = {alpha:.3g}", self.last)
             self.last = (yield from within(steps, done, done + (1 - done) / 4)).solver
             self.scores[alpha] = self._score(self.last)
@@ -51,21 +52,27 @@ class Trials:
 
     def _watch(self) -> Callable[[Solver], bool]:
         scores, to_beat = [], min(self.scores.values(), default=0)
+        slow = len(self.scores) >= 3  # α is small by now, and scores compare only once they are steady
 
-        def good_enough(solver: Solver) -> bool:
+        def decided(solver: Solver) -> bool:
             if solver.iterations % (10 * pace(self.problem)):
                 return False
             scores.append(self._score(solver))
             if len(scores) < 2:
                 return False
-            steady = self._steady * (1 if self.scores else 3)  # the first only has to show the way
-            return abs(scores[-1] - scores[-2]) < steady * scores[-1] or scores[-1] < to_beat / _CLEARLY
+            score, gain = scores[-1], scores[-2] - scores[-1]
+            if not to_beat:  # the first only has to show the way
+                return abs(gain) < 5 * _STEADY * score
+            if slow:
+                return abs(gain) < _STEADY * score or score < to_beat / _CLEARLY
+            return score < to_beat or score - _PATIENCE * gain > to_beat
 
-        return good_enough
+        return decided
 
 
-def least_score(trials: Trials, start: float, lowest: float) -> Steps[float]:
+def least_score(trials: Trials, start: float, lowest: float) -> Steps[tuple[float, Solver]]:
     """Walk until the least score has a close neighbour on either side, and take the bottom of their parabola.
+    The solver is the last one used.
 
     `start` should be too large. From there each solve needs few iterations. At too small an α short solves are
     still drifting, and a walk that began there would stop at a false minimum.
@@ -76,12 +83,13 @@ def least_score(trials: Trials, start: float, lowest: float) -> Steps[float]:
     yield from trials.at(start)
     yield from trials.at(start / factor)
     while True:
+        assert trials.last
         alphas = sorted(trials.scores)
         scores = [trials.scores[alpha] for alpha in alphas]
         best = int(np.argmin(scores))
         level = len(alphas) > 2 and scores[1] <= scores[0] * (1 + _PLATEAU)
         if len(alphas) >= MOST_TRIALS or (best == 0 and (level or alphas[0] <= lowest)):
-            return alphas[best]
+            return alphas[best], trials.last
         if best == 0:
             step = factor**2 if scores[1] > _CLEARLY * scores[0] else factor
             yield from trials.at(max(alphas[0] / step, lowest))
@@ -92,7 +100,7 @@ def least_score(trials: Trials, start: float, lowest: float) -> Steps[float]:
             gaps = np.diff(logs)
             if gaps.max() < 1.5 * math.log(factor):
                 bend, slope, _ = np.polyfit(logs - logs[1], scores[best - 1 : best + 2], 2)
-                return alphas[best] * math.exp(-slope / (2 * bend) if bend > 0 else 0)
+                return alphas[best] * math.exp(-slope / (2 * bend) if bend > 0 else 0), trials.last
             yield from trials.at(math.exp(logs[gaps.argmax()] + gaps.max() / 2))
 
 
@@ -105,11 +113,9 @@ def search(
     """
     start, lowest = generous_alpha(setting, problem.regularizer, problem.A.range_shape[0]), problem.alpha / _DEPTH
     stopping = Stopping(100 * pace(problem), 0.01)
-    trials = Trials(problem, stage, score, stopping, _STEADY)
-    alpha = yield from within(least_score(trials, start, lowest), 0, 0.8)
-    assert trials.last
-    if setting.model_error(problem.residual(trials.last.x)):
-        trials = Trials(problem, stage, score, stopping)
-        alpha = yield from within(least_score(trials, 2.5 * alpha, lowest), 0.8, 1)
-        assert trials.last
-    return alpha, trials.last
+    alpha, last = yield from within(
+        least_score(Trials(problem, stage, score, stopping, hasty=True), start, lowest), 0, 0.8
+    )
+    if not setting.model_error(problem.residual(last.x)):
+        return alpha, last
+    return (yield from within(least_score(Trials(problem, stage, score, stopping), 2.5 * alpha, lowest), 0.8, 1))

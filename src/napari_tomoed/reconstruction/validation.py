@@ -38,7 +38,7 @@ class Traits(NamedTuple):
     hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
 
 
-_WEIGHTS = Traits(0.55, 0.83, 0.65, -0.71, -1.11)  # in log α; from `benchmarks/alpha.py fit`
+_WEIGHTS = Traits(0.64, 0.87, 0.56, -0.74, -1.39)  # in log α; from `benchmarks/alpha.py fit`
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _traits(setting: Setting, residual: Tensor, over_predicted: float) -> Traits
     quiet = np.clip(0.5 * math.log(max((_QUIET * setting.rms) ** 2 / noise, 1)), 0, 1)
     return Traits(
         misfit=softness * beyond_noise * np.interp(coverage, (_SPARSE, _DENSE), (0, 1)),
-        detail=softness * -math.log2(true_share),
+        detail=softness * beyond_noise * -math.log2(true_share),
         density=softness * np.clip(math.log2(coverage / _DENSE), -1, 1),
         exactness=quiet * (1 - beyond_noise) * np.interp(coverage, (_DENSE, 2 * _DENSE), (1, 0)),
         hardness=hardness if rows < 3 else 0,
