@@ -22,7 +22,7 @@ from napari_tomoed.reconstruction.alpha import predicted_alpha
 from napari_tomoed.reconstruction.setting import Setting
 from napari_tomoed.reconstruction.validation import Traits, cross_validate
 
-FITTED = {"casting", "bar", "tooth", "ta", "04c", "05a", "07a", "lattice", "bracket", "head", "heat sink"}
+FITTED = {"casting", "bar", "tooth", "ta", "04c", "05a", "07a", "lattice", "bone", "head", "heat sink"}
 NOISES = {"20 dB": ted.GaussianNoise(20), "30 dB": ted.GaussianNoise(30), "40 dB": ted.GaussianNoise(40)}
 NOISES["2000 photons"] = ted.PoissonNoise(2e3)
 VIEWS = (10, 30, 100)
@@ -121,15 +121,17 @@ def problem_of(scan, truth):
 
 
 def fit():
+    """Scans from the solver's own model may be 30% above the best error, and the others 50%."""
     real, made = sorted(FITTED & {*measured.NAMES}), sorted(FITTED & {*parts.PARTS})
-    trials = []
-    for *_, scan, truth in itertools.chain(
+    trials, allowed = [], []
+    for name, label, scan, truth in itertools.chain(
         measured_cases(real, designed=False),
         coarse_cases(),
         small_cases(),
         simulated_cases(made),
-        hardened_cases(made[::2]),
+        hardened_cases(made[2:]),
     ):
+        allowed.append(0.3 if name in parts.PARTS and label.removesuffix(", small") in NOISES else 0.5)
         found = finish(cross_validate(*problem_of(scan, truth)))
         trials.append((found, *errors_around(found.corrected(), scan, truth)[:2]))
 
@@ -138,7 +140,9 @@ def fit():
 
     none = np.zeros(len(Traits._fields))
     fitted = minimize(
-        lambda weights: np.mean((ratios(weights) - 1) ** 3) + 1e-3 * weights @ weights, none, method="Powell"
+        lambda weights: np.mean(((ratios(weights) - 1) / allowed) ** 3) + 1e-3 * weights @ weights,
+        none,
+        method="Powell",
     ).x
     header(*Traits._fields, "Mean ratio", "Worst ratio")
     for weights in (none, fitted):

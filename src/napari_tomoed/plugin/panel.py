@@ -159,7 +159,10 @@ class Panel(Controls):
             cancelled = "Cancelled; the best so far is kept." if value else "Cancelled."
             residual = getattr(value, "residual", None)
             if outcome == "done" and residual and not residual.explained:
-                outcome, value = "failed", f"The result {residual}."
+                outcome, value = (
+                    "failed",
+                    f"{'Done, but the' if residual.setting_at_fault else 'The'} result {residual}.",
+                )
             self.say({"done": "Done.", "cancelled": cancelled, "failed": value}[outcome], outcome == "failed")
 
 

@@ -52,6 +52,8 @@ def unused(function: Callable[..., object], method: str | Function) -> dict[str,
 
 
 def refuse_unused(function: Callable[..., object], method: str | Function, **given: object) -> None:
+    if method == "tv":  # it has a smoothing too, though only for its derivatives
+        del given["smoothing"]
     for name, parameter in unused(function, method).items():
         if not np.array_equal(np.array(given.get(name, parameter.default)), parameter.default):
             takers = ", ".join(parameter.option.methods)

@@ -34,7 +34,7 @@ class Residual:
 
     @property
     def explained(self) -> bool:
-        return self.excess <= _MOST_EXCESS
+        return self.excess <= max(_MOST_EXCESS, self.noise)
 
     @property
     def cause(self) -> str:
@@ -54,13 +54,17 @@ def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, 
     """Over some of the views, and the rays that meet the volume, which resolves `blur` voxels."""
     scan = _some_views(scan, _VIEWS)
     scan = scan.cropped(*scan.geometry.vectors().shadow(volume.grid)).loaded()
-    left = scan.data - Projector(scan.geometry, volume.grid, backend)(volume.data)
+    projected = Projector(scan.geometry, volume.grid, backend)(volume.data)
+    left = scan.data - projected
     if outside:
         left -= outside.projected(scan.geometry)
 
     footprint = np.array(scan.geometry.vectors().footprint(volume.grid))
     window = np.clip(np.round(blur / footprint), 1, left.shape[1:]).astype(int)
-    resolved = ndimage.uniform_filter(left, (1, *window))
+    # Blur carries some of a thin volume's mass out through its faces.
+    most = (blur - 1) / 2 / max(min(volume.grid.shape), blur)
+    lost = np.clip(np.vdot(left, projected) / (np.vdot(projected, projected) or 1), 0, most)
+    resolved = ndimage.uniform_filter(left - lost * projected, (1, *window))
     noise, signal = NoiseProfile(scan, _PIXELS).mean_square(), _energy(scan.data) or 1
     excess = max(0, _energy(resolved) - _NOISE_SLACK**2 * noise / window.prod())
     level = _energy(left.mean(axis=(1, 2))) / (_energy(left) or 1)
@@ -68,7 +72,7 @@ def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: str, 
 
 
 def residual_of_fdk(scan: Scan, volume: Volume, backend: str) -> Steps[Residual]:
-    """FDK needs no model of what lies outside its grid, so one is made only if nothing else accounts for the residual."""
+    """FDK needs no model of what lies outside its grid, so one is made only for a residual with no other cause."""
     rows, fault = _rows_within(scan, volume.grid), blame.for_fdk(scan, volume.grid)
     few = _some_views(scan, _VIEWS_OF_FDK).cropped(rows, slice(None))
     found = residual(few, volume, None, backend, _BLUR_OF_FDK)

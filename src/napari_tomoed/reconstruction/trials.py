@@ -77,7 +77,7 @@ def least_score(trials: Trials, start: float, lowest: float) -> Steps[tuple[floa
     `start` should be too large. From there each solve needs few iterations. At too small an α short solves are
     still drifting, and a walk that began there would stop at a false minimum.
 
-    Without noise the score falls with α for ever, so a walk downwards ends at `lowest`, or it levels off.
+    Without noise the score falls with α for ever, so a walk downwards ends at `lowest`, or where it levels off.
     """
     factor = 2.5 if trials.problem.regularizer.degree < 1.5 else 4.0
     yield from trials.at(start)
@@ -113,9 +113,8 @@ def search(
     """
     start, lowest = generous_alpha(setting, problem.regularizer, problem.A.range_shape[0]), problem.alpha / _DEPTH
     stopping = Stopping(100 * pace(problem), 0.01)
-    alpha, last = yield from within(
-        least_score(Trials(problem, stage, score, stopping, hasty=True), start, lowest), 0, 0.8
-    )
+    hasty = Trials(problem, stage, score, stopping, hasty=True)
+    alpha, last = yield from within(least_score(hasty, start, lowest), 0, 0.8)
     if not setting.model_error(problem.residual(last.x)):
         return alpha, last
     return (yield from within(least_score(Trials(problem, stage, score, stopping), 2.5 * alpha, lowest), 0.8, 1))

@@ -20,7 +20,8 @@ from .solver import Solver
 from .trials import search
 
 _SMOOTH = 0.1  # cycles per pixel: the errors of a hard beam lie below this
-_SPARSE, _DENSE = 0.1, 0.35  # views for each voxel across
+_DENSE = 0.35  # views for each voxel across
+_TAILS = 1.27, 1.42  # rms over mean size: just above that of Gaussian noise, and clearly beyond it
 _QUIET = 0.03  # of the scan's rms
 
 
@@ -31,14 +32,14 @@ class Traits(NamedTuple):
     Projections hardly show it, so the first three call for a larger α. The last two call for a smaller one.
     """
 
-    misfit: float  # beyond the noise, with enough views to cause a ripple
+    edges: float  # that stand out among the errors of dense views, as noise does not
     detail: float  # so fine that it passes for noise
     density: float  # of the views
     exactness: float  # a few views that hardly err: holding out some of their rays makes the volume less certain
     hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
 
 
-_WEIGHTS = Traits(0.64, 0.87, 0.56, -0.74, -1.39)  # in log α; from `benchmarks/alpha.py fit`
+_WEIGHTS = Traits(0.66, 1.28, 0.41, -0.68, -1.36)  # in log α; from `benchmarks/alpha.py fit`
 
 
 @dataclass(frozen=True)
@@ -63,24 +64,29 @@ def cross_validate(setting: Setting, problem: Problem) -> Steps[Validated]:
         return float(problem.residual(solver.x).abs_().mul_(held).sum(dtype=torch.float64))
 
     alpha, solver = yield from search(setting, partial, "Cross-validating α", error)
-    return Validated(alpha, _traits(setting, partial.residual(solver.x), alpha / problem.alpha), solver)
+    return Validated(alpha, _traits(setting, problem.residual(solver.x), held, alpha / problem.alpha), solver)
 
 
-def _traits(setting: Setting, residual: Tensor, over_predicted: float) -> Traits:
-    noise, (energy, smooth_energy) = setting.noise_energy, _energies(residual)
+def _traits(setting: Setting, residual: Tensor, held: Tensor, over_predicted: float) -> Traits:
+    missed = residual[held > 0].abs_()
+    tails = float(missed.square().mean().sqrt() / missed.mean().clamp(min=1e-30))
+    noise, (energy, smooth_energy) = setting.noise_energy, _energies(residual.mul_(1 - held))
     hardness = max(0, smooth_energy - 2 * _SMOOTH * noise) / (energy + 2 * noise)
     softness = (1 - hardness) ** 2  # in a hard beam, α is large enough already
+
     true_share = max(setting.noise.true_share(NOISE_FLOOR * setting.rms), 0.25)
+    quiet = np.clip(math.log(max(_QUIET * setting.rms / (true_share * math.sqrt(noise)), 1)), 0, 1)
     # Either a large α or a large residual shows that there is more to the misfit than noise.
     beyond_noise = np.clip(math.log2(max(over_predicted / true_share**NOISE_EXPONENT / 2, energy / noise)), 0, 1)
+
     views, rows, _ = residual.shape
     coverage = views / max(setting.grid.shape[1:])
-    quiet = np.clip(0.5 * math.log(max((_QUIET * setting.rms) ** 2 / noise, 1)), 0, 1)
+    density = softness * np.clip(math.log2(coverage / _DENSE), -1, 1)
     return Traits(
-        misfit=softness * beyond_noise * np.interp(coverage, (_SPARSE, _DENSE), (0, 1)),
+        edges=max(density, 0) * np.interp(tails, _TAILS, (0, 1)),
         detail=softness * beyond_noise * -math.log2(true_share),
-        density=softness * np.clip(math.log2(coverage / _DENSE), -1, 1),
-        exactness=quiet * (1 - beyond_noise) * np.interp(coverage, (_DENSE, 2 * _DENSE), (1, 0)),
+        density=density,
+        exactness=quiet * (1 - beyond_noise) * np.interp(coverage, (0.5, 1.2), (1, 0)),
         hardness=hardness if rows < 3 else 0,
     )
 
