@@ -318,3 +318,12 @@ def test_measured_stripes_are_removed(measured):
     assert np.abs(cleaned - measured.data).max() < 0.03
     stripes = np.random.default_rng(0).normal(0, 0.02, measured.data.shape[1:])
     assert (deringed(measured.data + stripes, measured.geometry) - cleaned).std() < 0.55 * 0.02
+
+
+def test_a_bright_fringe_around_the_part_does_not_hide_the_air(cone):
+    """Interpolating to a rolled detector overshoots at the outline, as refraction does."""
+    z, y, x = ted.Grid((40, 32, 32)).coordinates()
+    part = ted.Volume(0.02 * ((x**2 + y**2 < 144) & (abs(z) < 18)))
+    true = ted.simulate(part, cone(30, detector_shape=(52, 48), pixel_size=2, detector_roll=4), refine=2)
+    assert true.data.min() < -0.003
+    assert np.abs(ted.import_scan(5000 * np.exp(-true.data), true.geometry, align=False).data - true.data).max() < 1e-3

@@ -92,9 +92,9 @@ def bulge(image: Array, mask: Mask) -> tuple[float, float]:
     return float(rise), float(floor.std() / np.sqrt(floor.size))
 
 
-def floor_of(ordered: Array, tolerance: float) -> tuple[float, int]:
-    """The level of the lowest cluster of sorted values, and how many lie in it."""
-    level = ordered[_strays(len(ordered))]
+def floor_of(ordered: Array, tolerance: float, fringe: float = 0) -> tuple[float, int]:
+    """The level of the lowest cluster of sorted values, and how many lie in it. The share `fringe` may lie lower."""
+    level = ordered[max(_strays(len(ordered)), int(fringe * len(ordered)))]
     for _ in range(3):
         first, end = ordered.searchsorted(level - tolerance), ordered.searchsorted(level + tolerance, "right")
         level = ordered[(first + end - 1) // 2]

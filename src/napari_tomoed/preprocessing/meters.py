@@ -10,6 +10,7 @@ from .air import Air, Mask, find_air, floor_of
 
 _FLICKER, _FADING = 0.08, 0.3  # that is expected of a source at most: from view to view, and over the scan
 _OF_SHADOW = 0.25  # nor is a view believed to be dimmed by more than this share of its shadow's depth
+_FRINGE = 0.1  # of the air may be brighter than the beam, where refraction or sharpening rings the outline
 _OF_MASS = 0.75  # magnification and a hard beam change a shadow's sum by less than this
 
 
@@ -28,7 +29,7 @@ class FixedMeter:
 
     def read(self, image: Array, expected: float) -> float:
         ordered = np.sort(image[self.mask])
-        level, count = floor_of(ordered, self.tolerance)
+        level, count = floor_of(ordered, self.tolerance, _FRINGE)
         brighter = np.count_nonzero(image < level - 2 * self.tolerance)
         return level if 4 * count > len(ordered) and count > 2 * brighter else np.nan
 
