@@ -39,7 +39,7 @@ class Traits(NamedTuple):
     hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
 
 
-_WEIGHTS = Traits(0.66, 1.28, 0.41, -0.68, -1.36)  # in log α; from `benchmarks/alpha.py fit`
+_WEIGHTS = Traits(0.85, 1.13, 0.46, -0.61, -1.15)  # in log α; from `benchmarks/alpha.py fit`
 
 
 @dataclass(frozen=True)
