@@ -1,6 +1,7 @@
 """The check of a scan's stated axis, direction of rotation and detector roll against its images.
 
-A stated value is replaced only where the rays that were measured from both ends clearly contradict it.
+A stated value is replaced only where two witnesses together clearly contradict it: the rays that were measured from
+both ends (`axis_fit`), and the centres of mass of all views (`moments`).
 """
 
 import copy
@@ -14,18 +15,24 @@ import numpy as np
 from ..data import Scan
 from ..geometry import ConeBeam, Geometry
 from ..trajectory import Trajectory
-from .axis_fit import Estimate, Fit, fit
-from .opposite_rays import is_level_circle, opposite_rays, pixels_at, reduced, upright_views
+from .axis_fit import MODEL_ERROR, Fit, fit
+from .estimate import Estimate
+from .moments import moments
+from .opposite_rays import Views, is_level_circle, opposite_rays, pixels_at, reduced, upright_views
 
 Direction = Literal["as stated", "opposite", "unknown"]
 
 _NEGLIGIBLE = 0.2  # pixels
 _TIGHT_AXIS, _TIGHT_ROLL = 1.0, 0.5  # pixels and degrees, to which a value must be known to count as confirmed
-_MODEL_ERROR = 1e-3  # the mismatch from scatter, hardening and drift; the measured castings have 0.3e-3 and 3e-3
 _EXPLAINED, _UNEXPLAINED = 4, 12  # times the expected mismatch; 95% and 99.5% of correct scans stay below
 _BROAD = 6  # directions; with fewer, a large mismatch may come from the gaps between the views
 _SHORT = 120  # degrees without a view, that make a scan a short one
-_UNKNOWN = Estimate(0.0, math.inf)
+_UNKNOWN = Estimate()
+_NO_RAYS = "the axis could not be checked: the scan has no opposite rays that agree"
+_DISAGREEING = (
+    "no geometry explains the scan: opposite rays disagree. "
+    "The images may be transposed, the angles or distances wrong, or the part may have moved"
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Correction:
         if found.axis.exceeds(_NEGLIGIBLE):
             geometry = geometry.with_axis_at(geometry.axis_column + scale * found.axis.change)
         if found.rolled:
-            geometry = _rolled(geometry, found.roll.change)
+            geometry = geometry.changed(detector_roll=geometry.detector_roll + found.roll.change)
         if found.direction == "opposite":
             geometry = geometry.reversed()
         return geometry, _notes(found, geometry, scale)
@@ -79,50 +86,48 @@ def align(scan: Scan) -> Alignment:
     if not is_level_circle(geometry):
         return Alignment(trouble="the axis could not be checked: that needs a circular orbit and an upright detector")
     small = reduced(scan)
-    angles = np.sort(geometry.angles % 360)
-    short = bool(np.diff(angles, append=angles[0] + 360).max() > _SHORT)
-    best, direction = _best_fit(small, short) if small else (None, "unknown")
-    if not small or not best:
-        return Alignment(trouble="the axis could not be checked: the scan has no opposite rays")
-    if _fits_better_transposed(small, best):
+    if not small:
+        return Alignment(trouble=_NO_RAYS)
+    views = upright_views(small)
+    centres = moments(views)
+    best, direction = _best_fit(views, _may_be_reversed(geometry), _is_short(geometry), centres.reversal)
+    if best and _fits_better_transposed(small, best):
         return Alignment(trouble="no geometry explains the scan: its images seem to be transposed or turned by 90°")
 
-    surprise, trouble = best.mismatch / (best.expected + _MODEL_ERROR), ""
-    if surprise > _UNEXPLAINED and best.breadth >= _BROAD:
-        trouble = (
-            "no geometry explains the scan: opposite rays disagree. "
-            "The images may be transposed, the angles or distances wrong, or the part may have moved"
-        )
-    if not best.matches:
-        return Alignment(trouble=trouble or "the axis could not be checked: the scan has no opposite rays that agree")
-    stated, column = pixels_at(geometry.select(0), np.zeros(1), np.array([0, best.shift.change]))[1]
-    per_mm = geometry.magnification / geometry.pixel_size[1]
-    return Alignment(
-        column=float(geometry.axis_column + column - stated),
-        axis=Estimate(float(column - stated), best.shift.margin * per_mm),
-        roll=Estimate(*np.rad2deg(best.roll).tolist()),
-        rolled=bool(best.axis.roll),
-        direction=direction,
-        explained=surprise < _EXPLAINED,
-        trouble=trouble,
-    )
+    found, shift = Alignment(direction=direction), _UNKNOWN
+    if best and best.surprise > _UNEXPLAINED and best.breadth >= _BROAD:
+        found = replace(found, trouble=_DISAGREEING)
+    if best and best.matches:
+        roll, shift = Estimate(*np.rad2deg(best.roll).tolist()), best.shift
+        found = replace(found, roll=roll, rolled=bool(best.axis.roll), explained=best.surprise < _EXPLAINED)
+    if not found.trouble and not found.rolled:  # the centres take the stated roll and angles on trust
+        shift = shift.joined(centres.shift)
+    if math.isinf(shift.margin):
+        return Alignment(trouble=found.trouble or _NO_RAYS)
+    stated, column = pixels_at(geometry.select(0), np.zeros(1), np.array([0, shift.change]))[1]
+    axis = Estimate(float(column - stated), shift.margin * geometry.magnification / geometry.pixel_size[1])
+    return replace(found, column=geometry.axis_column + axis.change, axis=axis)
 
 
-def _best_fit(scan: Scan, short: bool) -> tuple[Fit | None, Direction]:
-    """For the stated direction of rotation, unless the other is clearly better."""
-    views = upright_views(scan)
+def _best_fit(views: Views, reversible: bool, short: bool, reversal: float = 0) -> tuple[Fit | None, Direction]:
+    """For the stated direction, unless the rays favour the other and, with the moments' `reversal`, clearly so."""
     rays = opposite_rays(views)
     stated = fit(rays) if rays else None
-    rays = opposite_rays(replace(views, angles=-views.angles)) if _may_be_reversed(scan.geometry) else None
+    rays = opposite_rays(replace(views, angles=-views.angles)) if reversible else None
     if not stated or not rays:
         return stated, "unknown"
     opposite = fit(rays)
-    if opposite.beats(stated, short):
+    if not opposite.matches or opposite.mismatch >= stated.mismatch:
+        return stated, "as stated" if stated.lead(opposite, short) - reversal > 1 else "unknown"
+    if opposite.lead(stated, short) + reversal > 1:
         return opposite, "opposite"
-    if opposite.matches and opposite.mismatch < stated.mismatch:  # the axis must hold for either direction
-        margin = math.hypot(stated.shift.margin, 2 * (stated.shift.change - opposite.shift.change))
-        return replace(stated, shift=Estimate(stated.shift.change, margin)), "unknown"
-    return stated, "as stated" if stated.beats(opposite, short) else "unknown"
+    margin = math.hypot(stated.shift.margin, 2 * (stated.shift.change - opposite.shift.change))  # to hold for both
+    return replace(stated, shift=Estimate(stated.shift.change, margin)), "unknown"
+
+
+def _is_short(geometry: Geometry) -> bool:
+    angles = np.sort(geometry.angles % 360)
+    return bool(np.diff(angles, append=angles[0] + 360).max() > _SHORT)
 
 
 def _may_be_reversed(geometry: Geometry) -> bool:
@@ -131,23 +136,13 @@ def _may_be_reversed(geometry: Geometry) -> bool:
 
 
 def _fits_better_transposed(scan: Scan, best: Fit) -> bool:
-    if best.mismatch < 2 * best.expected + _MODEL_ERROR:
+    if best.mismatch < 2 * best.expected + MODEL_ERROR:
         return False
     geometry = scan.geometry
     swapped = geometry.changed(detector_shape=geometry.detector_shape[::-1], pixel_size=geometry.pixel_size[::-1])
     transposed = reduced(Scan(scan.data.transpose(0, 2, 1), swapped))
-    rival = transposed and _best_fit(transposed, short=False)[0]
-    return bool(rival and rival.beats(best, short=False) and rival.mismatch < best.mismatch / 4)
-
-
-def _rolled(geometry: Geometry, degrees: float) -> Geometry:
-    geometry = geometry.changed(detector_roll=geometry.detector_roll + degrees)
-    if not isinstance(geometry, Trajectory):
-        return geometry
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    frames = geometry.frames.copy()
-    frames[:, 2:] = np.array([[cos, sin], [-sin, cos]]) @ frames[:, 2:]
-    return geometry.changed(frames=frames)
+    rival = transposed and _best_fit(upright_views(transposed), _may_be_reversed(swapped), short=False)[0]
+    return bool(rival and rival.lead(best, short=False) > 1 and rival.mismatch < best.mismatch / 4)
 
 
 def _notes(found: Alignment, geometry: Geometry, scale: float) -> tuple[str, ...]:
@@ -162,7 +157,7 @@ def _notes(found: Alignment, geometry: Geometry, scale: float) -> tuple[str, ...
     elif found.explained:
         notes = [f"the axis could not be checked closer than {axis.bound:.1f} px, and stays at {place}"]
     else:
-        notes = [f"the axis could not be checked, since opposite rays agree poorly, and stays at {place}"]
+        notes = [f"the axis could not be checked, since opposite rays are few or agree poorly, and stays at {place}"]
 
     if found.direction == "opposite":
         notes.append("the images show the opposite direction of rotation, so the angles were negated")

@@ -1,51 +1,38 @@
 """The axis about which opposite rays agree best, and how far from the truth it may be.
 
-The constants were chosen on seeds 0 to 2, 11 and 100 to 102 of benchmarks/alignment.py, to leave correct scans alone.
+The constants were chosen on seeds 0 to 2, 11 and 100 to 106 of benchmarks/alignment.py, to leave correct scans alone.
 """
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ..grid import Floats
 from ..lazy import Array
+from .estimate import Estimate
 from .mismatch import Axis, Mismatch
 from .opposite_rays import OppositeRays
 
+MODEL_ERROR = 1e-3  # the mismatch from scatter, hardening and drift; the measured castings have 0.3e-3 and 3e-3
 _FINE, _COARSE = 0.06, 0.3  # shares of the travel between views, that the fit and the judgement blur away
 _SEARCHED_ROWS, _FEWEST_ROWS_FOR_ROLL, _MOST_STEPS = 8, 8, 12
 _LEAST_OVERLAP = 0.15  # of the largest that any axis gives
 _LEAST_COHERENCE = 0.5  # between the slopes at the two ends; below this they are mostly noise
 _DEVIATIONS = 6.0  # in a margin; so many because the errors of measured scans have long tails
-_FEW_DIRECTIONS = 9  # with this many, the scatter of the cells shows half of the variance
+_SMOOTH = 1.5  # the error that scatter gives all quarters of the detector, over that which sets them apart
+_FEW_DIRECTIONS = 13  # with this many, the scatter of the cells shows half of the variance
 _MOTION_LEFT = 0.4  # the error of interpolating between views, over what interpolating changes
 _DIVERGENCE_LEFT = 0.3  # the error that a cone gives the roll, over the most that it could
 _ONE_SIDED = 3  # times its variance, that a roll gains if a cone shows it from one direction only
 _NEGLIGIBLE_ROLL = math.radians(0.05)
 _MATCHED = 0.2  # with a mismatch above this, the ends do not show the same thing
-_ALL_JUMPING = 0.05  # the mismatch at which interpolating may be no better than taking the nearest view
+_DOUBTFUL = 0.025  # the mismatch beyond noise, per direction compared, at which the wrong details may have been paired
 _LEAST_BREADTH = 0.1  # over less, anything may match
 _EXACT = 1e-4  # no measured scan is expected to have less mismatch
 _CLEARLY, _CLEARLY_IF_SHORT = 1.6, 2.3  # the evidence by which one fit must beat another; wrong ones reached 1.2 and 2
 _OTHER_RAYS = 1.2  # times, by which the mismatch may differ merely because other rays are compared
 _WORST_CONE = 30  # times the expected effect of a cone, which a leaning part can reach
-
-
-class Estimate(NamedTuple):
-    """A change of the stated value. The true one lies within `margin` of it."""
-
-    change: float
-    margin: float
-
-    def exceeds(self, negligible: float) -> bool:
-        return abs(self.change) > negligible + self.margin
-
-    @property
-    def bound(self) -> float:
-        """On the error of the stated value."""
-        return abs(self.change) + self.margin
 
 
 @dataclass(frozen=True)
@@ -63,16 +50,21 @@ class Fit:
         needed = _LEAST_BREADTH + self.mismatch / _MATCHED  # a poorer match must hold over more rays
         return self.mismatch < _MATCHED and self.breadth > needed and math.isfinite(self.shift.margin)
 
-    def beats(self, other: "Fit", short: bool) -> bool:
-        """Clearly. In a `short` scan the two compare different rays, which the cone may have set apart differently."""
+    @property
+    def surprise(self) -> float:
+        return self.mismatch / (self.expected + MODEL_ERROR)
+
+    def lead(self, other: "Fit", short: bool) -> float:
+        """From 0 if this is no better to over 1 if it clearly is. In a `short` scan the two compare different rays,
+        which the cone may have set apart differently."""
         theirs = (other.mismatch - _WORST_CONE * other.cone) / _OTHER_RAYS if short else other.mismatch
         times = theirs / self.mismatch * min(1, self.expected / other.expected)
         evidence = math.log(np.clip(times, 1, 5)) * min(self.breadth, other.breadth) ** 0.75
-        return self.matches and evidence > (_CLEARLY_IF_SHORT if short else _CLEARLY)
+        return evidence / (_CLEARLY_IF_SHORT if short else _CLEARLY) if self.matches else 0.0
 
 
 def fit(rays: OppositeRays) -> Fit:
-    axis, roll = Axis(_searched(rays)), Estimate(0.0, math.inf)
+    axis, roll = Axis(_searched(rays)), Estimate()
     if len(rays.views.heights) >= _FEWEST_ROWS_FOR_ROLL:
         rolled, margins = _refined(rays, axis, unknowns=2)
         roll = Estimate(rolled.roll, margins[1])
@@ -86,11 +78,12 @@ def fit(rays: OppositeRays) -> Fit:
     mismatch = float(rows @ left.power(left.difference) / signal) + 1e-12
 
     # Detail that jumps by more than its width from view to view cannot be interpolated, and leaves a mismatch.
-    jumping = min(1, math.sqrt(max(mismatch - rows @ left.noise / signal, 0) / _ALL_JUMPING))
-    slip = jumping * rays.slip * rays.views.pitch / math.sqrt(max(left.breadth / 3, 1))  # neighbours share views
+    jumping, breadth = max(mismatch - rows @ left.noise / signal, 0), max(left.breadth, _LEAST_BREADTH)
+    slip = rays.slip * rays.views.pitch * math.sqrt(jumping / max(breadth / 3, 1))  # neighbours share views
+    doubt = 1 + (jumping / breadth / _DOUBTFUL) ** 2
     return Fit(
         axis=axis,
-        shift=Estimate(axis.shift, math.hypot(margins[0], slip)),
+        shift=Estimate(axis.shift, float(doubt * math.hypot(margins[0], slip))),
         roll=roll,
         mismatch=mismatch,
         expected=float(rows @ (usual + cone) / signal) + _EXACT,
@@ -157,7 +150,7 @@ def _refined(rays: OppositeRays, axis: Axis, unknowns: int) -> tuple[Axis, list[
         return axis, [math.inf] * unknowns
     variances = [_variance(mismatch, one) for one in influence]
     if unknowns > 1:
-        variances[1] = _with_cone(variances[1], mismatch, influence[1], rays.directions)
+        variances[1] = _roll_variance(variances[1], mismatch, influence[1], rays.directions)
     return axis, (_DEVIATIONS * np.sqrt(variances) + 2 * np.abs(step[:unknowns])).tolist()
 
 
@@ -183,22 +176,22 @@ def _influence(mismatch: Mismatch, unknowns: int) -> Array | None:
 
 
 def _variance(mismatch: Mismatch, influence: Array) -> float:
-    """From the scatter of the cells' pulls, which add up where they share a cause, and from interpolating."""
+    """From the scatter of the cells' pulls, which add up where they share a cause."""
     pulls = influence * mismatch.difference
     by_pixel = pulls.sum(axis=2)  # rings and flat-field errors are the same in all views
     by_quarter = [part.sum() for part in np.array_split(by_pixel, 4, axis=1)]  # scatter is smooth
     directions = _count((np.square(influence) / mismatch.weights).sum(axis=(0, 1)))
     random = (np.square(pulls).sum() + np.square(by_pixel).sum()) * (1 + _FEW_DIRECTIONS / directions)
-    motion = _MOTION_LEFT * (influence * (mismatch.motion[0] - mismatch.motion[1])).sum()
-    return float(random + np.square(by_quarter).sum() + motion**2)
+    return float(random + _SMOOTH**2 * np.square(by_quarter).sum())
 
 
-def _with_cone(variance: float, mismatch: Mismatch, influence: Array, directions: Floats) -> float:
-    """The roll's variance. In a cone, a leaning edge seems to move sideways by its height, just as under a roll."""
+def _roll_variance(variance: float, mismatch: Mismatch, influence: Array, directions: Floats) -> float:
+    """With the errors of interpolating. And in a cone, a leaning edge seems to move sideways as under a roll."""
     by_quarter = [part.sum() for part in np.array_split(influence * mismatch.difference, 4)]
     cone = _DIVERGENCE_LEFT * np.abs(influence * mismatch.divergence.sum(axis=0)).sum(axis=(0, 1))
     uncancelled = abs(cone @ np.exp(2j * np.deg2rad(directions)))  # it changes sign as the part turns by 90°
-    variance += np.square(by_quarter).sum() + np.square(cone).sum() + uncancelled**2
+    motion = _MOTION_LEFT * (influence * (mismatch.motion[0] - mismatch.motion[1])).sum()
+    variance += np.square(by_quarter).sum() + np.square(cone).sum() + uncancelled**2 + motion**2
     return float(variance * (1 + _ONE_SIDED * (uncancelled / (cone.sum() + 1e-30)) ** 2))
 
 

@@ -19,6 +19,7 @@ from ..lazy import Array, Lazy
 from ..trajectory import Trajectory
 
 _MOST_VIEWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_RAYS = 256, 64, 512, 2**16  # these bound the time
+_SPREAD_VIEWS = 24  # from all round, for the moments
 _DIRECTIONS = (8, 48)  # at least and at most, where the scan has them
 _FEWEST_VIEWS, _FEWEST_COLUMNS = 4, 16
 _WIDEST_GAP = 70  # degrees, between views that are interpolated
@@ -93,8 +94,8 @@ def is_level_circle(geometry: Geometry) -> bool:
 
 
 def reduced(scan: Scan) -> Scan | None:
-    """The views that may have opposite rays, binned and loaded. None if there are too few."""
-    chosen, (rows, columns) = _opposed_views(scan.geometry), scan.geometry.detector_shape
+    """The views that tell most of the axis, binned and loaded. None if there are too few."""
+    chosen, (rows, columns) = _telling_views(scan.geometry), scan.geometry.detector_shape
     if len(chosen) < _FEWEST_VIEWS or columns < _FEWEST_COLUMNS:
         return None
     lazy = Scan(Lazy.over(scan.data), scan.geometry).select(chosen)
@@ -185,16 +186,22 @@ def _seen(geometry: Geometry) -> tuple[Floats, Floats]:
     )
 
 
-def _opposed_views(geometry: Geometry) -> NDArray[np.intp]:
-    """One view for each angle. Of very many, some of those with another across from them, give or take the fan."""
+def _telling_views(geometry: Geometry) -> NDArray[np.intp]:
+    """One view for each angle. Of very many, some from all round, and more of those that have another across from
+    them, give or take the fan."""
     angles, views = np.unique(geometry.angles.round(3) % 360, return_index=True)
     if len(angles) < _FEWEST_VIEWS:
         return views
     half_fan = geometry.detector_shape[1] * geometry.pixel_size[1] / 2 / getattr(geometry, "source_detector", np.inf)
     reach = 2 * np.rad2deg(np.arctan(half_fan)) + 8 * np.median(np.diff(angles))
     turns = np.r_[angles - 360, angles, angles + 360, angles + 720]
-    views = views[np.searchsorted(turns, angles + 180 + reach) > np.searchsorted(turns, angles + 180 - reach)]
-    return views[np.linspace(0, len(views) - 1, min(len(views), _MOST_VIEWS)).round().astype(int)]
+    opposed = np.searchsorted(turns, angles + 180 + reach) > np.searchsorted(turns, angles + 180 - reach)
+    others = _thinned(views[~opposed], math.ceil(_SPREAD_VIEWS * np.mean(~opposed)))
+    return np.union1d(_thinned(views[opposed], _MOST_VIEWS), others)
+
+
+def _thinned(views: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    return views[np.linspace(0, len(views) - 1, min(len(views), most)).round().astype(int)]
 
 
 def _directions(angles: Floats) -> Floats:
