@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from truth import chords
 
 import napari_tomoed as ted
 from napari_tomoed.plugin.layer_data import as_layer_data
 from napari_tomoed.preprocessing import alignment
+from napari_tomoed.preprocessing.estimate import Estimate
 from napari_tomoed.trajectory import Trajectory, from_vectors
 
 SURVEY = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks/alignment.py"))
@@ -63,6 +64,41 @@ def test_most_faults_are_mended_and_no_wrong_axis_is_confirmed(fault, mended, le
     assert not counts["axis said to be confirmed, and over 1 px off"]
 
 
+@pytest.mark.parametrize("seed", [(103, 848), (106, 355), (106, 617), (105, 239), (201, 58), (201, 888), (201, 909)])
+def test_a_match_of_the_wrong_details_or_a_slight_lead_changes_nothing(seed):
+    assert SURVEY["outcome"](*SURVEY["random_case"]("correct", seed))["unchanged"]
+
+
+@given(st.floats(2, 5), st.sampled_from([-1, 1]), st.floats(0, 360))
+@settings(max_examples=10, deadline=None)
+def test_the_centres_of_mass_give_the_axis_without_opposite_rays(offset, sign, start):
+    stated = ted.ParallelBeam(detector_shape=(48, 64), pixel_size=1, angles=start + np.linspace(0, 125, 20))
+    true = replace(stated, axis_offset=sign * offset)
+    values = images(true)
+    assert ted.prepare(ted.Scan(values, stated)).geometry.axis_column == pytest.approx(true.axis_column, abs=0.2)
+    assert ted.prepare(ted.Scan(values, true)).geometry == true
+
+
+def test_the_centres_of_a_part_wider_than_the_detector_are_not_trusted():
+    true = ted.ParallelBeam(detector_shape=(4, 48), pixel_size=1, angles=np.linspace(0, 125, 20), axis_offset=6)
+    scan = ted.prepare(ted.Scan(images(true, [(22, (0, 0, 0))]), true))
+    assert scan.geometry == true
+    assert "could not be checked" in said(scan)
+
+
+def test_the_axis_of_the_tooth_is_found_from_part_of_its_half_turn(data):
+    full = ted.read(data / "dxchange/tooth").select(slice(0, 150, 8))
+    stated = full.geometry.with_axis_at(full.geometry.axis_column + 4)
+    found = ted.prepare(ted.Scan(full.data, stated)).geometry
+    assert found.axis_column == pytest.approx(full.geometry.axis_column, abs=0.3)
+
+
+def test_witnesses_that_disagree_are_less_sure_than_either():
+    assert Estimate(3, 1).joined(Estimate(3, 1)) == pytest.approx((3, 0.5**0.5))
+    assert Estimate(3, 1).joined(Estimate()) == (3, 1)
+    assert not Estimate(3, 1).joined(Estimate(0, 1)).exceeds(0)
+
+
 @pytest.mark.parametrize("roll", [4, -4, 1.5, -1])
 @pytest.mark.parametrize("beam", ["cone", "parallel"])
 def test_an_unstated_roll_is_found(beam, roll):
@@ -105,6 +141,7 @@ def test_a_measured_trajectory_is_mended_ray_by_ray():
     part = [(False, np.array(centre, float), np.full(3, radius), np.eye(3), 1) for radius, centre in BALLS]
     found = ted.prepare(ted.Scan(SURVEY["chords"](true, part), trajectory(STATED))).geometry
     assert isinstance(found, Trajectory)
+    assert found.detector_roll == pytest.approx(4, abs=0.3)
     points = np.array([centre for _, centre in BALLS], float)
     np.testing.assert_allclose(found.vectors().project(points)[:2], true.vectors().project(points)[:2], atol=0.25)
 

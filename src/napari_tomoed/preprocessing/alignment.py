@@ -15,17 +15,17 @@ import numpy as np
 from ..data import Scan
 from ..geometry import ConeBeam, Geometry
 from ..trajectory import Trajectory
-from .axis_fit import MODEL_ERROR, Fit, fit
+from .axis_fit import MODEL_ERROR, NEGLIGIBLE, Fit, fit
 from .estimate import Estimate
 from .moments import moments
 from .opposite_rays import Views, is_level_circle, opposite_rays, pixels_at, reduced, upright_views
 
 Direction = Literal["as stated", "opposite", "unknown"]
 
-_NEGLIGIBLE = 0.2  # pixels
 _TIGHT_AXIS, _TIGHT_ROLL = 1.0, 0.5  # pixels and degrees, to which a value must be known to count as confirmed
 _EXPLAINED, _UNEXPLAINED = 4, 12  # times the expected mismatch; 95% and 99.5% of correct scans stay below
 _BROAD = 6  # directions; with fewer, a large mismatch may come from the gaps between the views
+_VAGUE = 0.1  # of the detector's width; a wider margin than this says nothing
 _SHORT = 120  # degrees without a view, that make a scan a short one
 _UNKNOWN = Estimate()
 _NO_RAYS = "the axis could not be checked: the scan has no opposite rays that agree"
@@ -69,7 +69,7 @@ class Correction:
     def __call__(self, geometry: Geometry) -> tuple[Geometry, tuple[str, ...]]:
         """`geometry` with what was found, and notes on that. It may be a binned or cropped version of the scan's."""
         found, scale = self._found, self._scan.geometry.pixel_size[1] / geometry.pixel_size[1]
-        if found.axis.exceeds(_NEGLIGIBLE):
+        if found.axis.exceeds(NEGLIGIBLE):
             geometry = geometry.with_axis_at(geometry.axis_column + scale * found.axis.change)
         if found.rolled:
             geometry = geometry.changed(detector_roll=geometry.detector_roll + found.roll.change)
@@ -95,14 +95,15 @@ def align(scan: Scan) -> Alignment:
         return Alignment(trouble="no geometry explains the scan: its images seem to be transposed or turned by 90°")
 
     found, shift = Alignment(direction=direction), _UNKNOWN
-    if best and best.surprise > _UNEXPLAINED and best.breadth >= _BROAD:
+    unexplained = best is not None and best.surprise > _UNEXPLAINED
+    if best and unexplained and best.breadth >= _BROAD:
         found = replace(found, trouble=_DISAGREEING)
     if best and best.matches:
         roll, shift = Estimate(*np.rad2deg(best.roll).tolist()), best.shift
         found = replace(found, roll=roll, rolled=bool(best.axis.roll), explained=best.surprise < _EXPLAINED)
-    if not found.trouble and not found.rolled:  # the centres take the stated roll and angles on trust
+    if not unexplained and not found.rolled:  # the centres take the stated roll and angles on trust
         shift = shift.joined(centres.shift)
-    if math.isinf(shift.margin):
+    if shift.margin > _VAGUE * np.ptp(views.sides):
         return Alignment(trouble=found.trouble or _NO_RAYS)
     stated, column = pixels_at(geometry.select(0), np.zeros(1), np.array([0, shift.change]))[1]
     axis = Estimate(float(column - stated), shift.margin * geometry.magnification / geometry.pixel_size[1])
@@ -150,7 +151,7 @@ def _notes(found: Alignment, geometry: Geometry, scale: float) -> tuple[str, ...
     if found.column is None:
         return (found.trouble,)
     axis, place = Estimate(scale * found.axis.change, scale * found.axis.margin), geometry.describe_axis()
-    if found.axis.exceeds(_NEGLIGIBLE):
+    if found.axis.exceeds(NEGLIGIBLE):
         notes = [f"the images move the axis by {axis.change:+.2f} ± {axis.margin:.2f} px, to {place}"]
     elif found.explained and found.axis.bound <= _TIGHT_AXIS:
         notes = [f"the images confirm the axis at {place}, to within {max(axis.bound, 0.1):.1f} px"]

@@ -1,6 +1,7 @@
 """The axis about which opposite rays agree best, and how far from the truth it may be.
 
-The constants were chosen on seeds 0 to 2, 11 and 100 to 106 of benchmarks/alignment.py, to leave correct scans alone.
+The constants were chosen on seeds 0 to 2, 11, 100 to 106 and 201 of benchmarks/alignment.py,
+to leave correct scans alone.
 """
 
 import math
@@ -15,18 +16,19 @@ from .mismatch import Axis, Mismatch
 from .opposite_rays import OppositeRays
 
 MODEL_ERROR = 1e-3  # the mismatch from scatter, hardening and drift; the measured castings have 0.3e-3 and 3e-3
+NEGLIGIBLE = 0.2  # pixels
 _FINE, _COARSE = 0.06, 0.3  # shares of the travel between views, that the fit and the judgement blur away
 _SEARCHED_ROWS, _FEWEST_ROWS_FOR_ROLL, _MOST_STEPS = 8, 8, 12
 _LEAST_OVERLAP = 0.15  # of the largest that any axis gives
 _LEAST_COHERENCE = 0.5  # between the slopes at the two ends; below this they are mostly noise
 _DEVIATIONS = 6.0  # in a margin; so many because the errors of measured scans have long tails
-_SMOOTH = 1.5  # the error that scatter gives all quarters of the detector, over that which sets them apart
-_FEW_DIRECTIONS = 13  # with this many, the scatter of the cells shows half of the variance
+_SMOOTH = 1.7  # the error that scatter gives all quarters of the detector, over that which sets them apart
+_FEW_DIRECTIONS, _FEW_DIRECTIONS_FOR_ROLL = 5, 9  # with this many, the scatter of the cells shows half of the variance
 _MOTION_LEFT = 0.4  # the error of interpolating between views, over what interpolating changes
 _DIVERGENCE_LEFT = 0.3  # the error that a cone gives the roll, over the most that it could
 _ONE_SIDED = 3  # times its variance, that a roll gains if a cone shows it from one direction only
-_NEGLIGIBLE_ROLL = math.radians(0.05)
 _MATCHED = 0.2  # with a mismatch above this, the ends do not show the same thing
+_ALL_JUMPING = 0.45  # the mismatch at which interpolating is no better than taking the nearest view
 _DOUBTFUL = 0.025  # the mismatch beyond noise, per direction compared, at which the wrong details may have been paired
 _LEAST_BREADTH = 0.1  # over less, anything may match
 _EXACT = 1e-4  # no measured scan is expected to have less mismatch
@@ -58,18 +60,25 @@ class Fit:
         """From 0 if this is no better to over 1 if it clearly is. In a `short` scan the two compare different rays,
         which the cone may have set apart differently."""
         theirs = (other.mismatch - _WORST_CONE * other.cone) / _OTHER_RAYS if short else other.mismatch
-        times = theirs / self.mismatch * min(1, self.expected / other.expected)
+        times = (theirs + _EXACT) / (self.mismatch + _EXACT) * min(1, self.expected / other.expected)
         evidence = math.log(np.clip(times, 1, 5)) * min(self.breadth, other.breadth) ** 0.75
         return evidence / (_CLEARLY_IF_SHORT if short else _CLEARLY) if self.matches else 0.0
 
 
 def fit(rays: OppositeRays) -> Fit:
-    axis, roll = Axis(_searched(rays)), Estimate()
+    start, roll, fits = Axis(_searched(rays)), Estimate(), []
     if len(rays.views.heights) >= _FEWEST_ROWS_FOR_ROLL:
-        rolled, margins = _refined(rays, axis, unknowns=2)
-        roll = Estimate(rolled.roll, margins[1])
-    axis, margins = (rolled, margins) if roll.exceeds(_NEGLIGIBLE_ROLL) else _refined(rays, axis, unknowns=1)
+        axis, margins = _refined(rays, start, unknowns=2)
+        roll = Estimate(axis.roll, margins[1])
+        corner = math.hypot(np.ptp(rays.views.heights), np.ptp(rays.views.sides)) / 2 / rays.views.pitch
+        if roll.exceeds(NEGLIGIBLE / corner):
+            fits.append(_judged(rays, axis, margins[0], roll))
+    axis, margins = _refined(rays, start, unknowns=1)
+    fits.append(_judged(rays, axis, margins[0], roll))
+    return min(fits, key=lambda one: one.mismatch)  # a roll must also improve the match
 
+
+def _judged(rays: OppositeRays, axis: Axis, margin: float, roll: Estimate) -> Fit:
     left = Mismatch(rays, axis, _coarse_blur(rays))
     usual = left.noise + 2 * _MOTION_LEFT**2 * left.power(left.motion)
     cone = left.power(left.divergence)
@@ -79,11 +88,13 @@ def fit(rays: OppositeRays) -> Fit:
 
     # Detail that jumps by more than its width from view to view cannot be interpolated, and leaves a mismatch.
     jumping, breadth = max(mismatch - rows @ left.noise / signal, 0), max(left.breadth, _LEAST_BREADTH)
-    slip = rays.slip * rays.views.pitch * math.sqrt(jumping / max(breadth / 3, 1))  # neighbours share views
+    slip = (
+        rays.slip * rays.views.pitch * math.sqrt(jumping / _ALL_JUMPING / max(breadth / 3, 1))
+    )  # neighbours share views
     doubt = 1 + (jumping / breadth / _DOUBTFUL) ** 2
     return Fit(
         axis=axis,
-        shift=Estimate(axis.shift, float(doubt * math.hypot(margins[0], slip))),
+        shift=Estimate(axis.shift, float(doubt * math.hypot(margin, slip))),
         roll=roll,
         mismatch=mismatch,
         expected=float(rows @ (usual + cone) / signal) + _EXACT,
@@ -148,9 +159,9 @@ def _refined(rays: OppositeRays, axis: Axis, unknowns: int) -> tuple[Axis, list[
         blur = max(finest, blur / 3) if length < 0.5 else blur
     if influence is None:
         return axis, [math.inf] * unknowns
-    variances = [_variance(mismatch, one) for one in influence]
+    variances = [_shift_variance(mismatch, influence[0])]
     if unknowns > 1:
-        variances[1] = _roll_variance(variances[1], mismatch, influence[1], rays.directions)
+        variances.append(_roll_variance(mismatch, influence[1], rays.directions))
     return axis, (_DEVIATIONS * np.sqrt(variances) + 2 * np.abs(step[:unknowns])).tolist()
 
 
@@ -175,18 +186,24 @@ def _influence(mismatch: Mismatch, unknowns: int) -> Array | None:
     return -np.tensordot(np.linalg.inv(curvature).astype(np.float32), weighted.sum(axis=1), 1)
 
 
-def _variance(mismatch: Mismatch, influence: Array) -> float:
-    """From the scatter of the cells' pulls, which add up where they share a cause."""
+def _scatter(mismatch: Mismatch, influence: Array) -> tuple[float, float, float]:
+    """The variances that the cells' pulls show, at random and smoothly, and how many directions they come from."""
     pulls = influence * mismatch.difference
     by_pixel = pulls.sum(axis=2)  # rings and flat-field errors are the same in all views
-    by_quarter = [part.sum() for part in np.array_split(by_pixel, 4, axis=1)]  # scatter is smooth
+    by_quarter = [part.sum() for part in np.array_split(by_pixel, 4, axis=1)]  # scattered radiation is smooth
     directions = _count((np.square(influence) / mismatch.weights).sum(axis=(0, 1)))
-    random = (np.square(pulls).sum() + np.square(by_pixel).sum()) * (1 + _FEW_DIRECTIONS / directions)
-    return float(random + _SMOOTH**2 * np.square(by_quarter).sum())
+    return float(np.square(pulls).sum() + np.square(by_pixel).sum()), float(np.square(by_quarter).sum()), directions
 
 
-def _roll_variance(variance: float, mismatch: Mismatch, influence: Array, directions: Floats) -> float:
-    """With the errors of interpolating. And in a cone, a leaning edge seems to move sideways as under a roll."""
+def _shift_variance(mismatch: Mismatch, influence: Array) -> float:
+    random, smooth, count = _scatter(mismatch, influence)
+    return random * (1 + (_FEW_DIRECTIONS / count) ** 2) + _SMOOTH**2 * smooth
+
+
+def _roll_variance(mismatch: Mismatch, influence: Array, directions: Floats) -> float:
+    """Interpolating adds to it, and so does a cone, in which a leaning edge moves sideways as under a roll."""
+    random, smooth, count = _scatter(mismatch, influence)
+    variance = random * (1 + _FEW_DIRECTIONS_FOR_ROLL / count) + smooth
     by_quarter = [part.sum() for part in np.array_split(influence * mismatch.difference, 4)]
     cone = _DIVERGENCE_LEFT * np.abs(influence * mismatch.divergence.sum(axis=0)).sum(axis=(0, 1))
     uncancelled = abs(cone @ np.exp(2j * np.deg2rad(directions)))  # it changes sign as the part turns by 90°

@@ -21,7 +21,7 @@ _RIM, _AIR = 0.04, 0.05  # this share of the width, on each side, must stay belo
 _HARMONICS = {0: 0.3, 1: 0.3, 2: 0.5, 3: 1.0, 4: 0.3, 5: 0.5}  # the variance of errors by their cycles in a turn
 _WHITE = 0.3  # and of those that each view has to itself
 _DEVIATIONS = 3.0  # in a margin, besides the biases
-_VAGUE = 0.05  # a margin over this share of the width says nothing
+_MOST_GAIN = 6.0  # of the axis's error over a view's; reached on an arc of about 100°
 _CLEARLY = 6.0  # standard deviations that show the direction; the wrong one reached 4.1
 _MOST_GROWTH = 1.5  # times that in a fan; a small part in a cone has 2, and much more has another cause
 
@@ -46,6 +46,8 @@ def moments(views: Views) -> Moments:
     ones, cos, sin = np.ones_like(turns), np.cos(turns), np.sin(turns)
     centres, squares, shares = sides @ profiles / masses, sides**2 @ profiles / masses, masses / masses.mean()
     orbit = _Regression(centres, [ones, cos, sin], turns)
+    if orbit.gains[0] > _MOST_GAIN:
+        return Moments()
     shift, x, y = orbit.values.tolist()
 
     radius = math.sqrt(abs(np.mean(squares - centres**2)))
@@ -59,7 +61,7 @@ def moments(views: Views) -> Moments:
     growth = _Regression(shares, [ones, nearness], turns)
     rate = growth.values[1].clip(-_MOST_GROWTH, _MOST_GROWTH)
     deviations = float(rate / (growth.scatter * growth.gains[1] + 1e-9))
-    return Moments(Estimate(shift, margin) if margin < _VAGUE * np.ptp(sides) else Estimate(), -deviations / _CLEARLY)
+    return Moments(Estimate(shift, margin), -deviations / _CLEARLY)
 
 
 def _profiles(views: Views) -> tuple[Floats, Floats]:
