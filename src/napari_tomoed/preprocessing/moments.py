@@ -4,7 +4,7 @@ The centre follows a sinusoid about the axis, and in a fan or cone the mass grow
 needs no opposite rays, but air on both sides of the part. Hardening, scatter and drift disturb mass and centre alike,
 so the misfit of both tells how far to trust them.
 
-The constants were chosen on seeds 100 to 106 of benchmarks/alignment.py, to leave correct scans alone.
+The constants were chosen on seeds 100 to 106 and 300 of benchmarks/alignment.py, to leave correct scans alone.
 """
 
 import math
@@ -20,7 +20,7 @@ _FEWEST_VIEWS, _FEWEST_COLUMNS = 5, 12
 _RIM, _AIR = 0.04, 0.05  # this share of the width, on each side, must stay below this share of the peak
 _HARMONICS = {0: 0.3, 1: 0.3, 2: 0.5, 3: 1.0, 4: 0.3, 5: 0.5}  # the variance of errors by their cycles in a turn
 _WHITE = 0.3  # and of those that each view has to itself
-_DEVIATIONS = 3.0  # in a margin, besides the biases
+_DEVIATIONS = 3.5  # in a margin, besides the biases
 _MOST_GAIN = 6.0  # of the axis's error over a view's; reached on an arc of about 100°
 _CLEARLY = 6.0  # standard deviations that show the direction; the wrong one reached 4.1
 _MOST_GROWTH = 1.5  # times that in a fan; a small part in a cone has 2, and much more has another cause

@@ -19,7 +19,7 @@ from ..lazy import Array, Lazy
 from ..trajectory import Trajectory
 
 _MOST_VIEWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_RAYS = 256, 64, 512, 2**16  # these bound the time
-_SPREAD_VIEWS = 24  # from all round, for the moments
+_SPREAD_VIEWS = 16  # from all round, for the moments
 _DIRECTIONS = (8, 48)  # at least and at most, where the scan has them
 _FEWEST_VIEWS, _FEWEST_COLUMNS = 4, 16
 _WIDEST_GAP = 70  # degrees, between views that are interpolated
