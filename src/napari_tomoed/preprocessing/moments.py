@@ -66,7 +66,7 @@ def moments(views: Views) -> Moments:
 
 def _profiles(views: Views) -> tuple[Floats, Floats]:
     """Each view's mean row, as (side, view), and the sides; over a rectangle that lies on the detector."""
-    known = np.isfinite(views.values).all(axis=2)
+    known = np.isfinite(views.values.sum(axis=2))
     columns = known.mean(axis=0) > 0.5
     rows = known[:, columns].all(axis=1)
     return views.values[rows][:, columns].sum(axis=0, dtype=float) / max(rows.sum(), 1), views.sides[columns]
