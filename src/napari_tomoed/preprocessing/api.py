@@ -78,7 +78,10 @@ def find_centre(scan: Scan) -> float:
     """The detector column on which the rotation axis projects, counted from the first pixel's centre."""
     column = align(Scan.of(scan)).column
     if column is None:
-        raise ValueError("the axis cannot be found: the scan needs views 180° apart that show the same part")
+        raise ValueError(
+            "the axis cannot be found: the scan needs views 180° apart that show the same part, "
+            "or a wide arc with air on both sides"
+        )
     return column
 
 
