@@ -55,7 +55,7 @@ def despeckled(values: Lazy) -> Lazy:
     return values.mapped(correct, halo=2)
 
 
-def without_rings(values: Lazy, geometry: Geometry | None = None) -> Lazy:
-    """Less each pixel's constant error. `geometry` says where the axis is; without it, that is the middle column."""
+def without_rings(values: Lazy, geometry: Geometry) -> Lazy:
+    """Less each pixel's constant error. `geometry` says where the axis is."""
     errors = pixel_errors(values, geometry)
     return values.mapped(lambda block, index, rows: block - errors[rows])

@@ -27,11 +27,11 @@ _UNEXPLAINED = 0.3  # the bend that is left beside an edge, over its peak, at le
 _STEP = 0.25  # over the peak; the thinnest tube steps by 0.3
 
 
-def pixel_errors(values: Lazy, geometry: Geometry | None) -> Array:
+def pixel_errors(values: Lazy, geometry: Geometry) -> Array:
     errors, (views, rows, columns) = np.zeros(values.shape[1:], np.float32), values.shape
     if views < 3 or columns < 8:
         return errors
-    axis = np.full(rows, (columns - 1) / 2) if geometry is None else _axis_columns(geometry)
+    axis = _axis_columns(geometry)
     sectors, height = _sector_means(values, geometry), max(1, _AT_ONCE // columns)
     for first in range(0, rows, height):
         part = slice(first, first + height)
@@ -47,9 +47,9 @@ def _axis_columns(geometry: Geometry) -> Floats:
     return columns[0] + lean * (np.arange(geometry.detector_shape[0]) - rows[0])
 
 
-def _sector_means(values: Lazy, geometry: Geometry | None) -> Array:
+def _sector_means(values: Lazy, geometry: Geometry) -> Array:
     """The mean view of each of a few ranges of angles."""
-    order = np.arange(len(values)) if geometry is None else np.argsort(geometry.angles)
+    order = np.argsort(geometry.angles)
     count = int(np.clip(_READ_VALUES * len(values) // values.size, *_VIEWS))
     chosen = order[np.unique(np.linspace(0, len(values) - 1, count).astype(int))]
     means = np.zeros((min(_SECTORS, len(chosen)), *values.shape[1:]), np.float32)

@@ -35,11 +35,11 @@ class Traits(NamedTuple):
     edges: float  # that stand out among the errors of dense views, as noise does not
     detail: float  # so fine that it passes for noise
     density: float  # of the views
-    exactness: float  # a few views that hardly err: holding out some of their rays makes the volume less certain
+    exactness: float  # few views that hardly err, and only just determine the edges: held-out rays are missed
     hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
 
 
-_WEIGHTS = Traits(0.85, 1.13, 0.46, -0.61, -1.15)  # in log α; from `benchmarks/alpha.py fit`
+_WEIGHTS = Traits(0.89, 1.16, 0.43, -0.72, -1.15)  # in log α; from `benchmarks/alpha.py fit`
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,12 @@ def _traits(setting: Setting, residual: Tensor, held: Tensor, over_predicted: fl
     views, rows, _ = residual.shape
     coverage = views / max(setting.grid.shape[1:])
     density = softness * np.clip(math.log2(coverage / _DENSE), -1, 1)
+    heavy_tails, sparse = np.interp(tails, _TAILS, (0, 1)), np.interp(coverage, (0.5, 1.2), (1, 0))
     return Traits(
-        edges=max(density, 0) * np.interp(tails, _TAILS, (0, 1)),
+        edges=max(density, 0) * heavy_tails,
         detail=softness * beyond_noise * -math.log2(true_share),
         density=density,
-        exactness=quiet * (1 - beyond_noise) * np.interp(coverage, (0.5, 1.2), (1, 0)),
+        exactness=quiet * (1 - beyond_noise) * sparse * (0.3 + 0.7 * heavy_tails),
         hardness=hardness if rows < 3 else 0,
     )
 
