@@ -51,6 +51,13 @@ def test_the_default_is_nearly_the_best_in_a_hard_beam(hardened):
     assert ted.reconstruct(scan, reference=truth).quality.mse < 1.5 * least_error(scan, truth)
 
 
+def test_counting_noise_is_not_taken_for_edges_that_do_not_fit(cone):
+    _, y, x = ted.Grid((1, 48, 48)).coordinates()
+    part = ted.Volume(0.08 * (np.hypot(x, y) < 21) * (np.hypot(x % 9 - 4, y % 9 - 4) > 2) * np.ones((6, 1, 1)))
+    scan = ted.simulate(part, cone(80, detector_shape=(8, 64)), ted.PoissonNoise(2e3))
+    assert ted.reconstruct(scan, reference=part).quality.mse < 1.3 * least_error(scan, part)
+
+
 def test_a_discrepancy_that_cannot_be_met_is_said_and_does_no_harm(hardened):
     scan = hardened.select(slice(0, 60, 5))
     result = ted.reconstruct(scan, alpha="discrepancy")

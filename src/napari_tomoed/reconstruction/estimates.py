@@ -67,13 +67,16 @@ class NoiseProfile:
         share = self.counts * np.maximum(np.abs(self.levels), 1e-30)
         return float(np.sqrt(np.average((weights * self.deviations) ** 2, weights=share)))
 
-    def true_share(self, least: float) -> float:
-        """Of the noise through the part. Fine detail passes for noise too, but real noise grows from the air's,
-        which is at least `least`, no faster than that of counted photons."""
+    def true_deviations(self, least: float) -> NDArray[np.float64]:
+        """Fine detail passes for noise too, but real noise grows from the air's, which is taken to be at least `least`,
+        no faster than that of counted photons."""
         counted = max(self.deviations[0], least) * np.exp(np.minimum(self.levels - self.levels[0], 50) / 2)
-        return self.through_part(np.minimum(1, counted / np.maximum(self.deviations, 1e-30))) / (
-            self.through_part() or 1
-        )
+        return np.minimum(self.deviations, counted)
+
+    def true_share(self, least: float) -> float:
+        """Of the noise through the part."""
+        shares = self.true_deviations(least) / np.maximum(self.deviations, 1e-30)
+        return self.through_part(shares) / (self.through_part() or 1)
 
     def mean_square(self, weights: NDArray[np.float64] | float = 1.0) -> float:
         """The mean of weights · noise² over all rays."""

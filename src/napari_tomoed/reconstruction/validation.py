@@ -68,8 +68,7 @@ def cross_validate(setting: Setting, problem: Problem) -> Steps[Validated]:
 
 
 def _traits(setting: Setting, residual: Tensor, held: Tensor, over_predicted: float) -> Traits:
-    missed = residual[held > 0].abs_()
-    tails = float(missed.square().mean().sqrt() / missed.mean().clamp(min=1e-30))
+    tails = _tails(setting, residual, held > 0)
     noise, (energy, smooth_energy) = setting.noise_energy, _energies(residual.mul_(1 - held))
     hardness = max(0, smooth_energy - 2 * _SMOOTH * noise) / (energy + 2 * noise)
     softness = (1 - hardness) ** 2  # in a hard beam, α is large enough already
@@ -90,6 +89,14 @@ def _traits(setting: Setting, residual: Tensor, held: Tensor, over_predicted: fl
         exactness=quiet * (1 - beyond_noise) * sparse * (0.3 + 0.7 * heavy_tails),
         hardness=hardness if rows < 3 else 0,
     )
+
+
+def _tails(setting: Setting, residual: Tensor, held: Tensor) -> float:
+    """The rms of the held-out errors over their mean size, each in units of its ray's noise."""
+    errors, levels = (values[held].cpu().numpy() for values in (residual, setting.fidelity.measured))
+    least = max(NOISE_FLOOR * setting.rms, 1e-30)
+    sizes = np.abs(errors) / np.interp(levels, setting.noise.levels, setting.noise.true_deviations(least)).clip(least)
+    return float(np.sqrt(np.mean(sizes**2)) / sizes.mean()) if sizes.any() else 0.0
 
 
 def _held_out(problem: Problem) -> Tensor:
