@@ -92,17 +92,19 @@ class Example:
             tuple(parameters.emphasis[used].tolist()),
         )
 
-    def _residual(self) -> Tensor:
-        return self.setting.A.kernels.forward(self.truth).sub_(self.setting.fidelity.measured)
-
     @cached_property
+    def _misfit(self) -> float:
+        """The mean square of the scan less the truth's projections."""
+        return float(self.setting.A.kernels.forward(self.truth).sub_(self.setting.fidelity.measured).square_().mean())
+
+    @property
     def is_noisy(self) -> bool:
-        return float(self._residual().square_().mean().sqrt()) > 1e-4 * self.setting.rms
+        return self._misfit**0.5 > 1e-4 * self.setting.rms
 
-    @cached_property
+    @property
     def model_error(self) -> float:
         """That of a measured scan, whose rays disagree by more than their noise; otherwise zero."""
-        return self.setting.model_error(self._residual())
+        return self.setting.model_error(self._misfit)
 
     def natural_alpha(self, views: int, least_noise: float, hidden_noise: float = 1.0) -> float:
         """The scale of α for so many views, taking the noise to be at least this share of the scan's rms.

@@ -61,6 +61,10 @@ class Problem:
         """Ax − b; zero for rays that are held out."""
         return self.forward(x).sub_(self.fidelity.measured).mul_(self.fidelity.kept != 0)
 
+    def residual_energy(self, x: Tensor) -> float:
+        """The residual's mean square."""
+        return float(self.residual(x).square_().mean())
+
     def terms(self, x: Tensor, projected: Tensor | None = None) -> Tensor:
         """The objective, the data term and J, as one tensor."""
         projected = self.forward(x) if projected is None else projected

@@ -80,7 +80,7 @@ def residual_of_fdk(scan: Scan, volume: Volume, backend: str) -> Steps[Residual]
         return replace(found, setting_at_fault=fault)
     some = _some_views(scan, 4 * _VIEWS).cropped(rows, slice(None))
     around = yield from surroundings(some, volume.grid, backend, may_grow=False, detailed=False)
-    return residual(few, volume, around.outside, backend, _BLUR_OF_FDK)
+    return residual(few, volume, around.outside, backend, _BLUR_OF_FDK) if around.outside else found
 
 
 def _some_views(scan: Scan, most: int) -> Scan:

@@ -27,7 +27,7 @@ class Choice:
 def rough_alpha(setting: Setting, problem: Problem) -> Steps[float]:
     """The predicted α, or a larger one if a short solve shows that the rays disagree by more than their noise."""
     solution = yield from solve(problem, Stopping(30 * pace(problem)), "Measuring the model's error")
-    error = setting.model_error(problem.residual(solution.solver.x))
+    error = setting.model_error(problem.residual_energy(solution.solver.x))
     return (
         10 * predicted_alpha(setting, problem.regularizer, problem.A.range_shape[0], error) if error else problem.alpha
     )

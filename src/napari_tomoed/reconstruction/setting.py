@@ -76,9 +76,8 @@ class Setting:
         """The mean square of the noise, and at least that of the floor."""
         return max(self.noise.mean_square(), (NOISE_FLOOR * self.rms) ** 2, 1e-30)
 
-    def model_error(self, residual: Tensor) -> float:
-        """The residual's rms as a share of the scan's, if that is far more than the noise; otherwise zero."""
-        energy = float(residual.square().mean())
+    def model_error(self, energy: float) -> float:
+        """The rms of a residual of this mean square, as a share of the scan's; zero unless far above the noise."""
         return energy**0.5 / (self.rms or 1) if energy > _INCONSISTENT**2 * self.noise_energy else 0.0
 
     @cached_property

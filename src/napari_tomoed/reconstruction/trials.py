@@ -115,6 +115,6 @@ def search(
     stopping = Stopping(100 * pace(problem), 0.01)
     hasty = Trials(problem, stage, score, stopping, hasty=True)
     alpha, last = yield from within(least_score(hasty, start, lowest), 0, 0.8)
-    if not setting.model_error(problem.residual(last.x)):
+    if not setting.model_error(problem.residual_energy(last.x)):
         return alpha, last
     return (yield from within(least_score(Trials(problem, stage, score, stopping), 2.5 * alpha, lowest), 0.8, 1))
