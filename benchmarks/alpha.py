@@ -18,9 +18,10 @@ from workloads import cone, header, paper, row
 
 import napari_tomoed as ted
 from napari_tomoed.progress import finish
-from napari_tomoed.reconstruction.alpha import predicted_alpha
-from napari_tomoed.reconstruction.setting import Setting
-from napari_tomoed.reconstruction.validation import Traits, cross_validate
+from napari_tomoed.reconstruction.alpha.prediction import predicted_alpha
+from napari_tomoed.reconstruction.alpha.validation import Traits, cross_validate
+from napari_tomoed.reconstruction.measurement import Measurement
+from napari_tomoed.reconstruction.recipe import Recipe
 
 FITTED = {"casting", "bar", "tooth", "ta", "04c", "05a", "07a", "lattice", "bone", "head", "heat sink"}
 NOISES = {"20 dB": ted.GaussianNoise(20), "30 dB": ted.GaussianNoise(30), "40 dB": ted.GaussianNoise(40)}
@@ -115,9 +116,8 @@ def table(cases):
 
 
 def problem_of(scan, truth):
-    setting = Setting(scan, truth.grid, "cpu")
-    prior = setting.regularizer("tv")
-    return setting, setting.problem(prior, predicted_alpha(setting, prior, len(scan.data)), (0, np.inf))
+    measurement = Measurement(scan, truth.grid, Recipe(backend="cpu"))
+    return measurement, measurement.problem(predicted_alpha(measurement))
 
 
 def fit():
@@ -154,9 +154,9 @@ def fit_start():
     features, targets = [], []
     for _, label, scan, truth in simulated_cases(sorted(FITTED & {*parts.PARTS})):
         if "finer" not in label:
-            setting, problem = problem_of(scan, truth)
+            measurement, problem = problem_of(scan, truth)
             logs, errors, _ = errors_around(problem.alpha, scan, truth)
-            features.append(np.log(np.sqrt(len(scan.data)) * np.sqrt(setting.noise_energy) / setting.rms))
+            features.append(np.log(np.sqrt(len(scan.data)) * np.sqrt(measurement.noise_energy) / measurement.rms))
             targets.append(logs[errors < 1.05].mean() - np.log(problem.alpha))
     exponent, constant = np.polyfit(np.subtract(features, np.mean(features)), targets, 1)
     print(f"Multiply the factor by {np.exp(constant):.2f}, and add {exponent:+.2f} to the exponent")

@@ -12,7 +12,7 @@ import numpy as np
 from workloads import cone, header, row
 
 import napari_tomoed as ted
-from napari_tomoed.reconstruction import coarse, continuation
+from napari_tomoed.reconstruction.surroundings import coarse, continuation
 
 WIDTH = 40  # of the detector, in pixels and in mm at the axis
 _, Y, X = ted.Grid((1, 320, 320), 0.5).coordinates()

@@ -7,7 +7,7 @@ import numpy as np
 from workloads import header, row
 
 import napari_tomoed as ted
-from napari_tomoed.lazy import Lazy
+from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.preprocessing.corrections import without_rings
 
 

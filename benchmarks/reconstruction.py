@@ -14,7 +14,8 @@ import torch
 from workloads import PeakMemory, cube, header, paper, row, seconds
 
 import napari_tomoed as ted
-from napari_tomoed.reconstruction.setting import Setting
+from napari_tomoed.reconstruction.measurement import Measurement
+from napari_tomoed.reconstruction.recipe import Recipe
 
 ALPHA = 3.0
 
@@ -36,8 +37,8 @@ def convergence():
     )
 
     target = 1.01 * ted.reconstruct(scan, alpha=ALPHA, iterations=600, backend="cpu").history.objective.min()
-    setting = Setting(scan, scan.grid, "cpu")  # the same cropped scan and projector for both
-    problem = setting.problem(setting.regularizer("tv"), ALPHA, (0, np.inf))
+    measurement = Measurement(scan, scan.grid, Recipe(backend="cpu"))  # the same cropped scan and projector for both
+    problem = measurement.problem(ALPHA)
     steps = textbook.iterates(problem.forward, problem.back, problem.fidelity.measured, scan.grid.shape, ALPHA)
     ours, count = textbook.our_time(scan, ALPHA, "cpu", "objective", target)
     theirs, their_count, done = textbook.time_until(steps, lambda x: problem.terms(x)[0] <= target, 60)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 import napari_tomoed as ted
-from napari_tomoed.reconstruction.differences import add_adjoint, differences, dot
+from napari_tomoed.reconstruction.kernels.differences import add_adjoint, differences, dot
 
 SCALES = (1.0, 1.0, 1.0)
 

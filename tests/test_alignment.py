@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from truth import chords
 
 import napari_tomoed as ted
+from napari_tomoed.geometry.trajectory import Trajectory, from_vectors
 from napari_tomoed.plugin.layer_data import as_layer_data
 from napari_tomoed.preprocessing import alignment
 from napari_tomoed.preprocessing.estimate import Estimate
-from napari_tomoed.trajectory import Trajectory, from_vectors
 
 SURVEY = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks/alignment.py"))
 BALLS = [(7, (12, 6, 8)), (5, (0, -12, 4)), (8, (-11, 3, -7)), (4, (1, 9, -12))]

@@ -9,9 +9,9 @@ import torch
 from truth import error, orbit
 
 import napari_tomoed as ted
+from napari_tomoed.geometry.trajectory import from_vectors
 from napari_tomoed.projection.cpu import CpuKernels
 from napari_tomoed.projection.faces import Faces
-from napari_tomoed.trajectory import from_vectors
 
 triton = pytest.importorskip("triton")
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="the kernels run on the GPU itself")

@@ -7,8 +7,7 @@ from scipy import ndimage
 from truth import ball, chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.design.lower_level import Pair
-from napari_tomoed.design.training import displaced
+from napari_tomoed.design.training import Pair, displaced
 from napari_tomoed.projection.cpu import CpuKernels
 
 NOISE = ted.GaussianNoise(25)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from truth import chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.lazy import Lazy
+from napari_tomoed.data.lazy import Lazy
 
 
 def test_conventions(cone):

@@ -8,8 +8,9 @@ import torch
 from truth import error
 
 import napari_tomoed as ted
-from napari_tomoed.reconstruction.driver import solver_for
-from napari_tomoed.reconstruction.setting import Setting
+from napari_tomoed.reconstruction.measurement import Measurement
+from napari_tomoed.reconstruction.recipe import Recipe
+from napari_tomoed.reconstruction.solvers.driver import solver_for
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch finds no CUDA GPU")
 
@@ -18,8 +19,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch fin
     ("method", "bounds"), [("tv", (0, np.inf)), ("smoothed-tv", (0, np.inf)), ("tikhonov", (-np.inf, np.inf))]
 )
 def test_iterations_never_wait_for_the_host(finned, cone, method, bounds):
-    setting = Setting(ted.simulate(finned, cone()), finned.grid, "cuda")
-    problem = setting.problem(setting.regularizer(method), 0.01, bounds)
+    recipe = Recipe(method, bounds, backend="cuda")
+    problem = Measurement(ted.simulate(finned, cone()), finned.grid, recipe).problem(0.01)
     solver = solver_for(problem)(problem)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -10,13 +10,15 @@ from hypothesis import strategies as st
 from truth import ball, dense, differences, error
 
 import napari_tomoed as ted
-from napari_tomoed.design.hypergradient import adjoints, mean_hypergradient
-from napari_tomoed.design.lower_level import Example, Fit, Pair, Parameters, Recipe
-from napari_tomoed.design.maid import distance_bound
+from napari_tomoed.design.bilevel import Bilevel, Parameters
+from napari_tomoed.design.evaluate import Evaluation
+from napari_tomoed.design.search.maid import distance_bound
 from napari_tomoed.design.simplex import CappedSimplex
+from napari_tomoed.design.training import Pair
+from napari_tomoed.reconstruction.recipe import Recipe
 
 GRID = ted.Grid((2, 6, 6))
-EMPHASIS, ALPHA, L2 = np.array([1.0, 0.5, 0.0, 0.8, 0.3]), 0.2, 0.3
+VIEW_WEIGHTS, ALPHA, L2 = np.array([1.0, 0.5, 0.0, 0.8, 0.3]), 0.2, 0.3
 
 
 def quartic(x):
@@ -31,7 +33,7 @@ def pair(cone):
 
 
 def unrolled_loss(pair, regularizer, low, parameters):
-    """By accelerated projected gradient descent. `parameters` holds the emphasis, log α and log η."""
+    """By accelerated projected gradient descent. `parameters` holds the view_weights, log α and log η."""
     A = torch.tensor(dense(ted.projector(pair.scan.geometry, GRID, "cpu"), GRID.shape))
     D, b = torch.tensor(differences(GRID).toarray()), torch.tensor(pair.scan.data).double().ravel()
     weighted, (alpha, eta) = A.T * parameters[:5].repeat_interleave(30), parameters[5:].exp()
@@ -46,19 +48,19 @@ def unrolled_loss(pair, regularizer, low, parameters):
     return (x - torch.tensor(pair.truth.data).ravel()).square().mean()
 
 
-def implicit(pair, regularizer, low, backend, emphasis=EMPHASIS, alpha=ALPHA, smoothing=0.1):
-    example = Example(pair, Recipe(regularizer, (low, np.inf), "gaussian", backend))
-    fit = Fit([example], Parameters(emphasis, alpha, smoothing, L2)).advance(600)
-    (adjoint,) = adjoints(fit, {})
+def implicit(pair, regularizer, low, backend, view_weights=VIEW_WEIGHTS, alpha=ALPHA, smoothing=0.1):
+    bilevel = Bilevel(pair, Recipe(regularizer, (low, np.inf), "gaussian", backend))
+    evaluation = Evaluation.after(600, [bilevel], Parameters(view_weights, alpha, smoothing, L2))
+    (adjoint,) = evaluation.adjoints({})
     adjoint.advance(300)
-    found = mean_hypergradient([adjoint])
-    return fit.loss(), np.r_[found.emphasis, found.log_alpha, found.log_smoothing]
+    found = evaluation.hypergradient([adjoint])
+    return evaluation.error, np.r_[found.view_weights, found.log_alpha, found.log_smoothing]
 
 
 @pytest.mark.parametrize("low", [-np.inf, 0.0])
 @pytest.mark.parametrize("regularizer", ["tikhonov", "smoothed-tv", quartic])
 def test_smooth_hypergradients(pair, exact_backend, regularizer, low):
-    parameters = torch.tensor([*EMPHASIS, np.log(ALPHA), np.log(0.1)], requires_grad=True)
+    parameters = torch.tensor([*VIEW_WEIGHTS, np.log(ALPHA), np.log(0.1)], requires_grad=True)
     (unrolled,) = torch.autograd.grad(unrolled_loss(pair, regularizer, low, parameters), parameters)
     gradient = implicit(pair, regularizer, low, exact_backend)[1]
     assert error(gradient, unrolled) < 0.01
@@ -74,7 +76,7 @@ def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend,
     finite = []
     for move in 0.01 * np.eye(6)[[0, 1, 3, 4, 5]]:
         ahead, behind = (
-            implicit(pair, "tv", low, exact_backend, EMPHASIS + sign * move[:5], ALPHA * np.exp(sign * move[5]))[0]
+            implicit(pair, "tv", low, exact_backend, VIEW_WEIGHTS + sign * move[:5], ALPHA * np.exp(sign * move[5]))[0]
             for sign in (1, -1)
         )
         finite.append((ahead - behind) / 0.02)
@@ -82,7 +84,7 @@ def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend,
 
     A = torch.tensor(dense(ted.projector(pair.scan.geometry, GRID, "cpu"), GRID.shape))
     D, b = torch.tensor(differences(GRID).toarray()), torch.tensor(pair.scan.data).double().ravel()
-    parameters = torch.tensor([*EMPHASIS, np.log(ALPHA)], requires_grad=True)
+    parameters = torch.tensor([*VIEW_WEIGHTS, np.log(ALPHA)], requires_grad=True)
     weights, alpha = parameters[:5].repeat_interleave(30), parameters[5].exp()
     x, p = torch.zeros(72, dtype=torch.float64), torch.zeros(3, 72, dtype=torch.float64)
     for _ in range(3000):
@@ -95,9 +97,9 @@ def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend,
 
 @pytest.mark.parametrize("regularizer", ["tv", "smoothed-tv"])
 def test_maids_accuracy_bounds_the_distance_to_the_minimiser(pair, regularizer):
-    example = Example(pair, Recipe(regularizer, (0, np.inf), "gaussian", "cpu"))
+    bilevel = Bilevel(pair, Recipe(regularizer, (0, np.inf), "gaussian", "cpu"))
     early, late = (
-        Fit([example], Parameters(EMPHASIS, ALPHA, 0.1, L2)).advance(count).solvers[0] for count in (8, 1000)
+        Evaluation.after(count, [bilevel], Parameters(VIEW_WEIGHTS, ALPHA, 0.1, L2)).solvers[0] for count in (8, 1000)
     )
     distance = float((early.x - late.x).norm())
     assert distance_bound(late, L2) < distance < distance_bound(early, L2)
@@ -105,12 +107,12 @@ def test_maids_accuracy_bounds_the_distance_to_the_minimiser(pair, regularizer):
 
 def test_memory_does_not_grow_with_iterations(pair):
     def tensors_after(iterations):
-        fit = Fit([Example(pair, Recipe("tv", (0, np.inf), "gaussian", "cpu"))], Parameters(EMPHASIS, ALPHA)).advance(
-            iterations
+        evaluation = Evaluation.after(
+            iterations, [Bilevel(pair, Recipe(backend="cpu"))], Parameters(VIEW_WEIGHTS, ALPHA)
         )
-        adjoints(fit, {})[0].advance(iterations)
+        evaluation.adjoints({})[0].advance(iterations)
         gc.collect()
-        return sum(type(item) is torch.Tensor for item in gc.get_objects()), fit.solvers[0].x.grad_fn
+        return sum(type(item) is torch.Tensor for item in gc.get_objects()), evaluation.solvers[0].x.grad_fn
 
     assert tensors_after(200) == (tensors_after(2)[0], None)
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from truth import chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.lazy import Lazy
+from napari_tomoed.data.lazy import Lazy
+from napari_tomoed.geometry.trajectory import from_vectors
 from napari_tomoed.preprocessing.corrections import without_rings
-from napari_tomoed.trajectory import from_vectors
 
 BEAM = ted.ParallelBeam(detector_shape=(6, 96), pixel_size=1, angles=np.arange(60) * 3.0)
 FADING = np.linspace(1, 0.9, 60)[:, None, None]
@@ -127,7 +127,7 @@ def test_given_line_integrals_keep_their_offsets():
 
 @pytest.mark.parametrize("aside", [0, 180])
 def test_any_rows_of_a_large_view_get_the_same_factor(monkeypatch, aside):
-    monkeypatch.setattr("napari_tomoed.lazy.EAGER", 0)
+    monkeypatch.setattr("napari_tomoed.data.lazy.EAGER", 0)
     geometry = ted.ParallelBeam(detector_shape=(200, 400), pixel_size=1, angles=np.arange(40) * 4.5)
     truth, reads = 0.01 * rod(80, aside, geometry), []
     counts = FLICKER[:40] * np.exp(-truth)

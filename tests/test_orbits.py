@@ -11,12 +11,12 @@ from scipy.spatial.transform import Rotation
 from truth import ball, ball_chords, box_chords, error, mismatch, orbit, rays
 
 import napari_tomoed as ted
-from napari_tomoed.cli_inputs import scanner_from
+from napari_tomoed.cli.inputs import scanner_from
+from napari_tomoed.geometry.trajectory import Trajectory, from_vectors
 from napari_tomoed.io.records import geometry_from, geometry_record
 from napari_tomoed.projection.detector import obliquity
-from napari_tomoed.reconstruction import fdk
 from napari_tomoed.reconstruction.coupling import view_norm
-from napari_tomoed.trajectory import Trajectory, from_vectors
+from napari_tomoed.reconstruction.fdk import feldkamp as fdk
 
 FEW = np.array([0, 45, 67, 90, 160, 200, 315])
 TURN = np.arange(90) * 4.0

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication
 from truth import error
 
 import napari_tomoed as ted
-from napari_tomoed.lazy import Lazy
+from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.plugin.calls import Call
 from napari_tomoed.progress import Progress
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from truth import chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.lazy import Lazy
+from napari_tomoed.data.lazy import Lazy
 
 BALLS = [(14, (0, 2, -3)), (5, (1, -8, 9)), (3, (-1, 15, 12))]
 

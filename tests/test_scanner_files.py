@@ -288,7 +288,7 @@ def test_the_wrong_direction_is_noticed(tmp_path):
 
 def test_a_large_scan_is_aligned_when_first_reconstructed(tmp_path, monkeypatch):
     monkeypatch.setattr("napari_tomoed.io.raw._ALIGNED_ON_OPENING", 0)
-    monkeypatch.setattr("napari_tomoed.lazy.EAGER", 0)
+    monkeypatch.setattr("napari_tomoed.data.lazy.EAGER", 0)
     scan = ted.read(skyscan(tmp_path))
     assert scan.geometry.axis_offset == 0
     assert scan.binned(2).select([0, 5]).settled().geometry.axis_offset == pytest.approx(-2, abs=0.1)

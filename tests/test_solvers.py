@@ -12,9 +12,10 @@ import napari_tomoed as ted
 from napari_tomoed.progress import finish
 from napari_tomoed.projection import backends
 from napari_tomoed.projection.cpu import CpuKernels
-from napari_tomoed.reconstruction import fused, spectral
-from napari_tomoed.reconstruction.driver import DivergenceError
-from napari_tomoed.reconstruction.lanczos import leading_eigenvectors
+from napari_tomoed.reconstruction.kernels import fused
+from napari_tomoed.reconstruction.solvers.driver import DivergenceError
+from napari_tomoed.reconstruction.spectral import svd as spectral
+from napari_tomoed.reconstruction.spectral.lanczos import leading_eigenvectors
 
 GRID = ted.Grid((4, 12, 12), (1.5, 1, 1))
 

@@ -40,7 +40,7 @@ CAPPED = """
 import resource, numpy as np, pytest, torch
 import napari_tomoed as ted
 from napari_tomoed.reconstruction import methods
-from napari_tomoed.design import designing
+from napari_tomoed.design import plan
 import psutil
 resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 2**29,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))

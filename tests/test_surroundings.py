@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from truth import chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.reconstruction import surroundings
-from napari_tomoed.reconstruction.continuation import continued
-from napari_tomoed.reconstruction.outline import outline
+from napari_tomoed.reconstruction.surroundings import margin as surroundings
+from napari_tomoed.reconstruction.surroundings.continuation import continued
+from napari_tomoed.reconstruction.surroundings.outline import outline
 
 MU = 0.02
 ITERATIVE = {"tv": {}, "smoothed-tv": {}, "tikhonov": {}, "sirt": {}, "least-squares": {"iterations": 30}}

@@ -18,8 +18,8 @@ import zarr
 from truth import ball, chords, error
 
 import napari_tomoed as ted
+from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.io.reading import recognises
-from napari_tomoed.lazy import Lazy
 
 VALUES = np.arange(5 * 6 * 7, dtype=np.float32).reshape(5, 6, 7)
 STORED = Path(__file__).parent / "stored"

@@ -2,41 +2,36 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING
 
-from .progress import Progress, Steps, finish, within
+from .progress import WHOLE_JOB, Best, Improving, Progress, Result, finish
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from distributed import Client
+
+Job = Callable[[], Improving[Best, Result]]
+_POLL = 0.05  # seconds
 
 
-def spread(
-    job: Callable[..., Steps[T]], arguments: Sequence[tuple], client: Any, start: float = 0, end: float = 1
-) -> Steps[list[T]]:
-    """`job(*each)` for each of `arguments`, as the part of a longer job between two fractions."""
-    share = (end - start) / max(1, len(arguments))
+def spread(jobs: Sequence[Job[Best, Result]], client: "Client | None") -> Improving[Best, list[Result]]:
+    """The result of each job. For a cluster, a job must be a `functools.partial` of a module's function."""
     if client is None:
         results = []
-        for number, each in enumerate(arguments):
-            results.append((yield from within(job(*each), start + number * share, start + (number + 1) * share)))
+        for job, stage in WHOLE_JOB.among(jobs):
+            results.append((yield from stage.run(job())))
         return results
     if not hasattr(client, "submit"):
         raise ValueError(f"client must be a dask.distributed.Client, got {type(client).__name__}")
-    futures = [client.submit(_run, job, _Opaque(each), pure=False) for each in arguments]
+    futures = [client.submit(partial(_run, job), pure=False) for job in jobs]
     try:
         while (done := sum(future.done() for future in futures)) < len(futures):
-            yield Progress(f"{done} of {len(futures)} jobs done on the cluster", start + done * share)
-            time.sleep(0.05)
+            yield Progress(f"{done} of {len(futures)} jobs done on the cluster", done / len(futures))
+            time.sleep(_POLL)
         return [future.result() for future in futures]
     finally:
         client.cancel(futures)
 
 
-class _Opaque:
-    """Dask would look inside tuples and dataclasses for tasks."""
-
-    def __init__(self, arguments: tuple) -> None:
-        self.arguments = arguments
-
-
-def _run(job: Callable[..., Steps[T]], packed: _Opaque) -> T:
-    return finish(job(*packed.arguments))
+def _run(job: Job[Best, Result]) -> Result:
+    return finish(job())

@@ -1,9 +1,13 @@
 """Lets a result show as a figure in Jupyter and napari's console."""
 
-import importlib
+from collections.abc import Callable
+from typing import ClassVar
 
 
 class Drawable:
+    """Figures know results, and results know no figures: the package's root joins the two."""
+
+    as_png: ClassVar[Callable[["Drawable"], bytes]]
+
     def _repr_png_(self) -> bytes:
-        # Found by name: figures know results, and results need not know matplotlib.
-        return importlib.import_module(".report.figures", __package__).as_png(self)
+        return Drawable.as_png(self)

@@ -1,26 +1,33 @@
 """Long computations are generators, so scripts, progress bars and widgets drive the same code."""
 
 import functools
-from collections.abc import Callable, Generator
+import inspect
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Generic, Never, ParamSpec, Protocol, TypeVar, cast, get_args, runtime_checkable
 
-P = ParamSpec("P")
-T = TypeVar("T")
+from .data import Volume
+
+Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
+Other = TypeVar("Other")
+Result = TypeVar("Result", covariant=True)
+Best = TypeVar("Best", covariant=True)
 
 
 @dataclass(frozen=True)
-class Progress:
+class Progress(Generic[Best]):
     stage: str
     fraction: float  # of the whole job, from 0 to 1
-    best: Any = None  # the best result so far, for jobs that have one to keep on Cancel
-    preview: Callable[[], Any] | None = None  # gives the volume so far; call it before the next step
+    best: Best | None = None  # the best result so far, for jobs that have one to keep on Cancel
+    preview: Callable[[], Volume] | None = None  # gives the volume so far; call it before the next step
 
 
-Steps = Generator[Progress, None, T]
+Improving = Generator[Progress[Best], None, Result]  # a job with a best-so-far
+Steps = Generator[Progress[Never], None, Result]  # and one without
 
 
-def finish(steps: Steps[T], report: Callable[[Progress], object] | None = None) -> T:
+def finish(steps: Improving[Best, Result], report: Callable[[Progress[Best]], object] | None = None) -> Result:
     """Run `steps` to the end and return its result."""
     while True:
         try:
@@ -31,7 +38,9 @@ def finish(steps: Steps[T], report: Callable[[Progress], object] | None = None) 
             report(progress)
 
 
-def relayed(steps: Steps[T], change: Callable[[Progress], Progress]) -> Steps[T]:
+def relayed(
+    steps: Improving[Best, Result], change: Callable[[Progress[Best]], Progress[Other]]
+) -> Improving[Other, Result]:
     """`steps`, with each report of progress changed on its way out."""
     while True:
         try:
@@ -41,17 +50,75 @@ def relayed(steps: Steps[T], change: Callable[[Progress], Progress]) -> Steps[T]
         yield change(progress)
 
 
-def within(steps: Steps[T], start: float, end: float, **changes: Any) -> Steps[T]:
-    """`steps` as the part of a longer job that lies between two fractions."""
-    return relayed(steps, lambda step: replace(step, fraction=start + (end - start) * step.fraction, **changes))
+def offering(best: Callable[[Best | None], Other | None], steps: Improving[Best, Result]) -> Improving[Other, Result]:
+    """`steps`, with a best-so-far that is made from their own."""
+    return relayed(steps, lambda step: Progress(step.stage, step.fraction, best(step.best), step.preview))
 
 
-class stepwise(Generic[P, T]):
+def keeping(best: Other | None, steps: Improving[object, Result]) -> Improving[Other, Result]:
+    """`steps`, during which the best-so-far stays `best`."""
+    return offering(lambda _: best, steps)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A share of a job's progress."""
+
+    start: float = 0.0
+    end: float = 1.0
+
+    def run(self, steps: Improving[Best, Result], label: str = "", *, previews: bool = True) -> Improving[Best, Result]:
+        """`steps`, with their progress scaled to this share. A `label` replaces theirs."""
+
+        def scaled(step: Progress[Best]) -> Progress[Best]:
+            preview = step.preview if previews else None
+            return replace(step, stage=label or step.stage, fraction=self._at(step.fraction), preview=preview)
+
+        return relayed(steps, scaled)
+
+    def among(self, items: Sequence[Item]) -> Iterator[tuple[Item, "Stage"]]:
+        """Each item with an equal part of this stage."""
+        for done, item in enumerate(items):
+            yield item, Stage(self._at(done / len(items)), self._at((done + 1) / len(items)))
+
+    def round(self, done: int, share: float) -> "Stage":
+        """For rounds whose number is not known: each takes this `share` of what the earlier ones left."""
+        return Stage(self._at(1 - (1 - share) ** done), self._at(1 - (1 - share) ** (done + 1)))
+
+    def _at(self, fraction: float) -> float:
+        return self.start + (self.end - self.start) * fraction
+
+
+WHOLE_JOB = Stage()
+
+
+def stages(**weights: float) -> dict[str, Stage]:
+    """A job's stages by name, in order. A weight is the stage's usual time, in any unit."""
+    total, start, found = sum(weights.values()), 0.0, {}
+    for name, weight in weights.items():
+        found[name] = Stage(start, start + weight / total)
+        start += weight / total
+    return found
+
+
+@runtime_checkable
+class Stepwise(Protocol[Arguments, Best, Result]):
+    """A function that can also run step by step."""
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result: ...
+
+    def steps(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Improving[Best, Result]: ...
+
+
+def stepwise(steps: Callable[Arguments, Improving[Best, Result]]) -> Stepwise[Arguments, Best, Result]:
     """Make a generator of progress an ordinary function; the generator stays available as `.steps`."""
 
-    def __init__(self, steps: Callable[P, Steps[T]]) -> None:
-        self.steps = steps
-        functools.update_wrapper(self, steps)
+    @functools.wraps(steps)
+    def function(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return finish(steps(*args, **kwargs))
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
-        return finish(self.steps(*args, **kwargs))
+    signature = inspect.signature(steps)
+    result = get_args(signature.return_annotation)[-1]
+    vars(function).update(steps=steps, __signature__=signature.replace(return_annotation=result))
+    steps.__qualname__ += ".steps"  # where a cluster's workers find it
+    return cast(Stepwise[Arguments, Best, Result], function)

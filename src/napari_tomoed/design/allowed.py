@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import checks
-from ..grid import Floats
+from ..geometry.grid import Floats
+from ..parameters import checks
 from .simplex import CappedSimplex, Indices
 
 Span = float | tuple[float, float]  # an angle, or all from one angle up to another

@@ -3,26 +3,23 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 import numpy as np
 
-from .. import checks, choices
-from ..choices import Backend, Seed
 from ..data import Scan
+from ..data.layers import shown_design
 from ..geometry import Geometry
-from ..options import Option
-from ..progress import Steps, stepwise, within
-from ..reconstruction.request import Function, tidy_bounds
+from ..parameters import checks, choices
+from ..parameters.choices import Backend, Seed
+from ..parameters.options import Option
+from ..progress import Improving, Steps, stages, stepwise
+from ..reconstruction.recipe import Function
+from ..reconstruction.results import Reconstruction
 from ..simulation.noise import Noise
 from .allowed import Span, allowed_weights
-
-if TYPE_CHECKING:
-    from ..reconstruction.results import Reconstruction
-    from .comparison import Comparison
-    from .results import Design
-    from .verdict import Verdict
-    from .view_count import ViewCurve
+from .evidence.results import Comparison, Verdict, ViewCurve
+from .results import Design, Search
 
 MAX_CANDIDATES = 5000
 
@@ -60,7 +57,7 @@ def design_angles(
     ] = math.exp(6),
     client: Any = None,
     backend: Backend = "auto",
-) -> Steps["Design"]:
+) -> Improving[Design, Design]:
     """The `views` angles of `geometry` from which `parts` are reconstructed best, and the α to use.
 
     A part is a Volume, which is scanned with `noise`; a measured full Scan, whose own reconstruction is taken as the
@@ -68,9 +65,8 @@ def design_angles(
     torch function. With a Dask `client`, starts and parts run on its cluster.
     """
     from ..projection import backends
-    from .designing import design
-    from .lower_level import Recipe
-    from .search import Strategy
+    from ..reconstruction.measurement import checked_recipe
+    from .plan import design
     from .training import candidates, listed, training_pairs
 
     parts = listed(parts)
@@ -78,7 +74,7 @@ def design_angles(
     if len(geometry.angles) > MAX_CANDIDATES:
         raise ValueError(f"geometry has {len(geometry.angles)} candidate angles, and the limit is {MAX_CANDIDATES}")
     allowed = allowed_weights(geometry.angles, views, required, excluded)
-    strategy = Strategy(
+    search = Search(
         checks.choice("method", method, ("fast", "maid")),
         checks.whole("seed", seed, 0),
         checks.whole("starts", starts),
@@ -87,42 +83,42 @@ def design_angles(
         checks.number("accuracy", accuracy, positive=True),
         backends.for_small_problems(backend),
     )
-    if not callable(regularizer):
-        checks.choice("regularizer", regularizer, get_args(choices.RegularizerName))
     if checks.choice("fidelity", fidelity, get_args(choices.FidelityName)) != "gaussian" and method == "maid":
         raise ValueError("method 'maid' needs fidelity 'gaussian'; method 'fast' takes any")
-    recipe = Recipe(regularizer, tidy_bounds(bounds, regularizer), fidelity, backends.choose(backend))
+    recipe = checked_recipe(regularizer, bounds, fidelity, backend)
+    stage = stages(pairs=1, design=24)
     tolerances = checks.non_negative("turn", turn), checks.non_negative("shift", shift)
-    pairs = yield from within(
-        training_pairs(parts, geometry, noise, region, *tolerances, seed, recipe.backend), 0, 0.04
+    pairs = yield from stage["pairs"].run(
+        training_pairs(parts, geometry, noise, region, *tolerances, seed, recipe.backend)
     )
-    return (yield from within(design(pairs, geometry, allowed, recipe, strategy, client), 0.04, 1))
+    return (yield from stage["design"].run(design(pairs, geometry, allowed, recipe, search, client)))
 
 
 @stepwise
-def reconstruct_designed(design: "Design", scan: Scan, **changes: Any) -> Steps["Reconstruction"]:
+def reconstruct_designed(design: Design, scan: Scan, **changes: Any) -> Steps[Reconstruction]:
     """`design.reconstruct(scan, **changes)`, for a design or the layer that shows one."""
     return (yield from _design_of(design).reconstruction_steps(scan, **changes))
 
 
 @stepwise
 def compare(
-    design: "Design", part: Any, noise: Noise = None, *, seed: int = 0, backend: Backend = "auto"
-) -> Steps["Comparison"]:
+    design: Design, part: Any, noise: Noise = None, *, seed: int = 0, backend: Backend = "auto"
+) -> Steps[Comparison]:
     """`part` reconstructed from the designed views and from the best equidistant ones, on fresh noise."""
-    from .comparison import compared
+    from .evidence.comparison import compared
     from .training import candidates, listed, training_pairs
 
     design, parts = _design_of(design), listed(part, "part")[:1]
     fresh = design.seed + 1 + checks.whole("seed", seed, 0)
     steps = training_pairs(parts, candidates(parts, design.geometry), noise, None, 0, 0, fresh, backend)
-    (pair,) = yield from within(steps, 0, 0.1, best=design)
-    return (yield from within(compared(design, pair, backend), 0.1, 1))
+    stage = stages(pairs=1, solving=9)
+    (pair,) = yield from stage["pairs"].run(steps)
+    return (yield from stage["solving"].run(compared(design, pair, backend)))
 
 
 @stepwise
 def verdict(
-    design: "Design",
+    design: Design,
     parts: Any,
     noise: Noise = None,
     *,
@@ -133,25 +129,26 @@ def verdict(
     seed: int = 0,
     client: Any = None,
     backend: Backend = "auto",
-) -> Steps["Verdict"]:
+) -> Steps[Verdict]:
     """`design` beside equidistant, golden-angle and random views, each with α tuned again, on fresh noise.
 
     `parts` are those it was trained on, and `unseen` others. The first part is also reconstructed turned by `turn`
     degrees and shifted by `shift` mm, and with a pore that the design never saw.
     """
     from ..projection import backends
+    from .evidence.verdict import judge
     from .training import candidates, listed, training_pairs
-    from .verdict import judge
 
     design = _design_of(design)
     trained, backend = listed(parts), backends.choose(backend)
     everything = trained + ([] if isinstance(unseen, Sequence) and not unseen else listed(unseen, "unseen"))
     fresh = design.seed + 1 + checks.whole("seed", seed, 0)
     steps = training_pairs(everything, candidates(everything, design.geometry), noise, region, 0, 0, fresh, backend)
-    pairs = yield from within(steps, 0, 0.04)
+    stage = stages(pairs=1, solving=24)
+    pairs = yield from stage["pairs"].run(steps)
     misalignment = checks.number("turn", turn), checks.number("shift", shift)
     steps_left = judge(design, pairs[: len(trained)], pairs[len(trained) :], misalignment, fresh, client, backend)
-    return (yield from within(steps_left, 0.04, 1))
+    return (yield from stage["solving"].run(steps_left))
 
 
 @stepwise
@@ -166,13 +163,13 @@ def views_needed(
     ] = None,
     client: Any = None,
     **options: Any,
-) -> Steps["ViewCurve"]:
+) -> Steps[ViewCurve]:
     """A design for each number of `views`. With a `target` MSE, bisection finds the fewest views that reach it.
 
     `options` go to `design_angles`.
     """
+    from .evidence.view_count import view_curve
     from .training import candidates, listed
-    from .view_count import view_curve
 
     parts = listed(parts)
     geometry = candidates(parts, geometry)
@@ -182,17 +179,10 @@ def views_needed(
     for count in counts:
         allowed = allowed_weights(geometry.angles, count, options.get("required", ()), options.get("excluded", ()))
     target = None if target is None else checks.number("target", target, positive=True)
-    job = functools.partial(_design_steps, parts, geometry, noise=noise, **options)
+    job = functools.partial(design_angles.steps, parts, geometry, noise=noise, **options)
     return (yield from view_curve(job, counts, allowed, target, client))
 
 
 def _design_of(value: Any) -> "Design":
-    from .results import Design
-
-    checks.instance("design", design := getattr(value, "metadata", {}).get("design", value), Design)
-    return design
-
-
-def _design_steps(*arguments: Any, **options: Any) -> Steps["Design"]:
-    """A plain function, which a cluster can find by name."""
-    return design_angles.steps(*arguments, **options)
+    checks.instance("design", design := shown_design(value), Design)
+    return cast(Design, design)

@@ -6,21 +6,42 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Scan
+from ..data import Scan, as_scan
 from ..drawable import Drawable
 from ..geometry import Geometry
-from ..grid import Floats, Grid
+from ..geometry.grid import Floats, Grid
+from ..parameters.choices import BackendName
 from ..progress import Steps, finish
 from ..reconstruction.api import reconstruct
-from ..reconstruction.request import unused
-from ..reconstruction.residual import Residual
-from ..reconstruction.results import Reconstruction
+from ..reconstruction.recipe import Recipe, unused
+from ..reconstruction.results import Reconstruction, Residual
 from .allowed import apart
-from .judging import Tuned
-from .lower_level import Recipe
 from .simplex import CappedSimplex, Indices
 
 _SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to search; `design_angles` describes each."""
+
+    method: str
+    seed: int
+    starts: int
+    batch: int
+    effort: float
+    accuracy: float
+    backend: BackendName  # for the binned problems
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Some views, the α that suits them, and the mean squared error that they give."""
+
+    name: str
+    indices: Indices
+    alpha: float
+    mse: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +64,7 @@ class Design(Drawable):
     losses: tuple[float, ...] = ()  # as the search went, on the problem it worked on
     work: tuple[int, ...] = ()  # for `maid`, the solver iterations up to each of `losses`
     mse: float = math.nan
-    equidistant: Tuned | None = None
+    equidistant: Score | None = None
     residual: Residual | None = None  # the worst of the measured scans that it was trained on; files do not keep it
 
     @property
@@ -60,7 +81,7 @@ class Design(Drawable):
         return finish(self.reconstruction_steps(scan, **changes))
 
     def reconstruction_steps(self, scan: Scan, **changes: Any) -> Steps[Reconstruction]:
-        scan = Scan.of(scan).settled()
+        scan = as_scan(scan).settled()
         distances = apart(self.angles[:, None], scan.geometry.angles)
         if (missing := distances.min(axis=1) > _SAME_VIEW).any():
             raise ValueError(f"scan has no view at the designed angles {self.angles[missing].round(3).tolist()}")
@@ -69,7 +90,7 @@ class Design(Drawable):
         alpha = self.alpha * _rays_per_area(scan.geometry) / _rays_per_area(self.geometry)
         if recipe.regularizer == "custom" and "method" not in changes:
             raise ValueError("this design used a regularizer of your own: pass it again as method")
-        ours: dict[str, Any] = recipe.arguments() | {"grid": grid, "alpha": alpha}
+        ours: dict[str, Any] = arguments(recipe) | {"grid": grid, "alpha": alpha}
         needless = unused(reconstruct, changes.get("method", recipe.regularizer))
         settings = {name: value for name, value in ours.items() if name not in needless} | changes
         return reconstruct.steps(scan.select(distances.argmin(axis=1)), **settings)
@@ -90,6 +111,15 @@ class Design(Drawable):
             return f"{text} (unfinished)"
         verdict = f"{self.gain:.2g} times lower than" if self.gain > 1.05 else "no gain over"
         return f"{text}: MSE {self.mse:.3g}, {verdict} {self.equidistant.name} ({self.equidistant.mse:.3g})"
+
+
+def arguments(recipe: Recipe) -> dict[str, Any]:
+    return {
+        "method": recipe.regularizer,
+        "bounds": recipe.bounds,
+        "fidelity": recipe.fidelity,
+        "smoothing": recipe.smoothing,
+    }
 
 
 def _rays_per_area(geometry: Geometry) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..grid import Floats
+from ..geometry.grid import Floats
 
 Indices = NDArray[np.intp]
 

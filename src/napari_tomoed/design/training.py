@@ -2,26 +2,39 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..choices import BackendName
-from ..data import Array, Scan, Volume, is_scan
+from ..data import Array, Scan, Volume, as_scan, as_volume, is_scan
 from ..geometry import Geometry
-from ..grid import Grid
-from ..progress import Steps, within
+from ..geometry.grid import Grid
+from ..parameters import checks
+from ..parameters.choices import BackendName
+from ..progress import WHOLE_JOB, Steps
 from ..reconstruction.api import reconstruct
-from ..reconstruction.surroundings import surroundings
+from ..reconstruction.results import Residual
+from ..reconstruction.surroundings.margin import surroundings
 from ..simulation.noise import Noise
-from ..simulation.scanning import simulate
-from .lower_level import Pair
+from ..simulation.simulate import simulate
 
 Part = Volume | Scan | tuple[Volume, Scan]
 _AFFORDABLE = 3e8  # voxel-views; a larger scan with enough views gets its truth from FDK, not TV
 # Turn, and shift in y and x, as shares of the tolerance.
 _COPIES = (1, 1, 1), (-1, -1, 1), (0.5, -1, -1), (-0.5, 1, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """A part, and its scan from every candidate angle. `region` weighs each voxel in the `loss`."""
+
+    truth: Volume
+    scan: Scan
+    region: Volume | None = None
+    loss: str = "mse"
+    hidden_noise: float = 1.0  # binning lowered the noise by this factor more than it lowered the α that will be used
+    residual: Residual | None = None  # of a truth that was reconstructed from the scan
 
 
 def listed(parts: Any, name: str = "parts") -> list[Part]:
@@ -32,8 +45,8 @@ def listed(parts: Any, name: str = "parts") -> list[Part]:
 
     def tidy(part: Any) -> Part:
         if is_pair(part):
-            return Volume.of(part[0], name), Scan.of(part[1]).settled()
-        return Scan.of(part).settled() if is_scan(part) else Volume.of(part, name)
+            return as_volume(part[0], name), as_scan(part[1]).settled()
+        return as_scan(part).settled() if is_scan(part) else as_volume(part, name)
 
     found = list(parts) if isinstance(parts, Sequence) and not is_pair(parts) else [parts]
     if not found:
@@ -64,12 +77,11 @@ def training_pairs(
 ) -> Steps[list[Pair]]:
     """Volumes are scanned with `noise`; measured scans keep their own. A tolerance adds four moved copies of each."""
     seeds, pairs = np.random.default_rng(seed), []
-    for number, part in enumerate(parts):
+    for number, (part, stage) in enumerate(WHOLE_JOB.among(parts)):
         residual = None
-        span = number / len(parts), (number + 1) / len(parts)
         if isinstance(part, Volume):
-            scan = yield from within(
-                simulate.steps(part, geometry, noise, seed=int(seeds.integers(2**31)), backend=backend), *span
+            scan = yield from stage.run(
+                simulate.steps(part, geometry, noise, seed=int(seeds.integers(2**31)), backend=backend)
             )
             part = part, scan
         elif isinstance(part, Scan):
@@ -78,12 +90,12 @@ def training_pairs(
                 steps = reconstruct.steps(part, "fdk", filter="shepp-logan", backend=backend)
             else:
                 steps = reconstruct.steps(part, "tv", tolerance=0.05, backend=backend)
-            full = yield from within(steps, *span)
+            full = yield from stage.run(steps)
             part, residual = (full.volume, part), full.residual
         truth, scan = part
         if not truth.data.any():
             raise ValueError(f"part {number} is empty: all its voxels are zero")
-        scan = yield from within(_of_the_grid_alone(scan, truth.grid, backend), span[1], span[1], preview=None)
+        scan = yield from stage.round(9, 0.5).run(_of_the_grid_alone(scan, truth.grid, backend), previews=False)
         pair = Pair(truth, _scan_of(truth, scan.data, scan.geometry), _region_on(truth, region), residual=residual)
         pairs.append(pair)
         if turn or shift:
@@ -121,7 +133,7 @@ def _scan_of(truth: Volume, images: Array, geometry: Geometry) -> Scan:
 def _region_on(truth: Volume, region: Any) -> Volume | None:
     if region is None:
         return None
-    inside = Volume.of(region, "region").data != 0
+    inside = as_volume(region, "region").data != 0
     if inside.shape != truth.grid.shape:
         raise ValueError(f"region has shape {inside.shape}, but the part has {truth.grid.shape}")
     if not inside.any():

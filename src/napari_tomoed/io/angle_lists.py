@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..grid import Floats
+from ..geometry.grid import Floats
 from .text import read_text
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..lazy import Lazy
-from ..trajectory import from_vectors
+from ..data.lazy import Lazy
+from ..geometry.trajectory import from_vectors
 from .importing import images_in_folder
 from .raw import UNSTATED, Images, Raw
 from .text import beside, read_text

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import checks
-from ..grid import Grid
+from ..geometry.grid import Grid
+from ..parameters import checks
 from . import records
 from .text import read_text
 
@@ -52,11 +52,9 @@ def as_json(design: "Design") -> str:
 
 
 def read(path: Path) -> "Design":
-    from ..design.judging import Tuned
-    from ..design.lower_level import Recipe
-    from ..design.results import Design
+    from ..design.results import Design, Score
     from ..design.simplex import CappedSimplex
-    from ..reconstruction.request import tidy_bounds
+    from ..reconstruction.recipe import Recipe, tidy_bounds
 
     record: Any = json.loads(read_text(path))
     if not isinstance(record, dict) or record.get("format") != FORMAT:
@@ -68,7 +66,7 @@ def read(path: Path) -> "Design":
     if not np.array_equal(geometry.select(indices).angles, record["angles"]):
         raise ValueError("its angles are not those that its indices pick: was one of the two edited?")
     required, excluded = (np.isin(np.arange(len(geometry.angles)), record[name]) for name in ("required", "excluded"))
-    bounds = tidy_bounds(record["bounds"], "")
+    bounds = tidy_bounds(record["bounds"])
     return Design(
         geometry=geometry,
         grid=Grid(**record["grid"]),
@@ -82,7 +80,7 @@ def read(path: Path) -> "Design":
         losses=tuple(record["losses"]),
         work=tuple(record["work"]),
         mse=math.nan if record["mse"] is None else record["mse"],
-        equidistant=even and Tuned(**even | {"indices": np.array(even["indices"])}),
+        equidistant=even and Score(**even | {"indices": np.array(even["indices"])}),
     )
 
 

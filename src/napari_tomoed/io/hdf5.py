@@ -7,10 +7,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.lazy import Lazy
 from ..geometry import ParallelBeam
-from ..grid import Floats
-from ..lazy import Lazy
-from ..units import millimetres
+from ..geometry.grid import Floats
+from ..parameters.units import millimetres
 from .raw import UNSTATED, Images, Raw
 
 _NO_PITCH = "the file states no pixel size, so pixels were taken as 1 mm"

@@ -9,14 +9,15 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import tifffile
 
-from .. import checks, duck_layers
 from ..data import Scan
+from ..data import layers as duck_layers
+from ..data.lazy import Lazy
 from ..geometry import Geometry
-from ..lazy import Lazy
-from ..options import Option
+from ..parameters import checks
+from ..parameters.options import Option
 from . import series, tiff
 from .angle_lists import read_angles
-from .raw import Field, Images, Raw, as_scan
+from .raw import Field, Images, Raw, scan_from
 
 Values = Annotated[
     Literal["auto", "counts", "line integrals"],
@@ -49,7 +50,7 @@ def import_scan(
         degrees = read_angles(angles) if isinstance(angles, str | PathLike) else angles
         geometry = replace(geometry, angles=degrees)
     stated = told(open_images(images), values, flats, darks)
-    return as_scan(Raw(geometry, lambda: stated, ("imported from images",)), align)
+    return scan_from(Raw(geometry, lambda: stated, ("imported from images",)), align)
 
 
 def told(images: Images, values: str, flats: Any, darks: Any = None) -> Images:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
 from ..data import Volume
+from ..parameters import checks
 
 
 def is_dicom(path: Path) -> bool:

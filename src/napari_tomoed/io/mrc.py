@@ -7,9 +7,9 @@ import mrcfile
 import numpy as np
 
 from ..data import Volume
+from ..data.lazy import Lazy
 from ..geometry import ParallelBeam
-from ..lazy import Lazy
-from ..units import NO_SPACING
+from ..parameters.units import NO_SPACING
 from .angle_lists import read_angles
 from .raw import UNSTATED, Images, Raw
 from .text import beside

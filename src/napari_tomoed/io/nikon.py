@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..geometry import ConeBeam
-from ..grid import Floats
+from ..geometry.grid import Floats
 from . import series
 from .angle_lists import read_angles
 from .raw import Images, Raw

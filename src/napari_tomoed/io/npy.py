@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from ..data import Volume
-from ..lazy import Lazy
-from ..units import NO_SPACING
+from ..data.lazy import Lazy
+from ..parameters.units import NO_SPACING
 
 
 def recognises(path: Path) -> bool:

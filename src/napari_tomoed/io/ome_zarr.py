@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..data import Scan, Volume
-from ..lazy import EAGER_IF_PACKED, Lazy
+from ..data.lazy import EAGER_IF_PACKED, Lazy
+from ..parameters.units import NO_SPACING, millimetres
 from ..progress import Progress, Steps
-from ..units import NO_SPACING, millimetres
 from . import records
 
 SLAB = 8  # slices to a chunk

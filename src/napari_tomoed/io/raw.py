@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import Scan
+from ..data.lazy import Array, Lazy
 from ..geometry import Geometry
-from ..grid import Floats
-from ..lazy import Array, Lazy
+from ..geometry.grid import Floats
 from ..preprocessing import corrections
 from ..preprocessing.alignment import Correction
 from ..preprocessing.counts import are_counts
@@ -42,7 +42,7 @@ class Raw:
     notes: tuple[str, ...] = ()
 
 
-def as_scan(raw: Raw, align: bool = True) -> Scan:
+def scan_from(raw: Raw, align: bool = True) -> Scan:
     images = raw.images()
     stack, geometry, notes = _matched(images.stack, raw.geometry)
     repaired: dict[int, int] = {}

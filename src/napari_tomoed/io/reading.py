@@ -7,16 +7,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from .. import checks
 from ..data import Mesh, Scan, Volume
 from ..geometry import Geometry
-from ..options import Option
-from ..units import NO_SPACING
+from ..parameters import checks
+from ..parameters.options import Option
+from ..parameters.units import NO_SPACING
 from . import series
 from .importing import Values, told
 from .itk_volumes import is_dicom
 from .ome_zarr import is_store
-from .raw import Images, Raw, as_scan
+from .raw import Images, Raw, scan_from
 
 if TYPE_CHECKING:
     from ..design.results import Design
@@ -78,7 +78,7 @@ def read_any(path: Place, *, align: bool = True, values: str = "auto", flats: fl
         found = _open(path)
         if isinstance(found, Raw):
             images = told(found.images(), values, flats)
-            return as_scan(Raw(found.geometry, lambda: images, (f"read from {Path(path).name}", *found.notes)), align)
+            return scan_from(Raw(found.geometry, lambda: images, (f"read from {Path(path).name}", *found.notes)), align)
         if flats is not None or (values != "auto" and not (values == "line integrals" and isinstance(found, Scan))):
             raise ValueError("it holds no raw images, so values and flats do not apply")
         return found

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..data import Scan, Volume
 from ..geometry import ConeBeam, Geometry, ParallelBeam
-from ..grid import Grid
-from ..trajectory import Trajectory
+from ..geometry.grid import Grid
+from ..geometry.trajectory import Trajectory
 
 KEY = "napari-tomoed"
 VERSION = 1

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from ..lazy import EAGER_IF_PACKED, Lazy
-from ..trajectory import from_vectors
+from ..data.lazy import EAGER_IF_PACKED, Lazy
+from ..geometry.trajectory import from_vectors
 from .itk_volumes import read_header
 from .raw import UNSTATED, Images, Raw
 from .text import read_text

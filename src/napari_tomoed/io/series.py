@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from .. import checks
-from ..grid import Floats
-from ..lazy import Lazy
+from ..data.lazy import Lazy
+from ..geometry.grid import Floats
+from ..parameters import checks
 
 SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
 _TIFF = SUFFIXES[:2]

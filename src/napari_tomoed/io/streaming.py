@@ -2,21 +2,22 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
-from .. import checks, choices
 from ..cluster import spread
-from ..data import Scan, Volume
-from ..grid import Grid
-from ..lazy import Lazy
-from ..options import Option
-from ..progress import Steps, stepwise
+from ..data import Scan, Volume, as_volume
+from ..data.lazy import Lazy
+from ..geometry.grid import Grid
+from ..parameters import checks, choices
+from ..parameters.options import Option
+from ..progress import Steps, stages, stepwise
 from ..reconstruction.api import reconstruct
-from ..reconstruction.request import tidy_inputs
+from ..reconstruction.recipe import tidy_inputs
 from . import ome_zarr
 from .writing import check_suffix, replacing
 
@@ -75,35 +76,27 @@ def streamed(
             f"memory must be at least {least + 0.005:.2f} GiB for slices of {grid.shape[1:]}; or bin the scan"
         )
     slabs = [slice(first, min(first + thickness, grid.shape[0])) for first in range(0, grid.shape[0], thickness)]
-    central = min(slabs, key=lambda slab: abs(_grid_of(slab, grid).offset[0] - scan.geometry.beam_height))
+    central = min(slabs, key=lambda slab: abs(grid.cropped(slab).offset[0] - scan.geometry.beam_height))
     slabs.remove(central)
-    done = 1 / (len(slabs) + 1)
+    stage = stages(central=1, others=len(slabs))
     with replacing(path, overwrite) as temporary:
-        jobs = [(scan, _grid_of(central, grid), filter, backend)]
-        (first,) = yield from spread(_checked_slab, jobs, client, 0, done)
+        job = partial(reconstruct.steps, scan, "fdk", grid.cropped(central), filter=filter, backend=backend)
+        (first,) = yield from stage["central"].run(spread([job], client))
         empty = Volume.on(grid, Lazy(grid.shape, lambda index, rows: np.zeros(grid.shape[1:])[rows]))
         how = f"reconstructed by fdk with filter {filter}: {first.residual}"
         array = ome_zarr.create(empty.noted(*scan.notes, how), temporary)
         array[central] = first.volume.data
         first = replace(first, volume=empty)  # which frees the slab
-        yield from spread(_slab, [(scan, grid, slab, filter, backend, array) for slab in slabs], client, done, 1)
-    return replace(first, volume=Volume.of(ome_zarr.read(path), load=False))
-
-
-def _grid_of(slices: slice, grid: Grid) -> Grid:
-    return grid.padded([(-slices.start, slices.stop - grid.shape[0]), (0, 0), (0, 0)])
-
-
-def _checked_slab(scan: Scan, slab: Grid, window: Any, backend: Any) -> Steps["Reconstruction"]:
-    """A plain function, which a cluster can find by name."""
-    return reconstruct.steps(scan, "fdk", slab, filter=window, backend=backend)
+        jobs = [partial(_slab, scan, grid, slab, filter, backend, array) for slab in slabs]
+        yield from stage["others"].run(spread(jobs, client))
+    return replace(first, volume=as_volume(ome_zarr.read(path), load=False))
 
 
 def _slab(scan: Scan, grid: Grid, slices: slice, window: str, backend: str, array: Any) -> Steps[None]:
     from ..projection import backends
-    from ..reconstruction.fdk import fdk
+    from ..reconstruction.fdk.feldkamp import fdk
 
-    slab = _grid_of(slices, grid)
+    slab = grid.cropped(slices)
     array[slices] = (
         (yield from fdk(scan, slab, window, backends.choose(backend))).data if scan.geometry.vectors().sees(slab) else 0
     )

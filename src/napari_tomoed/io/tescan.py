@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..geometry import ConeBeam
-from ..grid import Floats
+from ..geometry.grid import Floats
 from . import series
 from .raw import Images, Raw
 from .text import Settings, beside

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from .. import checks
 from ..data import Scan, Volume
-from ..lazy import EAGER_IF_PACKED, Lazy
+from ..data.lazy import EAGER_IF_PACKED, Lazy
+from ..parameters import checks
+from ..parameters.units import NO_SPACING, millimetres
 from ..progress import Progress, Steps
-from ..units import NO_SPACING, millimetres
 from . import records
 from .series import page_rows
 

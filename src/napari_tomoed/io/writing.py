@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..data import Scan, Volume, is_scan
+from ..data import as_scan, as_volume, is_scan
+from ..data.layers import shown_design
 from ..progress import Steps, stepwise
 
 
@@ -24,12 +25,12 @@ def write(result: Any, path: str | os.PathLike[str], *, overwrite: bool = False)
 
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
-    if hasattr(result := getattr(result, "metadata", {}).get("design", result), "indices"):
+    if hasattr(result := shown_design(result), "indices"):
         check_suffix(path, "a design", ".json", ".csv")
         with replacing(path, overwrite) as temporary:
             temporary.write_text((designs.as_json if suffix == ".json" else designs.as_csv)(result), "utf-8")
         return path
-    data = Scan.of(result).settled() if is_scan(result) else Volume.of(result, "result", load=False)
+    data = as_scan(result).settled() if is_scan(result) else as_volume(result, "result", load=False)
     check_suffix(path, "a volume or scan", ".zarr", ".tif", ".tiff")
     with replacing(path, overwrite) as temporary:
         yield from (ome_zarr if suffix == ".zarr" else tiff).write(data, temporary)

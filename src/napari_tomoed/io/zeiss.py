@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import olefile
 
+from ..data.lazy import Lazy
 from ..geometry import ConeBeam, ParallelBeam
-from ..lazy import Lazy
 from ..preprocessing.missing_flat import brightest
 from .raw import Images, Raw
 

@@ -9,8 +9,8 @@ import numpy as np
 
 import napari_tomoed as ted
 
-from ..duck_layers import is_layer
-from ..progress import Steps, stepwise
+from ..data.layers import is_layer
+from ..progress import Steps, Stepwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Call:
         function, named = attrgetter(self.name)(ted), dict(zip(self.options, options, strict=True))
         return (
             (yield from function.steps(*arguments, **named))
-            if isinstance(function, stepwise)
+            if isinstance(function, Stepwise)
             else function(*arguments, **named)
         )
 

@@ -10,11 +10,11 @@ from qtpy.QtWidgets import QFileDialog
 
 import napari_tomoed as ted
 
-from .. import checks
 from ..data import is_scan
-from ..duck_layers import is_surface
+from ..data.layers import is_surface
 from ..io.writing import unused_name
-from ..progress import Steps, within
+from ..parameters import checks
+from ..progress import Steps, keeping, stages
 from . import costs
 from .calls import Call, Stored
 from .panel import Delivery
@@ -101,9 +101,10 @@ class DesignPanel(ScanningPanel):
     @staticmethod
     def _design_and_compare(call: Call) -> Steps[Any]:
         import_module("pandas")  # the first Vectors layer would, and stall the window
-        design = yield from within(call.steps(), 0, 0.75)
+        stage = stages(design=3, compare=1)
+        design = yield from stage["design"].run(call.steps())
         comparing = Call("compare", design, call.arguments[0][0], call.options["noise"], backend=design.recipe.backend)
-        return (yield from within(comparing.steps(), 0.75, 1))
+        return (yield from keeping(design, stage["compare"].run(comparing.steps())))
 
     def deliver(self, result: Any, call: Call) -> Delivery:
         """A comparison, or after Cancel the best design so far."""

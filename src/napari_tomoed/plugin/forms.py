@@ -5,7 +5,7 @@ from typing import Any
 
 from magicgui import widgets
 
-from .. import options
+from ..parameters import options
 
 
 class Form:

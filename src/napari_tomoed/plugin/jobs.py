@@ -9,7 +9,7 @@ from typing import Any
 
 from superqt.utils import create_worker
 
-from ..checks import one_line
+from ..parameters.checks import one_line
 from ..progress import Progress, Steps
 
 _REPORT_EVERY = 0.25  # seconds; each report repaints the window, which holds up the kernels' threads

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Mesh, Scan, Volume
+from ..data import Mesh, Scan, Volume, as_volume
+from ..data.layers import scan_metadata
 from ..geometry import ConeBeam, Geometry
-from ..grid import Floats, Grid
+from ..geometry.grid import Floats, Grid
 
 LayerData = tuple[Any, dict[str, Any], str]
 ORIGIN = np.zeros(3)
@@ -14,7 +15,7 @@ ORIGIN = np.zeros(3)
 
 def as_layer_data(result: Any, name: str | None = None, origin: Floats = ORIGIN) -> list[LayerData]:
     """`origin` is where in the viewer the scanner's origin lies."""
-    result = Volume.of(result) if isinstance(result, np.ndarray) else result
+    result = as_volume(result) if isinstance(result, np.ndarray) else result
     kind = type(result).__name__
     if isinstance(result, Volume):
         return [_volume(result, name or "volume", origin)]
@@ -73,14 +74,7 @@ def _scan(scan: Scan, name: str, origin: Floats) -> LayerData:
         **_axes("view", "row", "column"),
     }
     captions = [f"view {number} at {angle:g}°" for number, angle in enumerate(geometry.angles)]
-    known = {
-        "geometry": geometry,
-        "grid": scan.known_grid,
-        "part": scan.part,
-        "correction": scan.correction,
-        "checked": scan.checked,
-        "notes": scan.notes,
-    }
+    known = scan_metadata(scan)
     return (
         scan.data,
         _image(scan.data, name, known | {"origin": tuple(origin), "captions": captions}) | place,

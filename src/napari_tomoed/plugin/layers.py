@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..grid import Floats
+from ..geometry.grid import Floats
 from .layer_data import ORIGIN, as_layer_data
 
 _annotated: "weakref.WeakSet[Any]" = weakref.WeakSet()

@@ -10,7 +10,7 @@ from magicgui import widgets
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
-from .. import duck_layers
+from ..data import layers as duck_layers
 from ..progress import Progress, Steps
 from . import layers, responsive
 from .calls import Call

@@ -7,9 +7,9 @@ import numpy as np
 import napari_tomoed as ted
 
 from ..data import is_scan
-from ..duck_layers import scan_grid
-from ..grid import Grid
-from ..options import Option
+from ..data.layers import scan_grid
+from ..geometry.grid import Grid
+from ..parameters.options import Option
 from . import costs
 from .calls import Call, Stored
 from .panel import Delivery, Panel
@@ -99,7 +99,7 @@ class ReconstructPanel(Panel):
         # Pixels much finer than the voxels only cost time.
         footprint = scan.metadata["geometry"].vectors().footprint(grid)
         if "voxel_size" in self.grid_form.values() and (binning := int(1.1 / max(footprint))) > 1:
-            scan = Call("Scan.binned", Call("Scan.of", scan), binning)
+            scan = Call("Scan.binned", Call("as_scan", scan), binning)
         if self.design.value is not None:
             return Call("reconstruct_designed", self.design.value, scan, **options)
         if sweep:

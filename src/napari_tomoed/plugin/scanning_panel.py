@@ -8,10 +8,10 @@ from napari.layers import Image, Labels
 
 import napari_tomoed as ted
 
-from .. import duck_layers
 from ..data import is_scan
+from ..data import layers as duck_layers
 from ..geometry import ConeBeam, Geometry
-from ..grid import Grid
+from ..geometry.grid import Grid
 from ..progress import finish
 from ..simulation.defaults import likely_attenuation
 from ..simulation.meshes import grid_around

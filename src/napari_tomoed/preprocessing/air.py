@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..lazy import Array, Lazy
+from ..data.lazy import Array, Lazy
 
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]

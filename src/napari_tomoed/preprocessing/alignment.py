@@ -14,7 +14,7 @@ import numpy as np
 
 from ..data import Scan
 from ..geometry import ConeBeam, Geometry
-from ..trajectory import Trajectory
+from ..geometry.trajectory import Trajectory
 from .axis_fit import MODEL_ERROR, NEGLIGIBLE, Fit, fit
 from .estimate import Estimate
 from .moments import moments

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from .. import checks
-from ..choices import Backend
-from ..data import Array, Scan
-from ..grid import Floats, Grid
-from ..lazy import Lazy
-from ..options import Option
-from ..progress import Progress, Steps, finish, stepwise, within
+from ..data import Array, Scan, as_scan
+from ..data.lazy import Lazy
+from ..geometry.grid import Floats, Grid
+from ..parameters import checks
+from ..parameters.choices import Backend
+from ..parameters.options import Option
+from ..progress import Progress, Steps, finish, stages, stepwise
 from . import corrections
 from .alignment import align, checked
 
@@ -42,8 +42,9 @@ def prepare(
     was done on opening. `"keep"` gives all three as they were stated, and undoes a check made on opening. A number is
     the axis column. `flip` then reverses the direction. The outcome counts as stated from then on.
     """
-    yield Progress("Checking the axis", 0)
-    scan = Scan.of(scan)
+    stage = stages(axis=2, rings=1, loading=7)
+    yield Progress("Checking the axis", stage["axis"].start)
+    scan = as_scan(scan)
     window = [
         _span(name, span, count)
         for name, span, count in zip(("rows", "columns"), (rows, columns), scan.geometry.detector_shape, strict=True)
@@ -59,7 +60,7 @@ def prepare(
     if flip:
         scan = scan.changed(geometry=scan.geometry.reversed()).noted("direction of rotation flipped")
 
-    yield Progress("Correcting the images", 0.2)
+    yield Progress("Correcting the images", stage["rings"].start)
     scan = scan.changed(Lazy.over(scan.data)).cropped(*window)
     if despeckle:
         scan = scan.changed(corrections.despeckled(scan.data)).noted("bad pixels removed")
@@ -71,12 +72,12 @@ def prepare(
         scan = scan.binned(binning).noted(f"binned by {binning}")
     if scan.data.size > _IN_MEMORY:
         return scan
-    return scan.changed((yield from within(_load(scan.data), 0.3, 1)))
+    return scan.changed((yield from stage["loading"].run(_load(scan.data))))
 
 
 def find_centre(scan: Scan) -> float:
     """The detector column on which the rotation axis projects, counted from the first pixel's centre."""
-    column = align(Scan.of(scan)).column
+    column = align(as_scan(scan)).column
     if column is None:
         raise ValueError(
             "the axis cannot be found: the scan needs views 180° apart that show the same part, "
@@ -101,10 +102,10 @@ class CentreSweep:
 def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto") -> Steps[CentreSweep]:
     """FDK of the central slice with the axis moved by up to `reach` pixels either way, to judge by eye."""
     from ..projection import backends
-    from ..reconstruction.fdk import fdk
+    from ..reconstruction.fdk.feldkamp import fdk
 
     yield Progress("Reading the central rows", 0)
-    scan, step = Scan.of(scan).settled(), checks.number("step", step, positive=True)
+    scan, step = as_scan(scan).settled(), checks.number("step", step, positive=True)
     count = int(checks.number("reach", reach, positive=True) / step)
     if count > 200:
         raise ValueError(f"reach is limited to 200 steps, and {reach} is {count} steps of {step}")
@@ -122,7 +123,7 @@ def preview(scan: Scan, *, backend: Backend = "auto") -> Steps[Any]:
     """A quick FDK of the whole part, from a scan binned to at most 256 columns and 400 views."""
     from ..reconstruction.api import reconstruct
 
-    scan = Scan.of(scan)
+    scan = as_scan(scan)
     factor = -(-scan.geometry.detector_shape[1] // _PREVIEW_WIDTH)
     small = scan.select(np.argsort(scan.geometry.angles)[:: -(-len(scan.data) // 400)]).binned(factor)
     grid = scan.known_grid and scan.known_grid.binned(np.minimum(factor, scan.known_grid.shape))

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..grid import Floats
-from ..lazy import Array
+from ..data.lazy import Array
+from ..geometry.grid import Floats
 from .estimate import Estimate
 from .mismatch import Axis, Mismatch
 from .opposite_rays import OppositeRays

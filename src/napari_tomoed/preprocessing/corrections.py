@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..data.lazy import Array, Lazy
 from ..geometry import Geometry
-from ..lazy import Array, Lazy
 from .rings import pixel_errors
 
 _SAMPLED_VALUES = 2**25

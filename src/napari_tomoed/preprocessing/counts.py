@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..lazy import Array, Lazy
+from ..data.lazy import Array, Lazy
 from .air import find_air, survey
 
 _OPAQUE = 20  # no measured line integral is larger: it would leave one photon in 5 × 10⁸

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..grid import Floats
-from ..lazy import Array, Lazy
+from ..data.lazy import Array, Lazy
+from ..geometry.grid import Floats
 from .corrections import filled
 
 _LEAST_TRANSMISSION = 1e-4

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..grid import Floats
-from ..lazy import Array
+from ..data.lazy import Array
+from ..geometry.grid import Floats
 from .air import Air, Mask, find_air, floor_of
 
 _FLICKER, _FADING = 0.08, 0.3  # that is expected of a source at most: from view to view, and over the scan

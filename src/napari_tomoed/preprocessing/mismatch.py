@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid import Floats
-from ..lazy import Array
+from ..data.lazy import Array
+from ..geometry.grid import Floats
 from .opposite_rays import OppositeRays, sampled
 
 _NEIGHBOURS = (3, 9, 1)  # cells, over which the local size of the difference is judged

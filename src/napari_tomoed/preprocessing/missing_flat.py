@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..grid import Floats
-from ..lazy import Array, Lazy
+from ..data.lazy import Array, Lazy
+from ..geometry.grid import Floats
 from .air import Air, Mask, bulge, find_air, lasting_air, survey, surveyed_views, tile_edges
 from .meters import FixedMeter, SearchingMeter
 

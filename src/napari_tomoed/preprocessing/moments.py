@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid import Floats
+from ..geometry.grid import Floats
 from .estimate import Estimate
 from .opposite_rays import Views
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..data.lazy import Array, Lazy
 from ..geometry import Geometry
-from ..grid import Floats
-from ..lazy import Array, Lazy
+from ..geometry.grid import Floats
 from .air import BAND, Air, Indices, bulge, lasting_air, survey, surveyed_views, tile_edges, tiles
 from .meters import FixedMeter, SearchingMeter
 

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data import Scan
+from ..data.lazy import Array, Lazy
 from ..geometry import ConeBeam, Geometry
-from ..grid import Floats
-from ..lazy import Array, Lazy
-from ..trajectory import Trajectory
+from ..geometry.grid import Floats
+from ..geometry.trajectory import Trajectory
 
 _MOST_VIEWS, _MOST_ROWS, _MOST_COLUMNS, _MOST_RAYS = 256, 64, 512, 2**16  # these bound the time
 _SPREAD_VIEWS = 16  # from all round, for the moments

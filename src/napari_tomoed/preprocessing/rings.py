@@ -7,9 +7,9 @@ bends too, wherever it is round and centred. Those lie on both sides of the axis
 
 import numpy as np
 
+from ..data.lazy import Array, Lazy
 from ..geometry import Geometry
-from ..grid import Floats
-from ..lazy import Array, Lazy
+from ..geometry.grid import Floats
 from .air import Mask
 
 _VIEWS, _READ_VALUES = (200, 2000), 2**28  # at least and at most; between those, as many as make this

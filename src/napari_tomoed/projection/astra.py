@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..grid import Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Grid
+from ..geometry.vectors import ViewVectors
 from .backends import device_of
 from .detector import obliquity, rays_per_pixel
 

@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 import torch
 
-from .. import checks
-from ..choices import BackendName
-from ..grid import Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Grid
+from ..geometry.vectors import ViewVectors
+from ..parameters import checks
+from ..parameters.choices import BackendName
 from .detector import Averaged, Kernels, PlainKernels, Warped, is_level, is_upright, rays_per_pixel
 from .faces import Faces
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ..data import Array
-from ..grid import Floats, Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Floats, Grid
+from ..geometry.vectors import ViewVectors
 from . import cpu_kernels as kernels
 from .plan import FIELDS, MAX_GROUP, make_plan
 from .simd import LANES

@@ -10,7 +10,7 @@ import numpy as np
 from numba import prange
 
 from ..data import Array
-from ..grid import Floats
+from ..geometry.grid import Floats
 from .plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..grid import Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Grid
+from ..geometry.vectors import ViewVectors
 from . import cuda_kernels as kernels
 from .backends import device_of
 from .plan import ASPECT, make_plan

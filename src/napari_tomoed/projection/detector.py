@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..grid import Floats, Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Floats, Grid
+from ..geometry.vectors import ViewVectors
 from . import warping
 from .plan import MAX_STRIDE
 

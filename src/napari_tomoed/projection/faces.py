@@ -13,8 +13,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..grid import Floats, Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Floats, Grid
+from ..geometry.vectors import ViewVectors
 from .detector import CUBIC_RIM, Factory, Warped, Window, as_samples
 
 _PITCHES = (0.5, 1.0)  # between a face's rays, in voxels: closer ones add nothing, and wider ones miss detail

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..geometry import Geometry, ParallelBeam
-from ..grid import Grid
-from ..trajectory import from_vectors
+from ..geometry.grid import Grid
+from ..geometry.trajectory import from_vectors
 from . import astra as conversion
 
 

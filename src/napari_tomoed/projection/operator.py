@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import checks
-from ..choices import Backend
 from ..geometry import Geometry
-from ..grid import Grid
+from ..geometry.grid import Grid
+from ..parameters import checks
+from ..parameters.choices import Backend
 from . import backends
 
 

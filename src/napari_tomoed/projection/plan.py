@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..grid import Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Grid
+from ..geometry.vectors import ViewVectors
 
 # A fan crosses plane p of its AXIS (0: y, 1: x) at index ACROSS + SLOPE·p on the other horizontal axis.
 # Its first row meets that plane at TOP + FALL·p, with rows STEP + SPREAD·p apart, and the next fan is

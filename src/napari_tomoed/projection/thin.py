@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..grid import Grid
-from ..view_vectors import ViewVectors
+from ..geometry.grid import Grid
+from ..geometry.vectors import ViewVectors
 from . import thin_kernels
 from .cpu_kernels import BACK, FORWARD, SMEAR
 from .plan import ACROSS, AXIS, FALL, FIELDS, MAX_GROUP, RUN, SLOPE, SPREAD, Plan, make_plan

@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, get_args
 
-from .. import checks, choices
-from ..choices import Backend
 from ..data import Scan, Volume
-from ..grid import Grid
-from ..options import Option
+from ..geometry.grid import Grid
+from ..parameters import checks, choices
+from ..parameters.choices import Backend
+from ..parameters.options import Option
 from ..progress import Steps, stepwise
 from .metrics import quality
-from .request import Function, Request, refuse_unused, tidy_inputs
-
-if TYPE_CHECKING:
-    from .results import Reconstruction, Sweep
-    from .spectral import Spectrum
+from .recipe import CUSTOM, UNBOUNDED, Function, Recipe, name_of, refuse_unused, tidy_inputs
+from .results import Reconstruction, Spectrum, Sweep
 
 
 @stepwise
@@ -35,7 +32,7 @@ def reconstruct(
     rank: choices.Rank = None,
     reference: Volume | None = None,
     backend: Backend = "auto",
-) -> Steps["Reconstruction"]:
+) -> Steps[Reconstruction]:
     """The volume behind `scan`, in 1/mm.
 
     The regularized methods minimise fidelity(Ax, b) + α J(x) within `bounds`. `method` names J, or is J itself:
@@ -43,34 +40,32 @@ def reconstruct(
     With a `reference`, the result holds its error, and `alpha="best"` minimises that error.
     """
     from . import methods
+    from .measurement import checked_recipe
+    from .regularizers import kind_of
+    from .solvers.driver import Stopping
 
     if not callable(method):
         checks.choice("method", method, get_args(choices.MethodName))
-    request = Request(
-        *tidy_inputs(scan, grid, reference), method, bounds, fidelity, iterations, tolerance, smoothing, l2, backend
-    )
-    refuse_unused(
-        reconstruct,
-        method,
-        alpha=alpha,
-        iterations=iterations,
-        tolerance=tolerance,
-        smoothing=smoothing,
-        l2=l2,
-        filter=filter,
-        rank=rank,
-    )
-    if method == "fdk":
-        result = yield from methods.filtered(request.scan, request.grid, filter, backend)
-    elif method == "tsvd":
-        result = yield from methods.truncated(request.scan, request.grid, rank, backend)
+    scan, grid, reference = tidy_inputs(scan, grid, reference)
+    name = name_of(method)
+    regularizer = method if callable(method) or method in choices.REGULARIZED else "tikhonov"  # the latter at α = 0
+    recipe = checked_recipe(regularizer, bounds, fidelity, backend, smoothing, l2)
+    stopping = Stopping.checked(iterations, tolerance)
+    _refuse_unfit(name, recipe)
+    refuse_unused(reconstruct, method, alpha=alpha, iterations=iterations, tolerance=tolerance, l2=l2)
+    refuse_unused(reconstruct, method, filter=filter, rank=rank)
+    if kind_of(regularizer).smooth:  # one that is not takes a smoothing for its derivatives
+        refuse_unused(reconstruct, method, smoothing=smoothing)
+
+    if name == "fdk":
+        result = yield from methods.filtered(scan, grid, filter, backend)
+    elif name == "tsvd":
+        result = yield from methods.truncated(scan, grid, rank, backend)
     else:
-        result = yield from methods.iterated(request, alpha)
-    how = f"reconstructed from {len(request.scan.data)} views, bounds {request.bounds}, {fidelity} data: {result}"
-    result = replace(
-        result, volume=Volume.on(request.grid, result.volume.data).noted(*request.scan.notes, *result.volume.notes, how)
-    )
-    return replace(result, quality=quality(result.volume, request.reference)) if request.reference else result
+        result = yield from methods.iterated(scan, grid, recipe, name, alpha, stopping, reference)
+    how = f"reconstructed from {len(scan.data)} views, bounds {recipe.bounds}, {recipe.fidelity} data: {result}"
+    volume = Volume.on(grid, result.volume.data).noted(*scan.notes, *result.volume.notes, how)
+    return replace(result, volume=volume, quality=quality(volume, reference) if reference else None)
 
 
 @stepwise
@@ -88,26 +83,36 @@ def sweep_alpha(
     l2: choices.L2 = 0.0,
     reference: Volume | None = None,
     backend: Backend = "auto",
-) -> Steps["Sweep"]:
+) -> Steps[Sweep]:
     """`reconstruct` at each of `alphas`, by default nine around the automatic one, each started from the last."""
     from . import methods
+    from .measurement import checked_recipe
+    from .regularizers import kind_of
+    from .solvers.driver import Stopping
 
     if not callable(method):
         checks.choice("method", method, get_args(choices.RegularizerName))
-    request = Request(
-        *tidy_inputs(scan, grid, reference), method, bounds, fidelity, iterations, tolerance, smoothing, l2, backend
-    )
-    refuse_unused(sweep_alpha, method, smoothing=smoothing)
-    return (yield from methods.swept(request, alphas))
+    scan, grid, reference = tidy_inputs(scan, grid, reference)
+    recipe = checked_recipe(method, bounds, fidelity, backend, smoothing, l2)
+    if kind_of(method).smooth:
+        refuse_unused(sweep_alpha, method, smoothing=smoothing)
+    return (yield from methods.swept(scan, grid, recipe, alphas, Stopping.checked(iterations, tolerance), reference))
 
 
 @stepwise
 def spectrum(
     scan: Scan, grid: Grid | None = None, rank: choices.Rank = None, *, backend: Backend = "auto"
-) -> Steps["Spectrum"]:
+) -> Steps[Spectrum]:
     """The singular values of the scan's projector and the scan's coefficients: all of a small problem's,
     or the leading `rank`."""
     from . import methods
 
     scan, grid, _ = tidy_inputs(scan, grid, None)
     return (yield from methods.decomposed(scan, grid, rank, backend))[0]
+
+
+def _refuse_unfit(method: str, recipe: Recipe) -> None:
+    if method not in (CUSTOM, *choices.ITERATIVE) and recipe.bounds != UNBOUNDED:
+        raise ValueError(f"method {method!r} is linear and cannot keep to bounds; use 'tikhonov', 'sirt' or 'tv'")
+    if method not in (CUSTOM, *choices.FITTED) and recipe.fidelity != "gaussian":
+        raise ValueError(f"method {method!r} has no choice of fidelity; use 'least-squares', 'tikhonov' or 'tv'")

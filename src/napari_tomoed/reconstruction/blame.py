@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..data import Scan, Volume
-from ..grid import Grid
-from .driver import History, Solution
+from ..geometry.grid import Grid
 from .problem import Problem
+from .results import History
+from .solvers.driver import Solution
 
 _FEW_ITERATIONS = 50
 _TILTED = 5  # degrees

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import fft
 
 from ..geometry import Geometry
-from ..grid import Floats, Grid
+from ..geometry.grid import Floats, Grid
+from ..geometry.vectors import ViewVectors
 from ..projection.detector import rays_per_pixel
-from ..view_vectors import ViewVectors
 
 
 def ray_density(geometry: Geometry, grid: Grid) -> float:

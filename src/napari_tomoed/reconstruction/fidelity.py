@@ -1,33 +1,62 @@
 """Data terms: how far projections z = Ax lie from the measured line integrals b, ray by ray."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian:
-    """½ (z − b)²"""
-
+class Fidelity(ABC):
     measured: Tensor
     kept: Tensor | float = 1.0  # each ray's share in the sum; zero for those that are held out
 
-    def behind(self, outside: Tensor) -> Self:
-        """The same data term, for z without these line integrals."""
-        return replace(self, measured=self.measured - outside)
+    counts_photons: ClassVar[bool]  # it trusts a ray by its transmission, exp(−b)
+    quadratic: ClassVar[bool]
+
+    @abstractmethod
+    def value(self, z: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def gradient(self, z: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def curvature(self, z: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def prox(self, point: Tensor, step: Tensor, guess: Tensor) -> Tensor:
+        """The z that minimises step · value(z) + ½ (z − point)². It may overwrite `point`."""
 
     @cached_property
     def weights(self) -> Tensor:
         """The curvature at z = b."""
-        return self.measured.new_ones(()) * self.kept
+        return (
+            (-self.measured).exp_().mul_(self.kept) if self.counts_photons else self.measured.new_ones(()) * self.kept
+        )
 
     @property
     def steepest(self) -> Tensor:
         """The largest curvature that solvers will meet."""
-        return self.weights
+        return self.weights if self.quadratic else self.weights.clamp(min=1)
+
+    def behind(self, outside: Tensor) -> Self:
+        """The same data term, for z without these line integrals."""
+        kept = (-outside).exp_().mul_(self.kept) if self.counts_photons else self.kept
+        return replace(self, measured=self.measured - outside, kept=kept)
+
+    def select(self, views: Tensor) -> Self:
+        by_view = isinstance(self.kept, Tensor) and self.kept.shape == self.measured.shape
+        kept = torch.as_tensor(self.kept)[views] if by_view else self.kept
+        return replace(self, measured=self.measured[views], kept=kept)
+
+
+class _Quadratic(Fidelity):
+    """½ weights · (z − b)²"""
+
+    quadratic = True
 
     def value(self, z: Tensor) -> Tensor:
         return (z - self.measured).square_().mul_(self.weights / 2)
@@ -39,28 +68,27 @@ class Gaussian:
         return self.weights
 
     def prox(self, point: Tensor, step: Tensor, guess: Tensor) -> Tensor:
-        """The z that minimises step · value(z) + ½ (z − point)². It may overwrite `point`."""
         pull = step * self.weights
         return point.lerp_(self.measured, pull / (1 + pull))
 
 
-class Weighted(Gaussian):
+class Gaussian(_Quadratic):
+    """½ (z − b)²"""
+
+    counts_photons = False
+
+
+class Weighted(_Quadratic):
     """½ exp(−b) (z − b)², the quadratic approximation of `Poisson`."""
 
-    def behind(self, outside: Tensor) -> Self:
-        return replace(super().behind(outside), kept=(-outside).exp_().mul_(self.kept))
-
-    @cached_property
-    def weights(self) -> Tensor:
-        return (-self.measured).exp_().mul_(self.kept)
+    counts_photons = True
 
 
-class Poisson(Weighted):
+class Poisson(Fidelity):
     """exp(−b) z + exp(−z), less its minimum: the negative log-likelihood of counts, per incident photon."""
 
-    @property
-    def steepest(self) -> Tensor:
-        return self.weights.clamp(min=1)
+    counts_photons = True
+    quadratic = False
 
     def value(self, z: Tensor) -> Tensor:
         excess = z - self.measured
@@ -80,4 +108,4 @@ class Poisson(Weighted):
         return z
 
 
-FIDELITIES = {"gaussian": Gaussian, "weighted": Weighted, "poisson": Poisson}
+FIDELITIES: dict[str, type[Fidelity]] = {"gaussian": Gaussian, "weighted": Weighted, "poisson": Poisson}

@@ -1,53 +1,54 @@
 """Runs the method that the user chose."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, get_args
 
 import numpy as np
-from torch import Tensor
 
-from .. import checks, choices
 from ..data import Scan, Volume
-from ..grid import Floats, Grid
-from ..progress import Steps, within
+from ..geometry.grid import Grid
+from ..parameters import checks, choices
+from ..progress import Steps, stages
 from ..projection import backends
-from ..projection.operator import as_tensor
 from . import blame
-from .alpha import predicted_alpha
-from .driver import Solution, Stopping, solve
-from .fdk import WINDOWS, fdk
-from .gradient_methods import SIRT
-from .problem import Problem
-from .request import Request
-from .residual import Residual, residual, residual_of_fdk
-from .results import Reconstruction, Sweep
-from .rules import Choice, best_alpha, corner, discrepancy_alpha, rough_alpha, validated_alpha
-from .setting import Setting
-from .solver import Solver
-from .spectral import Spectrum, decompose
-from .surroundings import Surroundings, surroundings
-from .trials import ROUGH
+from .alpha.rules import Choice, chosen_alpha, corner, sweep, usual_alphas
+from .fdk.feldkamp import WINDOWS, fdk
+from .losses import Loss, SquaredError
+from .measurement import Measurement
+from .recipe import Recipe, name_of
+from .regularizers import kind_of
+from .residual import residual, residual_of_fdk
+from .results import Reconstruction, Residual, Spectrum, Sweep
+from .solvers.driver import Solution, Stopping, solve
+from .solvers.gradient_methods import SIRT
+from .solvers.solver import Solver
+from .spectral.svd import decompose
+from .surroundings.margin import Surroundings, surroundings
 
-_SWEEP = 2.5 ** np.arange(-3.0, 6)  # times the rough α
+# The methods with no prior, and their solver where the problem does not decide it.
+UNREGULARIZED: dict[str, type[Solver] | None] = {"least-squares": None, "sirt": SIRT}
 
 
-def filtered(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Reconstruction]:
-    backends.require_memory(backend := backends.choose(backend), 5 * grid.size, f"reconstructing a {grid.shape} volume")
-    volume = yield from within(fdk(scan, grid, checks.choice("filter", window, WINDOWS), backend), 0, 0.95)
-    left = yield from within(residual_of_fdk(scan, volume, backend), 0.95, 1, preview=None)
+def filtered(scan: Scan, grid: Grid, window: str, backend: choices.BackendName) -> Steps[Reconstruction]:
+    backend, stage = backends.choose(backend), stages(filtering=19, residual=1)
+    backends.require_memory(backend, 5 * grid.size, f"reconstructing a {grid.shape} volume")
+    volume = yield from stage["filtering"].run(fdk(scan, grid, checks.choice("filter", window, WINDOWS), backend))
+    left = yield from stage["residual"].run(residual_of_fdk(scan, volume, backend), previews=False)
     return Reconstruction(volume, "fdk", backend, "direct", left)
 
 
-def decomposed(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[tuple[Spectrum, Surroundings]]:
-    rank = None if rank is None else checks.whole("rank", rank)
-    around = yield from within(surroundings(scan, grid, backend, may_grow=False), 0, 0.05, preview=None)
-    setting = around.setting(backend)
-    steps = decompose(setting.A, setting.fidelity.measured, setting.noise.mean_square() ** 0.5, rank)
-    return (yield from within(steps, 0.05, 1)), around
+def decomposed(
+    scan: Scan, grid: Grid, rank: int | None, backend: choices.BackendName
+) -> Steps[tuple[Spectrum, Surroundings]]:
+    rank, stage = None if rank is None else checks.whole("rank", rank), stages(surroundings=1, vectors=19)
+    around = yield from stage["surroundings"].run(surroundings(scan, grid, backend, may_grow=False), previews=False)
+    measurement = around.measurement(Recipe(backend=backend))
+    noise = measurement.noise.mean_square() ** 0.5
+    spectrum = yield from stage["vectors"].run(decompose(measurement.A, measurement.fidelity.measured, noise, rank))
+    return spectrum, around
 
 
-def truncated(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[Reconstruction]:
+def truncated(scan: Scan, grid: Grid, rank: int | None, backend: choices.BackendName) -> Steps[Reconstruction]:
     spectrum, around = yield from decomposed(scan, grid, rank, backend)
     rank = min(int(rank or spectrum.picard_rank()), len(spectrum.singular_values))
     volume = spectrum.solution(spectrum.truncation_factors(rank))
@@ -58,100 +59,75 @@ def truncated(scan: Scan, grid: Grid, rank: int | None, backend: str) -> Steps[R
     return Reconstruction(volume, "tsvd", backends.choose(backend), stopped, left, rank=rank, spectrum=spectrum)
 
 
-def iterated(request: Request, alpha: Any) -> Steps[Reconstruction]:
-    name, regularized = request.name, request.name not in ("sirt", "least-squares")
-    around = yield from within(_surroundings(request), 0, 0.05, preview=None)
-    setting, problem, truth = _prepare(request, around, alpha if regularized else 0)
-    choice = Choice(problem.alpha)
-    if regularized and isinstance(alpha, str):
-        choice = yield from within(_choose_alpha(setting, problem, alpha, truth), 0.05, 0.5)
-        problem = replace(problem, alpha=choice.alpha)
-    stage = f"{name} on {backends.describe(setting.backend)}"
-    stopping = Stopping(request.iterations, request.tolerance)
-    steps = solve(problem, stopping, stage, choice.warm, truth, SIRT if name == "sirt" else None)
-    solution = yield from within(steps, 0.5 if choice.warm else 0.05, 1)
+def iterated(
+    scan: Scan,
+    grid: Grid,
+    recipe: Recipe,
+    method: str,
+    alpha: float | str,
+    stopping: Stopping,
+    reference: Volume | None,
+) -> Steps[Reconstruction]:
+    """`method` is the name of the recipe's regularizer, or one of `UNREGULARIZED`."""
+    regularized = method not in UNREGULARIZED
+    by_rule = regularized and isinstance(alpha, str)
+    stage = stages(surroundings=1, alpha=9 if by_rule else 0, solving=10)
+    around = yield from stage["surroundings"].run(_surroundings(scan, grid, recipe), previews=False)
+    measurement = around.measurement(recipe)
+    loss = _loss(measurement, reference)
 
-    volume, left = _outcome(request, around, solution, regularized and not isinstance(alpha, str))
-    stopped, weight = choice.failure or solution.stopped, problem.alpha if regularized else None
-    return Reconstruction(volume, name, setting.backend, stopped, left, weight, solution.history)
+    if by_rule:
+        choice = yield from stage["alpha"].run(chosen_alpha(measurement, str(alpha), loss))
+    else:
+        choice = Choice(checks.non_negative("alpha", alpha) if regularized else 0.0)
+    problem, label = measurement.problem(choice.alpha), f"{method} on {backends.describe(recipe.backend)}"
+    solving = solve(problem, stopping, label, choice.warm, loss, UNREGULARIZED.get(method))
+    solution = yield from stage["solving"].run(solving)
+
+    volume, left = _outcome(grid, around, solution, given_alpha=regularized and not by_rule)
+    stopped, weight = choice.failure or solution.stopped, choice.alpha if regularized else None
+    return Reconstruction(volume, method, recipe.backend, stopped, left, weight, solution.history)
 
 
-def swept(request: Request, alphas: Any) -> Steps[Sweep]:
-    around = yield from within(_surroundings(request), 0, 0, preview=None)
-    setting, problem, truth = _prepare(request, around, "auto")
-    if alphas is None:
-        alphas = _SWEEP * (yield from within(rough_alpha(setting, problem), 0, 0, preview=None))
-    alphas = np.unique(checks.numbers("alphas", alphas, np.size(alphas), positive=True))
+def swept(
+    scan: Scan, grid: Grid, recipe: Recipe, given: Sequence[float] | None, stopping: Stopping, reference: Volume | None
+) -> Steps[Sweep]:
+    stage = stages(surroundings=1, scale=1, solving=38)
+    around = yield from stage["surroundings"].run(_surroundings(scan, grid, recipe), previews=False)
+    measurement = around.measurement(recipe)
+    if given is None:
+        alphas = yield from stage["scale"].run(usual_alphas(measurement), previews=False)
+    else:
+        alphas = np.unique(checks.numbers("alphas", given, np.size(given), positive=True))
     if len(alphas) < 3:
         raise ValueError(f"alphas must hold at least three different values, got {alphas.tolist()}")
-    job = f"a sweep of {len(alphas)} volumes of {request.grid.shape}"
-    checks.require_memory(4 * len(alphas) * request.grid.size, job)
-    volumes, residuals = np.empty((len(alphas), *request.grid.shape), np.float32), {}
+    checks.require_memory(4 * len(alphas) * grid.size, f"a sweep of {len(alphas)} volumes of {grid.shape}")
+    volumes, residuals = np.empty((len(alphas), *grid.shape), np.float32), {}
 
     def keep(index: int, solution: Solution) -> None:
-        volume, residuals[index] = _outcome(request, around, solution, given_alpha=True)
+        volume, residuals[index] = _outcome(grid, around, solution, given_alpha=True)
         volumes[index] = volume.data
 
-    stopping = Stopping(request.iterations, request.tolerance)
-    (misfits, priors, errors), _ = yield from _sweep(problem, alphas, stopping, truth, keep)
+    solving = sweep(measurement, alphas, stopping, _loss(measurement, reference), keep)
+    (misfits, priors, errors), _ = yield from stage["solving"].run(solving)
     bend, in_order = corner(alphas, misfits, priors), [residuals[index] for index in range(len(alphas))]
-    return Sweep(request.name, alphas, volumes, request.grid, misfits, priors, errors, bend, in_order)
+    return Sweep(name_of(recipe.regularizer), alphas, volumes, grid, misfits, priors, errors, bend, in_order)
 
 
-def _outcome(request: Request, around: Surroundings, solution: Solution, given_alpha: bool) -> tuple[Volume, Residual]:
+def _surroundings(scan: Scan, grid: Grid, recipe: Recipe) -> Steps[Surroundings]:
+    kind = kind_of(recipe.regularizer)
+    return surroundings(scan, grid, recipe.backend, may_grow=kind.portable, fades=kind.fades)
+
+
+def _loss(measurement: Measurement, reference: Volume | None) -> Loss | None:
+    return SquaredError(reference, None, measurement.A.device) if reference else None
+
+
+def _outcome(grid: Grid, around: Surroundings, solution: Solution, given_alpha: bool) -> tuple[Volume, Residual]:
     """The volume that was asked for, and how well it explains the scan together with its surroundings."""
     whole = Volume.on(around.grid, solution.solver.x)
-    volume = Volume.on(request.grid, whole.data[around.window]).noted(*around.notes)
-    left = residual(around.measured, whole, around.outside, request.backend)
+    volume = Volume.on(grid, whole.data[around.window]).noted(*around.notes)
+    left = residual(around.measured, whole, around.outside, solution.solver.problem.A.backend)
     if left.explained:
         return volume, left
     return volume, replace(left, setting_at_fault=blame.for_solution(volume, solution, given_alpha))
-
-
-def _surroundings(request: Request) -> Steps[Surroundings]:
-    may_grow = not callable(request.method)  # a user's function may rely on the grid's shape
-    fades = request.name not in ("tv", "smoothed-tv")
-    return surroundings(request.scan, request.grid, request.backend, may_grow=may_grow, fades=fades)
-
-
-def _prepare(request: Request, around: Surroundings, alpha: Any) -> tuple[Setting, Problem, Tensor | None]:
-    """The problem has the predicted α where `alpha` names a rule. The tensor is the reference."""
-    setting = around.setting(request.backend, request.fidelity)
-    regularizer = setting.regularizer(request.method, request.smoothing)
-    if isinstance(alpha, str):
-        alpha = predicted_alpha(setting, regularizer, len(request.scan.data))
-    problem = setting.problem(regularizer, checks.non_negative("alpha", alpha), request.bounds, request.l2)
-    return (setting, problem, as_tensor(request.reference.data, setting.A.device) if request.reference else None)
-
-
-def _choose_alpha(setting: Setting, problem: Problem, rule: str, truth: Tensor | None) -> Steps[Choice]:
-    if checks.choice("alpha, unless a number,", rule, get_args(choices.AlphaRule)) == "best":
-        if truth is None:
-            raise ValueError("alpha 'best' needs a reference volume")
-        return (yield from best_alpha(setting, problem, truth))
-    if rule == "l-curve":
-        alphas = _SWEEP * (yield from within(rough_alpha(setting, problem), 0, 0.1))
-        (misfits, priors, _), last = yield from within(_sweep(problem, alphas, ROUGH), 0.1, 1)
-        return Choice(corner(alphas, misfits, priors), last)
-    if rule == "discrepancy":
-        return (yield from discrepancy_alpha(setting, problem))
-    return (yield from validated_alpha(setting, problem))
-
-
-def _sweep(
-    problem: Problem,
-    alphas: Floats,
-    stopping: Stopping,
-    truth: Tensor | None = None,
-    keep: Callable[[int, Solution], None] | None = None,
-) -> Steps[tuple[Floats, Solver | None]]:
-    """The data term, J and the error at each α, as rows. It starts at the largest, which converges soonest."""
-    table, warm = np.empty((3, len(alphas))), None
-    for done, index in enumerate(reversed(range(len(alphas)))):
-        steps = solve(replace(problem, alpha=float(alphas[index])), stopping, f"α = {alphas[index]:.3g}", warm, truth)
-        solution = yield from within(steps, done / len(alphas), (done + 1) / len(alphas))
-        warm, history = solution.solver, solution.history
-        table[:, index] = history.misfit[-1], history.prior[-1], history.mse[-1]
-        if keep:
-            keep(index, solution)
-    return table, warm

@@ -1,16 +1,18 @@
 """What every iterative method solves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..data import Volume
+from ..geometry.grid import Floats
 from ..projection.operator import Projector
-from .fidelity import Gaussian
+from .fidelity import Fidelity
+from .recipe import UNBOUNDED, Bounds
 from .regularizers import Regularizer
-from .request import UNBOUNDED
 
 Window = tuple[slice, ...]
 WHOLE: Window = (slice(None),) * 3
@@ -21,11 +23,11 @@ class Problem:
     """Minimise Σᵢ cᵢ · fidelity(Aᵢx) + α J(x) + ½ l2 ‖x‖² within `bounds`, where i counts the views."""
 
     A: Projector
-    fidelity: Gaussian
+    fidelity: Fidelity
     regularizer: Regularizer
     alpha: float
     attenuation: float  # a typical value of x, from which solvers take their step sizes
-    bounds: tuple[float, float] = UNBOUNDED
+    bounds: Bounds = UNBOUNDED
     l2: float = 0.0
     view_weights: tuple[float, ...] | None = None  # c; all 1 if not given
     window: Window = WHOLE  # the voxels that were asked for; the others are a margin
@@ -43,13 +45,23 @@ class Problem:
 
     def volume(self, x: Tensor) -> Volume:
         """Without the margin."""
-        spans = [range(length)[part] for length, part in zip(x.shape, self.window, strict=True)]
-        margin = [(-span.start, span.stop - length) for span, length in zip(spans, x.shape, strict=True)]
-        return Volume.on(self.A.grid.padded(margin), x[self.window])
+        return Volume.on(self.A.grid.cropped(*self.window), x[self.window])
 
-    def error(self, x: Tensor, reference: Tensor) -> Tensor:
-        """The mean squared error, without the margin."""
-        return (x[self.window] - reference).square_().mean()
+    def weighted(self, view_weights: Floats) -> "Problem":
+        """With these c. Views without weight are left out."""
+        used = np.flatnonzero(view_weights)
+        return replace(
+            self,
+            A=Projector(self.A.geometry.select(used), self.A.grid, self.A.backend),
+            fidelity=self.fidelity.select(torch.from_numpy(used)),
+            view_weights=tuple(view_weights[used].tolist()),
+            noise_pull=0.0,
+        )
+
+    @property
+    def capturable(self) -> bool:
+        """Whether a solver's step can be recorded as a CUDA graph."""
+        return self.A.backend == "cuda" and self.regularizer.portable
 
     def forward(self, x: Tensor) -> Tensor:
         return self.A.kernels.forward(x)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from .. import checks
-from ..data import Volume
+from ..data import Volume, as_volume
 from ..geometry import MAX_VIEWS, ConeBeam
-from ..grid import Grid
-from ..options import Option
+from ..geometry.grid import Grid
+from ..parameters import checks
+from ..parameters.options import Option
 
 
 def scanner_for(
@@ -47,7 +47,7 @@ def with_attenuation(
 ) -> Volume:
     """The part scaled so that its largest value is `attenuation`. Negative values, such as air in Hounsfield units,
     are first raised to zero by a shift."""
-    part = Volume.of(part, "part")
+    part = as_volume(part, "part")
     if attenuation is None:
         return part
     attenuation = checks.number("attenuation", attenuation, positive=True)

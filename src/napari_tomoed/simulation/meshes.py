@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from .. import checks, duck_layers
 from ..data import Mesh, Volume
-from ..grid import Grid
-from ..options import Option
-from ..units import millimetres
+from ..data import layers as duck_layers
+from ..geometry.grid import Grid
+from ..parameters import checks
+from ..parameters.options import Option
+from ..parameters.units import millimetres
 from .phantoms import ALUMINIUM
 
 _VOXELS_ALONG = 160  # the longest side, where no voxel size is given

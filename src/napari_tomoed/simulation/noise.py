@@ -5,9 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
-from .. import checks
 from ..data import Array
-from ..options import Option
+from ..parameters import checks
+from ..parameters.options import Option
 
 _STARVED_SHARE = 0.05  # of the rays through the part may expect less than one photon
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .. import checks
 from ..data import Volume
-from ..grid import Grid
+from ..geometry.grid import Grid
+from ..parameters import checks
 
 ALUMINIUM = 0.046  # 1/mm, near 100 keV
 

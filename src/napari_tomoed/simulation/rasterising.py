@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..data import Array
-from ..grid import Floats
+from ..geometry.grid import Floats
 from ..projection.threads import serial
 
 _RAYS = 4

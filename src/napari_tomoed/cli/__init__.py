@@ -1,0 +1,5 @@
+"""The `tomoed` command."""
+
+from .commands import main
+
+__all__ = ["main"]

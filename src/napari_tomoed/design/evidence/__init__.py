@@ -1,0 +1,1 @@
+"""Evidence for or against a design."""

@@ -1,0 +1,1 @@
+"""What users choose: declared once, and checked at the boundary."""

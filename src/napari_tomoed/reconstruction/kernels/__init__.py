@@ -1,0 +1,1 @@
+"""The arithmetic on which solvers spend their time."""

@@ -1,0 +1,1 @@
+"""Iterative solvers, and the one loop that runs them."""

@@ -1,0 +1,1 @@
+"""Material beyond the grid or the detector."""
