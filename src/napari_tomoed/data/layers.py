@@ -1,14 +1,31 @@
 """The one adapter from napari's layers, and from arrays, to our own types. It does not import napari."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..geometry import Geometry
 from ..geometry.grid import Floats, Grid
 from ..parameters import checks
 from .lazy import Lazy
 from .stacks import Scan, Volume
+
+
+class Layer(Protocol):
+    """What is read of a napari layer."""
+
+    @property
+    def metadata(self) -> dict[str, Any]: ...
+
+
+class HoldsVolume(Protocol):
+    @property
+    def volume(self) -> Volume: ...
+
+
+VolumeLike = Volume | HoldsVolume | Layer | ArrayLike
+ScanLike = Scan | Layer
 
 
 def as_volume(value: Any, name: str = "volume", load: bool = True) -> Volume:
@@ -32,7 +49,7 @@ def as_scan(value: Any) -> Scan:
         )
     known = value.metadata
     scan = Scan(value.data, known["geometry"], known.get("grid")).noted(*known.get("notes", ()))
-    scan.correction, scan.part = known.get("correction"), known.get("part")
+    scan.correction, scan.part, scan.fidelity = known.get("correction"), known.get("part"), known.get("fidelity")
     checked = known.get("checked")
     if checked and checked.found == scan.geometry:  # of no use once someone has put another geometry into the layer
         scan.checked = checked
@@ -45,6 +62,7 @@ def scan_metadata(scan: Scan) -> dict[str, object]:
         "geometry": scan.geometry,
         "grid": scan.known_grid,
         "part": scan.part,
+        "fidelity": scan.fidelity,
         "correction": scan.correction,
         "checked": scan.checked,
         "notes": scan.notes,

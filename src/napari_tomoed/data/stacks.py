@@ -12,6 +12,7 @@ from ..drawable import Drawable
 from ..geometry import Geometry
 from ..geometry.grid import Floats, Grid
 from ..parameters import checks
+from ..parameters.choices import FidelityName
 from .lazy import Array, Lazy, block_means
 
 Correction = Callable[[Geometry], tuple[Geometry, tuple[str, ...]]]
@@ -85,6 +86,7 @@ class Scan(_Stack):
     correction: Correction | None = None
     checked: Checked | None = None
     part: Volume | None = None  # that it was simulated from
+    fidelity: FidelityName | None = None  # the data term that suits its noise, where that is known
     repaired: int | None = None  # unusable pixels that were filled in, where all were read
 
     def __init__(self, data: Any, geometry: Geometry, grid: Grid | None = None) -> None:

@@ -42,7 +42,17 @@ def design(
     def as_design(found: Selection) -> Design:
         learnt, how = replace(recipe, smoothing=found.smoothing), (search.method, search.seed)
         return Design(
-            geometry, grid, allowed, found.indices, found.weights, estimate, learnt, *how, found.losses, found.work
+            geometry,
+            grid,
+            allowed,
+            found.indices,
+            found.weights,
+            estimate,
+            learnt,
+            *how,
+            found.losses,
+            found.work,
+            accuracies=found.accuracies,
         )
 
     if search.method == "maid":  # as in the paper, at full resolution

@@ -65,6 +65,7 @@ class Design(Drawable):
     work: tuple[int, ...] = ()  # for `maid`, the solver iterations up to each of `losses`
     mse: float = math.nan
     equidistant: Score | None = None
+    accuracies: tuple[float, ...] = ()  # for `maid`, the ε that each of `losses` really had
     residual: Residual | None = None  # the worst of the measured scans that it was trained on; files do not keep it
 
     @property

@@ -1,12 +1,13 @@
 """Noise models. Each corrupts line integrals, from a seeded generator."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from ..data import Array
 from ..parameters import checks
+from ..parameters.choices import FidelityName
 from ..parameters.options import Option
 
 _STARVED_SHARE = 0.05  # of the rays through the part may expect less than one photon
@@ -17,6 +18,7 @@ class GaussianNoise:
     """White noise of deviation σ, where snr_db = 20 log10(rms of the whole noise-free scan / σ)."""
 
     snr_db: Annotated[float, Option("SNR (dB)", "20 log10 of the scan's rms over the noise's deviation")] = 20.0
+    fidelity: ClassVar[FidelityName] = "gaussian"  # the data term that suits it
 
     def __post_init__(self) -> None:
         if abs(checks.number("snr_db", self.snr_db)) > 300:
@@ -35,6 +37,7 @@ class PoissonNoise:
     """Counted photons: b = −log(count / photons). A pixel that counts none is given half of one."""
 
     photons: Annotated[float, Option("Photons per pixel", "The mean count where nothing is in the beam")] = 1e4
+    fidelity: ClassVar[FidelityName] = "weighted"
 
     def __post_init__(self) -> None:
         if checks.number("photons", self.photons, positive=True) > 1e15:

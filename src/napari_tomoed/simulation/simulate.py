@@ -59,5 +59,5 @@ def simulate(
         volume = volume.to(A.device)
         images[views] = A(volume).cpu().numpy()
     scan = Scan(noise.apply(images, rng) if noise else images, geometry, part.grid)
-    scan.part = part
+    scan.part, scan.fidelity = part, noise.fidelity if noise else "gaussian"
     return scan.noted(*part.notes, f"simulated with noise {noise}, seed {seed} and refine {refine}")

@@ -47,4 +47,5 @@ class Selection:
     loss: float = np.inf  # by which starts are compared
     losses: tuple[float, ...] = ()  # after each step
     work: tuple[int, ...] = ()  # solver iterations so far, at each step
+    accuracies: tuple[float, ...] = ()  # for `maid`, the bound on the distance to the minimiser at each step
     smoothing: float | None = None  # where it was learnt
