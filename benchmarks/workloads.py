@@ -32,13 +32,12 @@ def cube(views=32, side=256):
 
 def tuned_views(scan, indices):
     """The best α for TV from these views of a simulated scan, and its error."""
-    from napari_tomoed.design.scoring import tuned
+    from napari_tomoed.design.scoring import scored
     from napari_tomoed.design.training import Pair
     from napari_tomoed.progress import finish
     from napari_tomoed.reconstruction.recipe import Recipe
 
-    recipe = Recipe()
-    return finish(tuned("", np.array(indices), [Pair(scan.part, scan)], recipe, None))
+    return finish(scored("", np.array(indices), [[Pair(scan.part, scan)]], Recipe()))[0]
 
 
 def seconds(job, repeats=5):

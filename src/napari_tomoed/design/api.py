@@ -2,31 +2,41 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, cast, get_args
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import numpy as np
 
-from ..data import Scan
+from ..data import Layer, ScanLike, VolumeLike
 from ..data.layers import shown_design
 from ..geometry import Geometry
 from ..parameters import checks, choices
-from ..parameters.choices import Backend, Seed
+from ..parameters.choices import Backend, BackendName, Seed
 from ..parameters.options import Option
 from ..progress import Improving, Steps, stages, stepwise
-from ..reconstruction.recipe import Function
+from ..reconstruction.recipe import CUSTOM, Function
 from ..reconstruction.results import Reconstruction
 from ..simulation.noise import Noise
 from .allowed import Span, allowed_weights
 from .evidence.results import Comparison, Verdict, ViewCurve
-from .results import Design, Search
+from .inputs import Given, PartLike, candidates, listed, prepared, region_of, scans_of
+from .results import Design
+from .study import Search, Study, natural_fidelity
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+Parts = PartLike | Sequence[PartLike]
+Own = Literal["study"]  # what the design was made for
 MAX_CANDIDATES = 5000
 
 
 @stepwise
 def design_angles(
-    parts: Any,
+    parts: Parts,
     geometry: Geometry | None = None,
     views: Annotated[int, Option("Views to keep", "K, the number of angles in the short scan")] = 10,
     noise: Noise = None,
@@ -39,23 +49,24 @@ def design_angles(
         choices.RegularizerName | Function, Option("Regularizer", "Of the reconstruction to design for", True)
     ] = "tv",
     bounds: choices.Bounds = "auto",
-    fidelity: choices.Fidelity = "gaussian",
-    region: Any = None,
+    fidelity: choices.Fidelity = "auto",
+    loss: str = "mse",
+    region: VolumeLike | None = None,
     required: Annotated[Sequence[float], Option("Required angles (°)", "These are always used", True)] = (),
     excluded: Annotated[
         Sequence[Span], Option("Excluded angles (°)", "Angles or ranges, such as 90, 170:190", True)
     ] = (),
     turn: Annotated[
-        float, Option("Fixture turn (°)", "Train on copies turned by up to this much either way", True)
+        float, Option("Fixture turn (°)", "The part may sit turned by up to this much either way", True)
     ] = 0.0,
-    shift: Annotated[float, Option("Fixture shift (mm)", "Train on copies shifted by up to this much", True)] = 0.0,
+    shift: Annotated[float, Option("Fixture shift (mm)", "The part may sit shifted by up to this much", True)] = 0.0,
     starts: Annotated[int, Option("Starts", "Independent searches, of which the best is kept", True)] = 1,
-    batch: Annotated[int, Option("Batch", "Training parts in each step", True)] = 5,
+    batch: Annotated[int, Option("Batch", "Parts and poses in each gradient step", True)] = 5,
     effort: Annotated[float, Option("Effort", "Scales the work that a search may do", True)] = 1.0,
     accuracy: Annotated[
         float, Option("First accuracy ε", "Where MAID's adaptive accuracy starts", True, ("maid",))
     ] = math.exp(6),
-    client: Any = None,
+    client: "Client | None" = None,
     backend: Backend = "auto",
 ) -> Improving[Design, Design]:
     """The `views` angles of `geometry` from which `parts` are reconstructed best, and the α to use.
@@ -65,12 +76,12 @@ def design_angles(
     torch function. With a Dask `client`, starts and parts run on its cluster.
     """
     from ..projection import backends
+    from ..reconstruction.losses import LOSSES
     from ..reconstruction.measurement import checked_recipe
     from .plan import design
-    from .training import candidates, listed, training_pairs
 
-    parts = listed(parts)
-    geometry = candidates(parts, geometry)
+    given = listed(parts)
+    geometry = candidates(given, geometry)
     if len(geometry.angles) > MAX_CANDIDATES:
         raise ValueError(f"geometry has {len(geometry.angles)} candidate angles, and the limit is {MAX_CANDIDATES}")
     allowed = allowed_weights(geometry.angles, views, required, excluded)
@@ -81,79 +92,96 @@ def design_angles(
         checks.whole("batch", batch),
         checks.number("effort", effort, positive=True),
         checks.number("accuracy", accuracy, positive=True),
-        backends.for_small_problems(backend),
     )
-    if checks.choice("fidelity", fidelity, get_args(choices.FidelityName)) != "gaussian" and method == "maid":
-        raise ValueError("method 'maid' needs fidelity 'gaussian'; method 'fast' takes any")
-    recipe = checked_recipe(regularizer, bounds, fidelity, backend)
-    stage = stages(pairs=1, design=24)
-    tolerances = checks.non_negative("turn", turn), checks.non_negative("shift", shift)
-    pairs = yield from stage["pairs"].run(
-        training_pairs(parts, geometry, noise, region, *tolerances, seed, recipe.backend)
+    natural = natural_fidelity(scans_of(given), _checked_noise(noise))
+    recipe = checked_recipe(regularizer, bounds, fidelity, natural, backend)
+    if recipe.fidelity == "poisson" and method == "maid":
+        raise ValueError("method 'maid' needs fidelity 'gaussian' or 'weighted'; method 'fast' takes any")
+    turn, shift = checks.non_negative("turn", turn), checks.non_negative("shift", shift)
+    loss = checks.choice("loss", loss, LOSSES)
+
+    stage = stages(truths=1, design=24)
+    trained = yield from stage["truths"].run(prepared(given, recipe.backend))
+    study = Study(
+        geometry=geometry,
+        grid=trained[0].grid,
+        recipe=recipe,
+        search=search,
+        parts=trained,
+        noise=noise,
+        region=region_of(region, trained[0]),
+        turn=turn,
+        shift=shift,
+        loss=loss,
+        version=version("napari-tomoed"),
+        date=datetime.now(UTC).replace(microsecond=0),
     )
-    return (yield from stage["design"].run(design(pairs, geometry, allowed, recipe, search, client)))
+    return (yield from stage["design"].run(design(study, allowed, backends.for_small_problems(backend), client)))
 
 
 @stepwise
-def reconstruct_designed(design: Design, scan: Scan, **changes: Any) -> Steps[Reconstruction]:
+def reconstruct_designed(design: Design | Layer, scan: ScanLike, **changes: object) -> Steps[Reconstruction]:
     """`design.reconstruct(scan, **changes)`, for a design or the layer that shows one."""
     return (yield from _design_of(design).reconstruction_steps(scan, **changes))
 
 
 @stepwise
 def compare(
-    design: Design, part: Any, noise: Noise = None, *, seed: int = 0, backend: Backend = "auto"
+    design: Design | Layer,
+    part: Parts | Own = "study",
+    noise: Noise | Own = "study",
+    *,
+    region: VolumeLike | Own | None = "study",
+    seed: int = 0,
+    backend: Backend = "auto",
 ) -> Steps[Comparison]:
-    """`part` reconstructed from the designed views and from the best equidistant ones, on fresh noise."""
-    from .evidence.comparison import compared
-    from .training import candidates, listed, training_pairs
+    """The designed views beside the best equidistant ones, with pictures of the first part.
 
-    design, parts = _design_of(design), listed(part, "part")[:1]
-    fresh = design.seed + 1 + checks.whole("seed", seed, 0)
-    steps = training_pairs(parts, candidates(parts, design.geometry), noise, None, 0, 0, fresh, backend)
-    stage = stages(pairs=1, solving=9)
-    (pair,) = yield from stage["pairs"].run(steps)
-    return (yield from stage["solving"].run(compared(design, pair, backend)))
+    Whatever is not given is the design's own, and then the errors are the design's too. Another `seed` draws
+    other noise.
+    """
+    from .evidence.comparison import compared
+
+    design, stage, seed = _design_of(design), stages(truths=1, solving=9), checks.whole("seed", seed, 0)
+    study = yield from stage["truths"].run(_study_for(design, part, noise, region, backend))
+    return (yield from stage["solving"].run(compared(design, study, seed)))
 
 
 @stepwise
 def verdict(
-    design: Design,
-    parts: Any,
-    noise: Noise = None,
+    design: Design | Layer,
+    parts: Parts | Own = "study",
+    noise: Noise | Own = "study",
     *,
-    unseen: Any = (),
-    region: Any = None,
-    turn: float = 2.0,
-    shift: float = 1.0,
+    unseen: Parts = (),
+    region: VolumeLike | Own | None = "study",
+    turn: float | None = None,
+    shift: float | None = None,
+    pores: Sequence[float] | None = None,
     seed: int = 0,
-    client: Any = None,
+    client: "Client | None" = None,
     backend: Backend = "auto",
 ) -> Steps[Verdict]:
-    """`design` beside equidistant, golden-angle and random views, each with α tuned again, on fresh noise.
+    """`design` beside equidistant, golden-angle and random views, each with its own α.
 
-    `parts` are those it was trained on, and `unseen` others. The first part is also reconstructed turned by `turn`
-    degrees and shifted by `shift` mm, and with a pore that the design never saw.
+    Whatever is not given is the design's own, and then its errors are the design's too. `unseen` are other parts.
+    The parts are also tried off by `turn` degrees and `shift` mm: by default at the worst pose within the design's
+    tolerance, or without one at 2° and 1 mm. The first part also gets `pores` of these diameters in mm.
     """
-    from ..projection import backends
-    from .evidence.verdict import judge
-    from .training import candidates, listed, training_pairs
+    from .evidence.verdict import judged, misalignment
 
-    design = _design_of(design)
-    trained, backend = listed(parts), backends.choose(backend)
-    everything = trained + ([] if isinstance(unseen, Sequence) and not unseen else listed(unseen, "unseen"))
-    fresh = design.seed + 1 + checks.whole("seed", seed, 0)
-    steps = training_pairs(everything, candidates(everything, design.geometry), noise, region, 0, 0, fresh, backend)
-    stage = stages(pairs=1, solving=24)
-    pairs = yield from stage["pairs"].run(steps)
-    misalignment = checks.number("turn", turn), checks.number("shift", shift)
-    steps_left = judge(design, pairs[: len(trained)], pairs[len(trained) :], misalignment, fresh, client, backend)
-    return (yield from stage["solving"].run(steps_left))
+    design, stage, seed = _design_of(design), stages(truths=1, unseen=1, solving=48), checks.whole("seed", seed, 0)
+    others = [] if isinstance(unseen, Sequence) and not unseen else listed(unseen, "unseen")
+    askew = misalignment(design.study, turn, shift)
+    diameters = None if pores is None else checks.numbers("pores", pores, np.size(pores), positive=True)
+    study = yield from stage["truths"].run(_study_for(design, parts, noise, region, backend, others))
+    unseen_parts = yield from stage["unseen"].run(prepared(others, study.recipe.backend))
+    return (yield from stage["solving"].run(judged(design, study, unseen_parts, askew, diameters, seed, client)))
 
 
 @stepwise
 def views_needed(
-    parts: Any,
+    parts: Parts,
     geometry: Geometry | None = None,
     views: Sequence[int] = (5, 10, 20, 40),
     noise: Noise = None,
@@ -161,28 +189,76 @@ def views_needed(
     target: Annotated[
         float | None, Option("Target MSE (1/mm²)", "For Error against K: find the fewest views that reach this", True)
     ] = None,
-    client: Any = None,
-    **options: Any,
+    required: Sequence[float] = (),
+    excluded: Sequence[Span] = (),
+    client: "Client | None" = None,
+    backend: BackendName = "auto",
+    **options: object,
 ) -> Steps[ViewCurve]:
     """A design for each number of `views`. With a `target` MSE, bisection finds the fewest views that reach it.
 
-    `options` go to `design_angles`.
+    The other arguments go to `design_angles`.
     """
     from .evidence.view_count import view_curve
-    from .training import candidates, listed
 
-    parts = listed(parts)
-    geometry = candidates(parts, geometry)
+    given = listed(parts)
+    geometry = candidates(given, geometry)
     counts = sorted({checks.whole("views", count) for count in np.atleast_1d(views).tolist()})
     if not counts:
         raise ValueError("views must list at least one number of views")
     for count in counts:
-        allowed = allowed_weights(geometry.angles, count, options.get("required", ()), options.get("excluded", ()))
+        allowed = allowed_weights(geometry.angles, count, required, excluded)
     target = None if target is None else checks.number("target", target, positive=True)
-    job = functools.partial(design_angles.steps, parts, geometry, noise=noise, **options)
-    return (yield from view_curve(job, counts, allowed, target, client))
+
+    stage = stages(truths=1, designs=24)
+    trained = yield from stage["truths"].run(prepared(given, backend))
+    designing: Callable[..., Improving[Design, Design]] = design_angles.steps
+    options |= {"noise": noise, "required": required, "excluded": excluded, "backend": backend}
+    design_for = functools.partial(designing, trained, geometry, **options)
+    return (yield from stage["designs"].run(view_curve(design_for, counts, allowed, target, client)))
 
 
-def _design_of(value: Any) -> "Design":
-    checks.instance("design", design := shown_design(value), Design)
+def _design_of(value: Design | Layer) -> Design:
+    design = shown_design(value)
+    checks.instance("design", design, Design)
     return cast(Design, design)
+
+
+def _checked_noise(noise: object) -> Noise:
+    if not isinstance(noise, Noise):
+        raise ValueError(f"noise must be a GaussianNoise, a PoissonNoise or None, got {noise!r}")
+    return noise
+
+
+def _study_for(
+    design: Design,
+    parts: Parts | Own,
+    noise: Noise | Own,
+    region: VolumeLike | Own | None,
+    backend: BackendName,
+    unseen: Sequence[Given] = (),
+) -> Steps[Study]:
+    """The design's study, with what the user gave in place of its own."""
+    from ..projection import backends
+
+    own, backend = design.study, backends.choose(backend)
+    if own.recipe.regularizer == CUSTOM:
+        raise ValueError("this design used a regularizer of your own, which its file does not hold")
+    given = list(own.parts) if _is_own(parts) else listed(parts)
+    if not given:
+        raise ValueError("a design from format version 1 does not know its parts: pass them, and their noise")
+    if _is_own(noise) and not own.knows_noise and None in scans_of([*given, *unseen]):
+        raise ValueError("the design does not know with what noise to simulate a part: pass noise, or None for none")
+    candidates([*given, *unseen], own.geometry)
+    tested = yield from prepared(given, backend)
+    return replace(
+        own,
+        recipe=replace(own.recipe, backend=backend),
+        parts=tested,
+        noise=own.noise if _is_own(noise) else _checked_noise(noise),
+        region=own.region if _is_own(region) else region_of(region, tested[0]),
+    )
+
+
+def _is_own(argument: object) -> bool:
+    return isinstance(argument, str) and argument == "study"

@@ -1,17 +1,21 @@
 """The error of a set of views. Searches, designs, comparisons and verdicts all take it from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
 from ..geometry.grid import Floats
-from ..progress import Progress, Steps
+from ..progress import Steps
 from ..reconstruction.solvers.conjugate_gradients import ConjugateGradients
-from ..reconstruction.solvers.driver import solver_for
+from ..reconstruction.solvers.driver import CHECK_EVERY, Solution, Stopping, solve, solver_for
 from ..reconstruction.solvers.solver import Solver
 from .bilevel import Bilevel, Parameters
 from .implicit import Hypergradient, adjoint, hypergradient
+
+_FEWEST, _FEWEST_IF_CLEAN, _MOST = 50, 200, 4000  # iterations; without noise the error can pause before it falls on
+_LEVEL = 1.08  # on simulated parts, the error then lies within about 10% of its limit
+_NEGLIGIBLE = 1e-7  # of an empty volume's error: float32 solves resolve no less
 
 Starts = dict[Bilevel, Tensor]  # each pair's latest q, from which its next adjoint starts
 
@@ -37,17 +41,25 @@ class Evaluation:
         return cls(batch, parameters, latest)
 
     @classmethod
-    def converged(cls, bilevel: Bilevel, parameters: Parameters, most: int, label: str) -> Steps["Evaluation"]:
-        """Iterates until the error has stayed within 5% for the latter half of the run. A tolerance on x would not do:
-        a small error can still change many times over while x hardly moves."""
-        evaluation, errors = cls.after(0, [bilevel], parameters), []
-        for done in range(most):
-            yield Progress(label, done / most)
-            evaluation.solvers[0].advance(10 * evaluation.solvers[0].pace)
-            errors.append(evaluation.error)
-            if done >= 4 and max(errors[done // 2 :]) <= 1.05 * min(errors[done // 2 :]):
-                break
-        return evaluation
+    def converged(cls, bilevel: Bilevel, parameters: Parameters, label: str) -> Steps[tuple["Evaluation", Solution]]:
+        """For the figures that users see. It iterates until the error has stayed level for the latter half of the run.
+
+        A tolerance on x would not do: a small error can still change many times over while x hardly moves.
+        """
+        problem = bilevel.problem(parameters)
+        errors: list[float] = []  # at each check
+        fewest = _FEWEST if bilevel.is_noisy else _FEWEST_IF_CLEAN
+        floor = _NEGLIGIBLE * float(bilevel.loss.value(problem.zeros()))
+
+        def settled(solver: Solver) -> bool:
+            errors[solver.iterations // CHECK_EVERY - 1 :] = [float(bilevel.loss.value(solver.x)) + floor]
+            latter = errors[(len(errors) - 1) // 2 :]
+            return solver.iterations >= fewest * solver.pace and max(latter) <= _LEVEL * min(latter)
+
+        stopping = Stopping(_MOST * solver_for(problem).pace, good_enough=settled)
+        solution = yield from solve(problem, stopping, label, loss=bilevel.loss)
+        stopped = "converged" if settled(solution.solver) else solution.stopped
+        return cls([bilevel], parameters, {bilevel: solution.solver}), replace(solution, stopped=stopped)
 
     @property
     def solvers(self) -> list[Solver]:

@@ -1,81 +1,87 @@
-"""A whole design: the rivals, the searches, and α for the result."""
+"""From a study to its design: the rival, the search, and the errors of both."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..cluster import spread
-from ..geometry import Geometry
+from ..parameters.choices import BackendName
 from ..progress import Improving, keeping, offering, stages
-from ..reconstruction.recipe import Recipe
 from .bilevel import Bilevel
-from .results import Design, Search
-from .scoring import settled, tuned
+from .poses import testing_poses, training_poses
+from .results import Design
+from .score import Score
+from .scoring import scored
 from .search import fast, maid
 from .search.coarsening import COARSE, FINE, levels
 from .search.judge import best_equidistant
 from .search.task import Selection, Task
-from .simplex import CappedSimplex
-from .training import Pair
+from .simplex import CappedSimplex, Indices
+from .study import Study
+from .training import TESTING, TRAINING, Pair, scanned
 
 if TYPE_CHECKING:
     from distributed import Client
 
+_SEARCHES = {"fast": fast.search, "maid": maid.search}
+
 
 def design(
-    pairs: list[Pair],
-    geometry: Geometry,
-    allowed: CappedSimplex,
-    recipe: Recipe,
-    search: Search,
-    client: "Client | None",
+    study: Study, allowed: CappedSimplex, binned_backend: BackendName, client: "Client | None"
 ) -> Improving[Design, Design]:
-    stage = stages(rivals=7, search=63, ours=12, theirs=12, ours_again=3, theirs_again=3)
-    coarse, fine = map(list, zip(*(levels(pair, search.backend, COARSE, FINE) for pair in pairs), strict=True))
-    searching = replace(recipe, backend=search.backend)
-    evens = yield from stage["rivals"].run(best_equidistant(coarse[: search.batch], searching, allowed))
-    name, even = next(iter(evens.items()))
-    grid = pairs[0].truth.grid
-    estimate = Bilevel(replace(pairs[0], scan=pairs[0].scan.select(even)), recipe).predicted_alpha()
+    stage = stages(scanning=3, rival=6, search=55, scoring=36)
+    search, binned = study.search, replace(study.recipe, backend=binned_backend)
 
-    def as_design(found: Selection) -> Design:
-        learnt, how = replace(recipe, smoothing=found.smoothing), (search.method, search.seed)
-        return Design(
-            geometry,
-            grid,
-            allowed,
-            found.indices,
-            found.weights,
-            estimate,
-            learnt,
-            *how,
-            found.losses,
-            found.work,
-            accuracies=found.accuracies,
-        )
+    # The search meets the parts in one order, however they were listed.
+    parts = sorted(study.parts, key=lambda part: part.digest)
+    poses = training_poses(study.turn, study.shift)
+    shrink = partial(_levels, backend=binned_backend, whole=search.method == "maid")
+    by_part = yield from stage["scanning"].run(scanned(study, poses, TRAINING, shrink, parts))
+    coarse, fine, finest = (list(level) for level in zip(*(each for part in by_part for each in part), strict=True))
 
+    evens = yield from stage["rival"].run(best_equidistant(coarse, binned, allowed))
+    rival, even = next(iter(evens.items()))
+
+    task = Task(search, 0, coarse, fine, binned, allowed, even)
     if search.method == "maid":  # as in the paper, at full resolution
-        coarse, fine, searching = fine, pairs, recipe
-    method = maid.search if search.method == "maid" else fast.search
-    tasks = [Task(search, start, coarse, fine, searching, allowed, even) for start in range(search.starts)]
-    jobs = [partial(method, task) for task in tasks]
-    results = yield from offering(_leader(as_design), stage["search"].run(spread(jobs, client)))
-    residual = max((pair.residual for pair in pairs if pair.residual), key=lambda one: one.excess, default=None)
-    best = replace(as_design(min(results, key=lambda found: found.loss)), residual=residual)
+        task = replace(task, coarse=fine, fine=finest, recipe=study.recipe)
+    unfinished = partial(_unfinished, study, allowed, Bilevel(finest[0].select(even), binned).predicted_alpha())
+    jobs = [partial(_SEARCHES[search.method], replace(task, start=start)) for start in range(search.starts)]
+    selections = yield from offering(_leader(unfinished), stage["search"].run(spread(jobs, client)))
+    found = unfinished(min(selections, key=lambda selection: selection.loss))
 
-    ours = yield from keeping(best, stage["ours"].run(tuned("designed", best.indices, pairs, best.recipe, client)))
-    best = replace(best, alpha=ours.alpha, mse=ours.mse)
-    if list(even) == list(best.indices):
-        return replace(best, equidistant=replace(ours, name=name))
-    theirs = yield from keeping(best, stage["theirs"].run(tuned(name, even, pairs, best.recipe, client)))
-    few = 16 * allowed.views < max(grid.shape[1:])
-    if len(pairs) == 1 and theirs.mse < (1.5 if few else 1) * ours.mse:  # several pairs come back settled
-        # Few views or little noise converge slowly, and the short solves above could decide the race wrongly.
-        ours = yield from keeping(best, stage["ours_again"].run(settled(ours, pairs, best.recipe, client)))
-        theirs = yield from keeping(best, stage["theirs_again"].run(settled(theirs, pairs, best.recipe, client)))
-    best = replace(best, mse=ours.mse, equidistant=theirs)
-    return best.as_equidistant() if search.method == "fast" and theirs.mse < ours.mse else best
+    found = yield from stage["scoring"].run(_with_scores(found, rival, even, client))
+    return found.as_equidistant() if search.method == "fast" and found.gain < 1 else found
+
+
+def _levels(pair: Pair, backend: BackendName, whole: bool) -> tuple[Pair, Pair, Pair]:
+    """Coarse, fine, and the finest that the search needs."""
+    coarse, fine = levels(pair, backend, COARSE, FINE)
+    return coarse, fine, pair if whole else fine
+
+
+def _with_scores(found: Design, rival: str, even: Indices, client: "Client | None") -> Improving[Design, Design]:
+    """At full resolution, on noise and in poses that the search did not meet."""
+    study, stage = found.study, stages(scanning=1, ours=6, theirs=6)
+    poses, views = testing_poses(study.turn, study.shift), np.union1d(found.indices, even)
+    pairs = yield from keeping(found, stage["scanning"].run(scanned(study, poses, TESTING, lambda p: p.select(views))))
+    ours, _ = yield from keeping(
+        found, stage["ours"].run(scored("designed", found.indices, pairs, study.recipe, client))
+    )
+    found = replace(found, score=ours)
+    if np.array_equal(found.indices, even):
+        return replace(found, equidistant=replace(ours, name=rival))
+    theirs, _ = yield from keeping(found, stage["theirs"].run(scored(rival, even, pairs, study.recipe, client)))
+    return replace(found, equidistant=theirs)
+
+
+def _unfinished(study: Study, allowed: CappedSimplex, alpha: float, found: Selection) -> Design:
+    learnt = replace(study, recipe=replace(study.recipe, smoothing=found.smoothing))
+    score = Score("designed", found.indices, alpha)
+    return Design(learnt, allowed, found.weights, score, None, found.losses, found.work, found.accuracies)
 
 
 def _leader(as_design: Callable[[Selection], Design]) -> Callable[[Selection | None], Design | None]:

@@ -1,125 +1,93 @@
-"""From what users give to training pairs."""
+"""A study's parts on the scanner: pairs of a truth and its scan."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
-from ..data import Array, Scan, Volume, as_scan, as_volume, is_scan
+from ..data import Array, Scan, Volume
 from ..geometry import Geometry
 from ..geometry.grid import Grid
-from ..parameters import checks
 from ..parameters.choices import BackendName
-from ..progress import WHOLE_JOB, Steps
-from ..reconstruction.api import reconstruct
-from ..reconstruction.results import Residual
+from ..progress import WHOLE_JOB, Item, Steps
 from ..reconstruction.surroundings.margin import surroundings
-from ..simulation.noise import Noise
 from ..simulation.simulate import simulate
+from .poses import Pose
+from .simplex import Indices
+from .study import Part, Study
 
-Part = Volume | Scan | tuple[Volume, Scan]
-_AFFORDABLE = 3e8  # voxel-views; a larger scan with enough views gets its truth from FDK, not TV
-# Turn, and shift in y and x, as shares of the tolerance.
-_COPIES = (1, 1, 1), (-1, -1, 1), (0.5, -1, -1), (-0.5, 1, -1)
+TRAINING, TESTING = 0, 1  # draws of the noise; the search meets only the first
 
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """A part, and its scan from every candidate angle. `region` weighs each voxel in the `loss`."""
+    """A part, and its scan from the candidate `views`, or from all. `region` weighs each voxel in the `loss`."""
 
     truth: Volume
     scan: Scan
     region: Volume | None = None
     loss: str = "mse"
+    views: Indices | None = None
     hidden_noise: float = 1.0  # binning lowered the noise by this factor more than it lowered the α that will be used
-    residual: Residual | None = None  # of a truth that was reconstructed from the scan
+
+    def select(self, views: Indices) -> "Pair":
+        """`views` count among all the candidates."""
+        places = views if self.views is None else [self.views.tolist().index(view) for view in views]
+        return replace(self, scan=self.scan.select(places), views=np.asarray(views))
 
 
-def listed(parts: Any, name: str = "parts") -> list[Part]:
-    """One part or a list of them, each as a Volume, a Scan or a pair. Layers and arrays count too."""
+def scanned(
+    study: Study, poses: Sequence[Pose], draw: int, keep: Callable[[Pair], Item], parts: Sequence[Part] = ()
+) -> Steps[list[list[Item]]]:
+    """What `keep` makes of each part's pair in each pose. Only one whole scan is held at a time.
 
-    def is_pair(part: Any) -> bool:
-        return isinstance(part, tuple) and len(part) == 2 and not is_scan(part[0]) and is_scan(part[1])
-
-    def tidy(part: Any) -> Part:
-        if is_pair(part):
-            return as_volume(part[0], name), as_scan(part[1]).settled()
-        return as_scan(part).settled() if is_scan(part) else as_volume(part, name)
-
-    found = list(parts) if isinstance(parts, Sequence) and not is_pair(parts) else [parts]
-    if not found:
-        raise ValueError(f"{name} must hold at least one Volume, full Scan, or (Volume, Scan) pair")
-    return list(map(tidy, found))
+    A part's noise does not depend on its place in the list, nor on whether only some `parts` are asked for.
+    """
+    in_order, kept = sorted(study.parts, key=lambda part: part.digest), []
+    for part, share in WHOLE_JOB.among(parts or study.parts):
+        seeds = np.random.default_rng([study.search.seed, draw, in_order.index(part)])
+        kept.append((yield from share.run(_posed(study, part, poses, seeds, keep), previews=False)))
+    return kept
 
 
-def candidates(parts: list[Part], geometry: Geometry | None) -> Geometry:
-    """`geometry`, or that of the scans among the parts; all must agree."""
-    scans = [part[1] if isinstance(part, tuple) else part for part in parts if not isinstance(part, Volume)]
-    geometry = geometry or (scans[0].geometry if scans else None)
-    checks.instance("geometry", geometry, Geometry)
-    assert geometry is not None
-    if any(scan.geometry != geometry for scan in scans):
-        raise ValueError("every training scan must have the candidates' geometry, angles included")
-    return geometry
-
-
-def training_pairs(
-    parts: list[Part],
-    geometry: Geometry,
-    noise: Noise,
-    region: Any,
-    turn: float,
-    shift: float,
-    seed: int,
-    backend: BackendName,
-) -> Steps[list[Pair]]:
-    """Volumes are scanned with `noise`; measured scans keep their own. A tolerance adds four moved copies of each."""
-    seeds, pairs = np.random.default_rng(seed), []
-    for number, (part, stage) in enumerate(WHOLE_JOB.among(parts)):
-        residual = None
-        if isinstance(part, Volume):
-            scan = yield from stage.run(
-                simulate.steps(part, geometry, noise, seed=int(seeds.integers(2**31)), backend=backend)
-            )
-            part = part, scan
-        elif isinstance(part, Scan):
-            ample = 2 * len(part.data) >= max(part.grid.shape[1:]) and len(part.data) * part.grid.cost > _AFFORDABLE
-            if ample:
-                steps = reconstruct.steps(part, "fdk", filter="shepp-logan", backend=backend)
-            else:
-                steps = reconstruct.steps(part, "tv", tolerance=0.05, backend=backend)
-            full = yield from stage.run(steps)
-            part, residual = (full.volume, part), full.residual
-        truth, scan = part
-        if not truth.data.any():
-            raise ValueError(f"part {number} is empty: all its voxels are zero")
-        scan = yield from stage.round(9, 0.5).run(_of_the_grid_alone(scan, truth.grid, backend), previews=False)
-        pair = Pair(truth, _scan_of(truth, scan.data, scan.geometry), _region_on(truth, region), residual=residual)
-        pairs.append(pair)
-        if turn or shift:
-            side = shift / math.sqrt(2)
-            pairs += [displaced(pair, a * turn, (b * side, c * side), backend) for a, b, c in _COPIES]
-    return pairs
-
-
-def displaced(pair: Pair, turn: float, shift: tuple[float, float], backend: BackendName) -> Pair:
-    """The part turned by `turn` degrees and shifted by (y, x) mm. The scanner moves, so nothing is resampled."""
-    grid, geometry = pair.truth.grid, pair.scan.geometry
-    truth = Volume(pair.truth.data, grid.voxel_size, np.add(grid.offset, (0, *shift)))
-    return altered(pair, truth, geometry.turned(-turn), backend)
+def _posed(
+    study: Study, part: Part, poses: Sequence[Pose], seeds: np.random.Generator, keep: Callable[[Pair], Item]
+) -> Steps[list[Item]]:
+    """The scanner turns in place of the part, so nothing is resampled. A measured scan keeps its own noise."""
+    assert part.truth
+    backend, region, kept = study.recipe.backend, region_on(part.grid, study.region), []
+    measured = None
+    if part.scan:
+        scan = yield from _of_the_grid_alone(part.scan, part.grid, backend)
+        measured = Pair(part.truth, _scan_of(part.truth, scan.data, scan.geometry), region, study.loss)
+    for pose, stage in WHOLE_JOB.among(poses):
+        truth = Volume(part.truth.data, part.grid.voxel_size, np.add(part.grid.offset, pose.shift))
+        if measured:
+            geometry = measured.scan.geometry.turned(-pose.turn)
+            pair = measured if pose == Pose() else altered(measured, truth, geometry, backend)
+        else:
+            geometry, seed = study.geometry.turned(-pose.turn), int(seeds.integers(2**31))
+            scan = yield from stage.run(simulate.steps(truth, geometry, study.noise, seed=seed, backend=backend))
+            pair = Pair(truth, _rows_of(scan, truth.grid), region, study.loss)
+        kept.append(keep(pair))
+    return kept
 
 
 def altered(pair: Pair, truth: Volume, geometry: Geometry, backend: BackendName) -> Pair:
-    """The pair for a changed part or scanner. Its scan keeps the noise it had, so this serves measured scans too."""
+    """The pair for a changed part or scanner, with the noise that it had."""
     noise = pair.scan.data - simulate(pair.truth, pair.scan.geometry, backend=backend).data
-    return Pair(truth, _scan_of(truth, simulate(truth, geometry, backend=backend).data + noise, geometry), pair.region)
+    images = simulate(truth, geometry, backend=backend).data + noise
+    return replace(pair, truth=truth, scan=_scan_of(truth, images, geometry))
+
+
+def _rows_of(scan: Scan, grid: Grid) -> Scan:
+    return scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded()
 
 
 def _of_the_grid_alone(scan: Scan, grid: Grid, backend: BackendName) -> Steps[Scan]:
     """The rows that meet `grid`, less the material outside it. All the views tell more about that than K will."""
-    scan = scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded()
+    scan = _rows_of(scan, grid)
     outside = (yield from surroundings(scan, grid, backend, may_grow=False)).outside
     return scan.changed(scan.data - outside.projected(scan.geometry)) if outside else scan
 
@@ -130,12 +98,13 @@ def _scan_of(truth: Volume, images: Array, geometry: Geometry) -> Scan:
     return scan
 
 
-def _region_on(truth: Volume, region: Any) -> Volume | None:
-    if region is None:
-        return None
-    inside = as_volume(region, "region").data != 0
-    if inside.shape != truth.grid.shape:
-        raise ValueError(f"region has shape {inside.shape}, but the part has {truth.grid.shape}")
+def region_on(grid: Grid, region: Volume | None) -> Volume | None:
+    """The same voxels of a grid of the same shape, and the same place on any other."""
+    if region is None or region.grid.shape == grid.shape:
+        return region and Volume.on(grid, region.data)
+    scale = np.divide(grid.voxel_size, region.grid.voxel_size)
+    first = (grid.origin - region.grid.origin) / region.grid.voxel_size
+    inside = ndimage.affine_transform(region.data, scale, first, grid.shape, order=0, mode="grid-constant")
     if not inside.any():
-        raise ValueError("region is empty: mark the voxels that matter with any value but 0")
-    return Volume.on(truth.grid, inside)
+        raise ValueError(f"region lies outside a part on {grid}: give another, or None")
+    return Volume.on(grid, inside)

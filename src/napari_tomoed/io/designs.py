@@ -4,92 +4,110 @@ import json
 import math
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..design.results import Design
+from ..design.score import Conditions, Score
+from ..design.simplex import CappedSimplex
 from ..geometry.grid import Grid
 from ..parameters import checks
-from . import records
+from . import records, studies
+from .records import Record
 from .text import read_text
 
-if TYPE_CHECKING:
-    from ..design.results import Design
-
 FORMAT = f"{records.KEY} design"
+_ANGLES_VERSION = 1  # of the CSV, which no later format has changed
 
 
 def recognises(path: Path) -> bool:
     return f'"{FORMAT}"' in read_text(path)
 
 
-def as_json(design: "Design") -> str:
-    recipe, even = design.recipe, design.equidistant
+def as_json(design: Design) -> str:
+    """One key to a line, with the short ones first."""
     record = {
         "format": FORMAT,
         "version": records.VERSION,
         "angles": design.angles.tolist(),
-        "alpha": design.alpha,
-        "method": design.method,
-        "seed": design.seed,
-        "regularizer": recipe.regularizer if isinstance(recipe.regularizer, str) else "custom",
-        "bounds": [bound if math.isfinite(bound) else None for bound in recipe.bounds],
-        "fidelity": recipe.fidelity,
-        "smoothing": recipe.smoothing,
-        "backend": recipe.backend,
-        "mse": None if math.isnan(design.mse) else design.mse,
-        "equidistant": even and asdict(even) | {"indices": even.indices.tolist()},
-        "grid": asdict(design.grid),
-        "geometry": records.geometry_record(design.geometry),
-        "indices": design.indices.tolist(),
+        **_score_record(design.score),
+        "equidistant": design.equidistant and _score_record(design.equidistant),
         "weights": design.weights.tolist(),
         "required": np.flatnonzero(design.allowed.low).tolist(),
         "excluded": np.flatnonzero(design.allowed.high == 0).tolist(),
         "losses": design.losses,
         "work": design.work,
+        "accuracies": [_finite(accuracy) for accuracy in design.accuracies],
+        **studies.record_of(design.study),
     }
     return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items()) + "\n}\n"
 
 
-def read(path: Path) -> "Design":
-    from ..design.results import Design, Score
-    from ..design.simplex import CappedSimplex
-    from ..reconstruction.recipe import Recipe, tidy_bounds
-
-    record: Any = json.loads(read_text(path))
+def read(path: Path) -> Design:
+    record = json.loads(read_text(path))
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise ValueError("it is not a design")
     records.check_version(record)
-    geometry = records.geometry_from(record["geometry"])
-    indices = np.array(record["indices"])
-    even = record["equidistant"]
-    if not np.array_equal(geometry.select(indices).angles, record["angles"]):
+    if record["version"] == 1:
+        record = _from_version_1(record)
+    study, score = studies.restored(record), _score_from(record)
+    if not np.array_equal(study.geometry.select(score.indices).angles, record["angles"]):
         raise ValueError("its angles are not those that its indices pick: was one of the two edited?")
-    required, excluded = (np.isin(np.arange(len(geometry.angles)), record[name]) for name in ("required", "excluded"))
-    bounds = tidy_bounds(record["bounds"])
+    candidates = np.arange(len(study.geometry.angles))
+    required, excluded = (np.isin(candidates, record[name]) for name in ("required", "excluded"))
     return Design(
-        geometry=geometry,
-        grid=Grid(**record["grid"]),
-        allowed=CappedSimplex(len(indices), required.astype(float), (~excluded).astype(float)),
-        indices=indices,
+        study=study,
+        allowed=CappedSimplex(len(score.indices), required.astype(float), (~excluded).astype(float)),
         weights=np.array(record["weights"], float),
-        alpha=checks.non_negative("alpha", record["alpha"]),
-        recipe=Recipe(record["regularizer"], bounds, record["fidelity"], record["backend"], record["smoothing"]),
-        method=record["method"],
-        seed=record["seed"],
+        score=score,
+        equidistant=record["equidistant"] and _score_from(record["equidistant"]),
         losses=tuple(record["losses"]),
         work=tuple(record["work"]),
-        mse=math.nan if record["mse"] is None else record["mse"],
-        equidistant=even and Score(**even | {"indices": np.array(even["indices"])}),
+        accuracies=tuple(math.inf if accuracy is None else accuracy for accuracy in record["accuracies"]),
     )
 
 
-def as_csv(design: "Design") -> str:
+def _from_version_1(record: Record) -> Record:
+    """Version 2 adds keys. In version 1, the thickness of a single slice could scale TV's differences down."""
+    grid, scale = Grid(**record["grid"]), 1.0
+    if record["regularizer"] in ("tv", "smoothed-tv") and grid.shape[0] == 1:
+        scale = min(grid.voxel_size) / min(grid.voxel_size[1:])
+
+    def migrated(score: Record) -> Record:
+        return score | {"alpha": score["alpha"] * scale, "worst_mse": None, "conditions": None, "converged": True}
+
+    changes = {
+        "name": "designed",
+        "equidistant": record["equidistant"] and migrated(record["equidistant"]),
+        "smoothing": record["smoothing"] and record["smoothing"] / scale,
+        "accuracies": [],
+    }
+    return migrated(record) | studies.UNRECORDED | changes
+
+
+def _score_record(score: Score) -> Record:
+    errors = {"mse": _finite(score.mse), "worst_mse": _finite(score.worst_mse)}
+    return asdict(score) | errors | {"indices": score.indices.tolist()}
+
+
+def _score_from(record: Record) -> Score:
+    mse, worst = (math.nan if record[name] is None else record[name] for name in ("mse", "worst_mse"))
+    conditions = record["conditions"] and Conditions(**record["conditions"])
+    alpha = checks.non_negative("alpha", record["alpha"])
+    return Score(record["name"], np.array(record["indices"]), alpha, mse, worst, conditions, record["converged"])
+
+
+def _finite(value: float) -> float | None:
+    """JSON has no other numbers."""
+    return value if math.isfinite(value) else None
+
+
+def as_csv(design: Design) -> str:
     """In the order of travel: the direction in which the candidates' angles mostly run."""
     falling = len(design.weights) > 1 and np.median(np.diff(design.geometry.angles)) < 0
     angles = np.sort(design.angles)[:: -1 if falling else 1]
     lines = [
-        f"# {FORMAT} angles in format version {records.VERSION}",
+        f"# {FORMAT} angles in format version {_ANGLES_VERSION}",
         "# At 0 degrees the source lies on the -y side of the part and the beam runs along +y",
         "# As the angle grows the source moves counter-clockwise seen from above (+z) and so the part turns clockwise",
         "view,angle_deg",

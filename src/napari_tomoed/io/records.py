@@ -3,43 +3,50 @@
 from dataclasses import asdict
 from typing import Any
 
-from ..data import Scan, Volume
+from ..data import Array, Scan, Volume
+from ..data.lazy import Lazy
 from ..geometry import ConeBeam, Geometry, ParallelBeam
 from ..geometry.grid import Grid
 from ..geometry.trajectory import Trajectory
 
+Record = dict[str, Any]  # as `json` gives it
 KEY = "napari-tomoed"
-VERSION = 1
-_GEOMETRIES: dict[str, Any] = {kind.__name__: kind for kind in (ConeBeam, ParallelBeam, Trajectory)}
+VERSION = 2
+_GEOMETRIES: dict[str, type[Geometry]] = {"ConeBeam": ConeBeam, "ParallelBeam": ParallelBeam, "Trajectory": Trajectory}
 
 
-def check_version(record: dict[str, Any]) -> None:
-    if record["version"] != VERSION:
+def check_version(record: Record) -> None:
+    if record["version"] not in range(1, VERSION + 1):
         raise ValueError(
-            f"it has format version {record['version']}, and this release reads {VERSION}: update napari-tomoed"
+            f"it has format version {record['version']}, and this release reads up to {VERSION}: update napari-tomoed"
         )
 
 
-def geometry_record(geometry: Geometry) -> dict[str, Any]:
-    return {"type": type(geometry).__name__, **geometry.arguments()}
+def geometry_record(geometry: Geometry) -> Record:
+    name = next(name for name, kind in _GEOMETRIES.items() if type(geometry) is kind)
+    return {"type": name, **geometry.arguments()}
 
 
-def geometry_from(record: dict[str, Any]) -> Geometry:
+def geometry_from(record: Record) -> Geometry:
     return _GEOMETRIES[record["type"]].in_degrees(**{name: value for name, value in record.items() if name != "type"})
 
 
-def record_of(data: Volume | Scan) -> dict[str, Any]:
+def record_of(data: Volume | Scan) -> Record:
     record = {"version": VERSION, "notes": list(data.notes)}
     if isinstance(data, Volume):
         return record | {"grid": asdict(data.grid)}
-    return record | {"grid": data.known_grid and asdict(data.known_grid), "geometry": geometry_record(data.geometry)}
+    grid = data.known_grid and asdict(data.known_grid)
+    return record | {"grid": grid, "geometry": geometry_record(data.geometry), "fidelity": data.fidelity}
 
 
-def restored(values: Any, record: dict[str, Any]) -> Volume | Scan:
+def restored(values: Array | Lazy, record: Record) -> Volume | Scan:
     check_version(record)
     grid = record["grid"] and Grid(**record["grid"])
-    data = Scan(values, geometry_from(record["geometry"]), grid) if "geometry" in record else Volume.on(grid, values)
-    return data.noted(*record["notes"])
+    if "geometry" not in record:
+        return Volume.on(grid, values).noted(*record["notes"])
+    scan = Scan(values, geometry_from(record["geometry"]), grid)
+    scan.fidelity = record.get("fidelity")  # version 1 has none
+    return scan.noted(*record["notes"])
 
 
 def spacing(data: Volume | Scan) -> tuple[float, ...]:

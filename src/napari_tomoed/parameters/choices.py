@@ -25,7 +25,10 @@ Bounds = Annotated[
     Option("Bounds (1/mm)", "Low, high; none leaves an end open; auto is 0, none for the TV methods", True, ITERATIVE),
 ]
 Fidelity = Annotated[
-    FidelityName, Option("Data term", "weighted and poisson trust rays by the photons they count", True, FITTED)
+    Literal["auto", FidelityName],
+    Option(
+        "Data term", "weighted and poisson trust rays by the photons they count; auto follows the noise", True, FITTED
+    ),
 ]
 Iterations = Annotated[
     int | None, Option("Iterations", "Run exactly this many; with a tolerance, at most this many", True, ITERATIVE)

@@ -22,7 +22,7 @@ def reconstruct(
     grid: Grid | None = None,
     alpha: choices.Alpha = "auto",
     bounds: choices.Bounds = "auto",
-    fidelity: choices.Fidelity = "gaussian",
+    fidelity: choices.Fidelity = "auto",
     iterations: choices.Iterations = None,
     *,
     tolerance: choices.Tolerance = None,
@@ -37,6 +37,7 @@ def reconstruct(
 
     The regularized methods minimise fidelity(Ax, b) + α J(x) within `bounds`. `method` names J, or is J itself:
     a smooth torch function of the (z, y, x) tensor. `grid` defaults to the reference's, or else the scan's.
+    The data term follows the scan's noise where that is known, as for a simulated one.
     With a `reference`, the result holds its error, and `alpha="best"` minimises that error.
     """
     from . import methods
@@ -49,7 +50,8 @@ def reconstruct(
     scan, grid, reference = tidy_inputs(scan, grid, reference)
     name = name_of(method)
     regularizer = method if callable(method) or method in choices.REGULARIZED else "tikhonov"  # the latter at α = 0
-    recipe = checked_recipe(regularizer, bounds, fidelity, backend, smoothing, l2)
+    natural_fidelity = scan.fidelity if name in (CUSTOM, *choices.FITTED) else None
+    recipe = checked_recipe(regularizer, bounds, fidelity, natural_fidelity, backend, smoothing, l2)
     stopping = Stopping.checked(iterations, tolerance)
     _refuse_unfit(name, recipe)
     refuse_unused(reconstruct, method, alpha=alpha, iterations=iterations, tolerance=tolerance, l2=l2)
@@ -75,7 +77,7 @@ def sweep_alpha(
     grid: Grid | None = None,
     alphas: Sequence[float] | None = None,
     bounds: choices.Bounds = "auto",
-    fidelity: choices.Fidelity = "gaussian",
+    fidelity: choices.Fidelity = "auto",
     iterations: choices.Iterations = None,
     *,
     tolerance: choices.Tolerance = None,
@@ -93,7 +95,7 @@ def sweep_alpha(
     if not callable(method):
         checks.choice("method", method, get_args(choices.RegularizerName))
     scan, grid, reference = tidy_inputs(scan, grid, reference)
-    recipe = checked_recipe(method, bounds, fidelity, backend, smoothing, l2)
+    recipe = checked_recipe(method, bounds, fidelity, scan.fidelity, backend, smoothing, l2)
     if kind_of(method).smooth:
         refuse_unused(sweep_alpha, method, smoothing=smoothing)
     return (yield from methods.swept(scan, grid, recipe, alphas, Stopping.checked(iterations, tolerance), reference))

@@ -11,15 +11,23 @@ from ..geometry.vectors import ViewVectors
 from ..projection.detector import rays_per_pixel
 
 
-def ray_density(geometry: Geometry, grid: Grid) -> float:
-    """The length of ray, in mm, that one view puts through a voxel on the axis."""
+def beam_density(geometry: Geometry, grid: Grid) -> float:
+    """The length of ray, in mm, that one view puts through a voxel on the axis, if rows cover the voxel."""
     return math.prod(grid.voxel_size) * geometry.magnification**2 / math.prod(geometry.pixel_size)
+
+
+def ray_density(geometry: Geometry, grid: Grid) -> float:
+    """The same for any detector. A single row is a flat fan, whatever the height of its pixels."""
+    if geometry.detector_shape[0] > 1:
+        return beam_density(geometry, grid)
+    return math.prod(grid.voxel_size[1:]) * geometry.magnification / geometry.pixel_size[1]
 
 
 def column_norm_squared(geometry: Geometry, grid: Grid) -> float:
     """A typical diagonal entry of AᵀA. Linear interpolation spreads a ray over about 9/4 voxels of each plane."""
-    rays = np.prod([max(1.0, size) for size in geometry.vectors().footprint(grid)])  # that a wide pixel averages
-    return len(geometry.angles) * ray_density(geometry, grid) * min(grid.voxel_size[1:]) * 4 / 9 / float(rays)
+    height, width = geometry.vectors().footprint(grid)
+    rays = max(1.0, width) * (max(1.0, height) if geometry.detector_shape[0] > 1 else 1.0)  # that a pixel averages
+    return len(geometry.angles) * ray_density(geometry, grid) * min(grid.voxel_size[1:]) * 4 / 9 / rays
 
 
 def view_norm(geometry: Geometry, grid: Grid) -> float:
@@ -28,11 +36,9 @@ def view_norm(geometry: Geometry, grid: Grid) -> float:
     chords, (nearest, farthest) = _longest_chords(vectors, grid), vectors.depths(grid)
     farthest = np.minimum(farthest, nearest + chords / np.linalg.norm(vectors.directions(vectors.centre), axis=1))
     crowding = 1 / (nearest * farthest * geometry.magnification**2)  # rays lie closer near the source
-    # A single row stays in its slice however far that is from the source, so its density is per unit area.
-    share = max(1.0, vectors.footprint(grid)[0]) if geometry.detector_shape[0] == 1 else 1.0
     normals = np.cross(vectors.row, vectors.column)
     slant = np.linalg.norm(normals, axis=1) / np.abs(np.sum(normals * _unit_rays(vectors, vectors.centre), axis=1))
-    return float(np.max(chords * crowding.clip(min=1) * slant)) * ray_density(geometry, grid) * share
+    return float(np.max(chords * crowding.clip(min=1) * slant)) * ray_density(geometry, grid)
 
 
 def _longest_chords(vectors: ViewVectors, grid: Grid) -> Floats:

@@ -28,18 +28,20 @@ _VOLUMES, _SCANS = 14, 8  # copies that a solver and its search for α hold at m
 def checked_recipe(
     regularizer: str | Function,
     bounds: choices.Bounds,
-    fidelity: choices.FidelityName,
+    fidelity: choices.Fidelity,
+    natural_fidelity: choices.FidelityName | None,
     backend: choices.BackendName,
     smoothing: float | None = None,
     l2: float = 0.0,
 ) -> Recipe:
+    """`natural_fidelity` is the data term that the noise calls for, where that is known."""
     if not callable(regularizer):
         checks.choice("regularizer", regularizer, get_args(choices.RegularizerName))
-    checks.choice("fidelity", fidelity, FIDELITIES)
+    checks.choice("fidelity", fidelity, ("auto", *FIDELITIES))
     return Recipe(
         regularizer,
         tidy_bounds(bounds, kind_of(regularizer).usual_bounds),
-        fidelity,
+        (natural_fidelity or "gaussian") if fidelity == "auto" else fidelity,
         backends.choose(backend),
         None if smoothing is None else checks.number("smoothing", smoothing, positive=True),
         checks.non_negative("l2", l2),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import Array, Volume, as_volume
+from ..data import Array, VolumeLike, as_volume
 
 _SLAB = 24  # slices
 
@@ -20,7 +20,7 @@ class Quality:
         return f"MSE {self.mse:.3g}, PSNR {self.psnr:.1f} dB, SSIM {self.ssim:.3f}"
 
 
-def quality(volume: Volume, reference: Volume) -> Quality:
+def quality(volume: VolumeLike, reference: VolumeLike) -> Quality:
     """MSE, PSNR and SSIM. SSIM's window is 7 voxels wide, or as wide as a thin volume allows."""
     volume, reference = as_volume(volume), as_volume(reference, "reference")
     if volume.grid.shape != reference.grid.shape:
@@ -28,7 +28,11 @@ def quality(volume: Volume, reference: Volume) -> Quality:
     mse = float(np.square(volume.data - reference.data).mean(dtype=float))
     peak = float(np.ptp(reference.data)) or 1.0
     ssim = _ssim(volume.data.squeeze(), reference.data.squeeze(), peak)
-    return Quality(mse, 10 * math.log10(peak**2 / mse) if mse else math.inf, ssim)
+    return Quality(mse, psnr(mse, peak), ssim)
+
+
+def psnr(mse: float, peak: float) -> float:
+    return 10 * math.log10((peak or 1) ** 2 / mse) if mse else math.inf
 
 
 def _ssim(first: Array, second: Array, peak: float) -> float:

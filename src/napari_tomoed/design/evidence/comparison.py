@@ -1,17 +1,44 @@
 """A design's reconstruction beside the equidistant one."""
 
-from ...progress import WHOLE_JOB, Steps
+from dataclasses import replace
+
+import numpy as np
+
+from ...progress import Steps, stages
+from ...reconstruction.metrics import quality
+from ..poses import testing_poses
 from ..results import Design
-from ..training import Pair
+from ..score import Score
+from ..scoring import rescored, scored
+from ..study import Study
+from ..training import TESTING, scanned
 from .results import Comparison
 
 
-def compared(design: Design, pair: Pair, backend: str) -> Steps[Comparison]:
-    even, results = design.as_equidistant(), {}
-    assert design.equidistant
-    for (name, views), stage in WHOLE_JOB.among([("designed", design), (design.equidistant.name, even)]):
-        steps = views.reconstruction_steps(
-            pair.scan, grid=pair.truth.grid, reference=pair.truth, tolerance=0.05, backend=backend
-        )
-        results[name] = yield from stage.run(steps, f"Reconstructing, {name}")
-    return Comparison(design, pair.truth, results)
+def known_scores(design: Design, study: Study, seed: int) -> dict[tuple[int, ...], Score]:
+    """By their views: those that the design holds, if they are what this test would find."""
+    if seed or not design.equidistant or not study.has_conditions_of(design.study):
+        return {}
+    return {tuple(score.indices): score for score in (design.equidistant, design.score)}
+
+
+def compared(design: Design, study: Study, seed: int) -> Steps[Comparison]:
+    if not design.equidistant:
+        raise ValueError("this design was cancelled before its comparison with equidistant views")
+    stage, known = stages(scanning=1, solving=9), known_scores(design, study, seed)
+    parts, poses = study.parts, testing_poses(study.turn, study.shift)
+    if known:  # only the pictures are missing
+        parts, poses = parts[:1], poses[:1]
+    views = np.union1d(design.indices, design.equidistant.indices)
+    scanning = scanned(study, poses, TESTING + seed, lambda pair: pair.select(views), parts)
+    pairs = yield from stage["scanning"].run(scanning)
+
+    scores, results, truth = [], {}, pairs[0][0].truth
+    for score, share in stage["solving"].among([design.score, design.equidistant]):
+        if known:
+            _, result = yield from share.run(rescored(score, pairs, study.recipe))
+        else:
+            score, result = yield from share.run(scored(score.name, score.indices, pairs, study.recipe))
+        scores.append(score)
+        results[score.name] = replace(result, quality=quality(result.volume, truth))
+    return Comparison(design, study, truth, scores, results)

@@ -3,15 +3,23 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Literal
+
+import numpy as np
 
 from ...data import Volume
 from ...drawable import Drawable
+from ...reconstruction.metrics import psnr
 from ...reconstruction.results import Reconstruction, Residual
 from ..results import Design
+from ..score import LEAST_GAIN, Score, gain_of, times_lower
 from ..simplex import Indices
+from ..study import Study
 
-_GAIN = 1.1  # below this ratio of errors, a design counts as no better
 _VISIBLE = 0.5  # of its contrast must remain of a pore
+_NEAR_FLOOR = 2  # times the reference's own error
+Column = Literal["mse", "unseen_mse", "misaligned_mse"]
 
 
 class Tabular(Drawable, ABC):
@@ -32,9 +40,18 @@ class Tabular(Drawable, ABC):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Tabular):
+    """The designed views come first, then the equidistant ones. `scores` hold for the whole `study`, and `results`
+    show its first part, the `truth`, in one pose."""
+
     design: Design
+    study: Study
     truth: Volume
-    results: dict[str, Reconstruction]  # the designed one, then the equidistant one
+    scores: list[Score]
+    results: dict[str, Reconstruction]
+
+    @property
+    def gain(self) -> float:
+        return gain_of(self.scores[0].mse, self.scores[1].mse)
 
     @property
     def residual(self) -> Residual:
@@ -42,20 +59,17 @@ class Comparison(Tabular):
         return max(filter(None, (self.results["designed"].residual, self.design.residual)), key=lambda one: one.excess)
 
     def table(self) -> list[list[str]]:
-        rows = [
-            [name, f"{result.alpha:.3g}", f"{quality.mse:.3g}", f"{quality.psnr:.1f}", f"{quality.ssim:.3f}"]
-            for name, result in self.results.items()
-            if (quality := result.quality)
-        ]
-        return [["Views", "α", "MSE", "PSNR (dB)", "SSIM"], *rows]
+        rows, peak = [["Views", "α", "MSE", "PSNR (dB)", "SSIM"]], float(np.ptp(self.truth.data))
+        for score, result in zip(self.scores, self.results.values(), strict=True):
+            assert result.quality
+            figures = f"{score.mse:.3g}", f"{psnr(score.mse, peak):.1f}", f"{result.quality.ssim:.3f}"
+            rows.append([score.name, f"{score.alpha:.3g}", *figures])
+        return rows
 
     @property
     def conclusion(self) -> str:
-        ours, theirs = (result.quality.mse for result in self.results.values() if result.quality)
-        views = len(self.design.indices)
-        if theirs < 1.05 * ours:
-            return f"With {views} views, design gains nothing on this part."
-        return f"With {views} views, the design's error is {theirs / max(ours, 1e-300):.1f} times lower."
+        where = f"With {len(self.design.indices)} views{_scope(self.study)}"
+        return _gain_sentence(where, self.gain, self.scores[1].name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,62 +77,88 @@ class Row:
     name: str
     indices: Indices
     alpha: float
-    mse: float  # on the training parts, with fresh noise
+    mse: float  # in the study
     ssim: float  # of the first part
     unseen_mse: float  # NaN without unseen parts
     misaligned_mse: float
-    pore_contrast: float  # the share of an unseen pore's contrast that the reconstruction keeps
+    pore_contrasts: tuple[float, ...]  # the share of each unseen pore's contrast that the reconstruction keeps
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Tabular):
     """The design's row comes first."""
 
+    study: Study
     rows: list[Row]
+    equidistant: str  # the name of the row against which the design's gain is stated
     turn: float
     shift: float
+    at_worst: bool  # misaligned means the worst pose within `turn` and `shift`, not the pose at them
+    pores: tuple[float, ...]  # diameters in mm
 
-    def gain(self, column: str = "mse") -> tuple[float, str]:
-        """How many times lower the design's error is than the best rival's, and which rival that is."""
-        rival = min(self.rows[1:], key=lambda row: getattr(row, column))
-        return getattr(rival, column) / max(getattr(self.rows[0], column), 1e-300), rival.name
+    def gain(self, column: Column = "mse") -> tuple[float, str]:
+        """How many times lower the design's error is than the best rival's, and which rival that is.
+
+        In the study itself the rival is the design's own, unless another does as well as the design.
+        """
+        error = attrgetter(column)
+        ours, *rivals = self.rows
+        rival = min(rivals, key=error)
+        if column == "mse" and gain_of(ours.mse, rival.mse) >= LEAST_GAIN:
+            rival = next(row for row in rivals if row.name == self.equidistant)
+        elif column == "mse":
+            rival = min(rivals, key=lambda row: row.mse / (LEAST_GAIN if row.name == self.equidistant else 1))
+        return gain_of(error(ours), error(rival)), rival.name
+
+    @property
+    def has_unseen(self) -> bool:
+        return not math.isnan(self.rows[0].unseen_mse)
 
     @property
     def conclusion(self) -> str:
-        def says(column: str, where: str) -> str:
-            gain, rival = self.gain(column)
-            if gain >= _GAIN:
-                return f"{where}, the design's error is {gain:.2g} times lower than that of the best rival, {rival}."
-            return f"{where}, design gains nothing: {rival} is {'better' if gain < 1 / _GAIN else 'as good'}."
-
-        pore = self.rows[0].pore_contrast
-        fate = "stays visible" if pore >= _VISIBLE else "may be missed"
+        askew = f"With the part off by {self.turn:g}° and {self.shift:g} mm"
         sentences = [
-            says("mse", "On the training parts"),
-            *([] if math.isnan(self.rows[0].unseen_mse) else [says("unseen_mse", "On the unseen parts")]),
-            says("misaligned_mse", f"With the part off by {self.turn:g}° and {self.shift:g} mm"),
-            f"An unseen pore keeps {pore:.0%} of its contrast, so it {fate}.",
+            _gain_sentence(f"On the training parts{_scope(self.study)}", *self.gain()),
+            self._closest_rival(),
+            _gain_sentence("On the unseen parts", *self.gain("unseen_mse")) if self.has_unseen else "",
+            _gain_sentence("At the worst pose" if self.at_worst else askew, *self.gain("misaligned_mse")),
+            *map(self._pore_sentence, range(len(self.pores))),
         ]
-        return " ".join(sentences)
+        return " ".join(filter(None, sentences))
+
+    def _closest_rival(self) -> str:
+        best, named = min(self.rows[1:], key=attrgetter("mse")), self.gain()[1]
+        stated = next(row for row in self.rows if row.name == named)
+        if gain_of(best.mse, stated.mse) < LEAST_GAIN:
+            return ""
+        return f"The closest rival is {best.name}, with an MSE of {best.mse:.3g} against {self.rows[0].mse:.3g}."
+
+    def _pore_sentence(self, pore: int) -> str:
+        ours, *rivals = (row.pore_contrasts[pore] for row in self.rows)
+        fate = "stays visible" if ours >= _VISIBLE else "may be missed"
+        others = f"the rivals keep {_percent(min(rivals))} to {_percent(max(rivals))}"
+        return f"An unseen pore of {self.pores[pore]:g} mm keeps {_percent(ours)} of its contrast and {fate}; {others}."
 
     def table(self) -> list[list[str]]:
-        rows = [
-            [
-                row.name,
-                *(f"{value:.3g}" for value in (row.alpha, row.mse, row.ssim, row.unseen_mse, row.misaligned_mse)),
-            ]
-            for row in self.rows
-        ]
-        pores = (f"{row.pore_contrast:.0%}" for row in self.rows)
-        table = [["Views", "α", "MSE", "SSIM", "Unseen MSE", "Misaligned MSE", "Pore contrast"]]
-        table += [[*row, pore] for row, pore in zip(rows, pores, strict=True)]
-        return [row[:4] + row[5:] for row in table] if math.isnan(self.rows[0].unseen_mse) else table
+        columns = {
+            "Views": [row.name for row in self.rows],
+            "α": [f"{row.alpha:.3g}" for row in self.rows],
+            "MSE": [f"{row.mse:.3g}" for row in self.rows],
+            "SSIM": [f"{row.ssim:.3g}" for row in self.rows],
+        }
+        if self.has_unseen:
+            columns["Unseen MSE"] = [f"{row.unseen_mse:.3g}" for row in self.rows]
+        columns["Worst MSE" if self.at_worst else "Misaligned MSE"] = [f"{row.misaligned_mse:.3g}" for row in self.rows]
+        for number, diameter in enumerate(self.pores):
+            columns[f"{diameter:g} mm pore"] = [_percent(row.pore_contrasts[number]) for row in self.rows]
+        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ViewCurve(Tabular):
     designs: dict[int, Design]  # by their number of views, rising
     target: float | None
+    floor: float = 0.0  # the error that the truths of measured scans have themselves
 
     @property
     def fewest(self) -> int | None:
@@ -131,8 +171,33 @@ class ViewCurve(Tabular):
 
     @property
     def conclusion(self) -> str:
+        return " ".join(filter(None, [self._target_sentence(), self._floor_sentence()]))
+
+    def _target_sentence(self) -> str:
         if not self.target:
             return ""
         if self.fewest:
             return f"{self.fewest} designed views reach an MSE of {self.target:.3g}."
         return f"Not even {max(self.designs)} views reach an MSE of {self.target:.3g}."
+
+    def _floor_sentence(self) -> str:
+        if not self.floor:
+            return ""
+        text = f"The reference, made from the full scan, has an error of its own: a floor of about {self.floor:.2g}."
+        near = [views for views, design in self.designs.items() if design.mse < _NEAR_FLOOR * self.floor]
+        return f"{text} From {near[0]} views on, the curve shows mostly that." if near else text
+
+
+def _scope(study: Study) -> str:
+    region = ", in the region" if study.region else ""
+    return f"{region}, over poses within {study.tolerance}" if study.tolerance else region
+
+
+def _gain_sentence(where: str, gain: float, rival: str) -> str:
+    if gain >= LEAST_GAIN:
+        return f"{where}, the design's error is {times_lower(gain)} than that of {rival}."
+    return f"{where}, design gains nothing: {rival} is {'better' if gain < 1 / LEAST_GAIN else 'as good'}."
+
+
+def _percent(share: float) -> str:
+    return f"{round(100 * share)}%"

@@ -1,101 +1,150 @@
-"""Evidence for or against a design."""
+"""A design beside its rivals: on its own parts, on others, askew, and with pores."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import ndimage
 
 from ...cluster import spread
-from ...data import Volume
-from ...parameters.choices import BackendName
+from ...parameters import checks
 from ...progress import Steps, stages
-from ...reconstruction.api import reconstruct
 from ...reconstruction.metrics import quality
 from ...reconstruction.recipe import Recipe
 from ..allowed import golden
 from ..bilevel import Bilevel
-from ..results import Design, arguments
-from ..scoring import tuned
+from ..poses import Pose, testing_poses
+from ..results import Design
+from ..score import Score
+from ..scoring import rescored, scored
 from ..search.coarsening import COARSE, levels
 from ..search.judge import Judge, best_equidistant
 from ..simplex import Indices
-from ..training import Pair, altered, displaced
+from ..study import Part, Study
+from ..training import TESTING, Pair, altered, scanned
+from .comparison import known_scores
+from .pores import Pores, usual_diameters
 from .results import Row, Verdict
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_PORE_RADIUS = 2.5  # voxels
+_USUAL_TURN, _USUAL_SHIFT = 2.0, 1.0  # degrees and mm
+_DRAWS = 5  # of random views
 
 
-def judge(
+def misalignment(study: Study, turn: float | None, shift: float | None) -> tuple[float, float] | None:
+    """The turn and the shift to try; None where the study's own poses serve."""
+    if turn is None and shift is None and study.tolerance:
+        return None
+    turn = (study.turn or _USUAL_TURN) if turn is None else checks.number("turn", turn)
+    shift = (study.shift or _USUAL_SHIFT) if shift is None else checks.number("shift", shift)
+    return turn, shift
+
+
+@dataclass(frozen=True, eq=False)
+class _Trials:
+    """The pairs on which every set of views is tried, by part and pose."""
+
+    trained: list[list[Pair]]
+    unseen: list[list[Pair]]
+    askew: list[list[Pair]]
+    porous: Pair
+    pores: Pores
+
+
+def judged(
     design: Design,
-    trained: list[Pair],
-    unseen: list[Pair],
-    misalignment: tuple[float, float],
+    study: Study,
+    unseen: tuple[Part, ...],
+    askew: tuple[float, float] | None,
+    diameters: tuple[float, ...] | None,
     seed: int,
     client: "Client | None",
-    backend: BackendName,
 ) -> Steps[Verdict]:
-    recipe, allowed, first = replace(design.recipe, backend=backend), design.allowed, trained[0]
-    if recipe.regularizer == "custom":
-        raise ValueError("this design used a regularizer of your own, which its file does not hold")
-    coarse, rng = levels(first, backend, COARSE)[0], np.random.default_rng(seed)
-    stage = stages(even=2, random=1, rows=47)
-    evens = yield from stage["even"].run(best_equidistant([coarse], recipe, allowed))
-    draws = [allowed.largest(rng.random(len(allowed.low))) for _ in range(5)]
-    draws = yield from stage["random"].run(
-        Judge([Bilevel(coarse, recipe)], allowed).ranked(draws, "Trying random views")
-    )
-    designs = {"designed": design.indices, **dict(sorted(evens.items(), reverse=True))}
-    designs |= {"golden angle": golden(design.geometry.angles, allowed), "random (median of 5)": draws[2]}
+    stage, known = stages(rivals=3, scanning=2, rows=45), known_scores(design, study, seed)
+    first = study.parts[0]
+    diameters = diameters or usual_diameters(first.grid)
+    rivals = yield from stage["rivals"].run(_rivals(design, study, seed))
+    if known and design.equidistant:
+        rivals[design.equidistant.name] = design.equidistant.indices
+    contest = {"designed": design.indices, **rivals}
 
-    turn, shift = misalignment
-    askew = displaced(first, turn, (shift / math.sqrt(2),) * 2, backend)
-    pore = _pore(first)
-    porous = altered(first, Volume.on(first.truth.grid, first.truth.data * ~pore), first.scan.geometry, backend)
-    jobs = [partial(_row, name, indices, trained, unseen, askew, porous, recipe) for name, indices in designs.items()]
-    return Verdict((yield from stage["rows"].run(spread(jobs, client))), turn, shift)
+    views = np.unique(np.concatenate(list(contest.values())))
+    trials = yield from stage["scanning"].run(_trials(study, unseen, askew, diameters, views, seed))
+    distinct = {tuple(indices): name for name, indices in reversed(contest.items())}
+    jobs = [partial(_row, name, np.array(key), known.get(key), trials, study.recipe) for key, name in distinct.items()]
+    found = dict(zip(distinct, (yield from stage["rows"].run(spread(jobs, client))), strict=True))
 
-
-def _pore(pair: Pair) -> np.ndarray:
-    """A small ball where the material is thickest, within the region if there is one."""
-    solid = pair.truth.data > 0.5 * np.quantile(pair.truth.data[pair.truth.data > 0], 0.9)
-    depth = ndimage.gaussian_filter(solid.astype(np.float32), _PORE_RADIUS, mode="constant")
-    centre = np.unravel_index(np.argmax((depth + solid) * (pair.region.data if pair.region else 1)), depth.shape)
-    axes = np.ogrid[tuple(map(slice, depth.shape))]
-    return np.asarray(sum((axis - middle) ** 2 for axis, middle in zip(axes, centre, strict=True))) <= _PORE_RADIUS**2
+    rows = [replace(found[tuple(indices)], name=name) for name, indices in contest.items()]
+    evens = [row for row in rows if row.name.startswith("equidistant")]
+    even = design.equidistant.name if known and design.equidistant else min(evens, key=lambda row: row.mse).name
+    turn, shift = askew or (study.turn, study.shift)
+    return Verdict(study, rows, even, turn, shift, askew is None, diameters)
 
 
-def _row(
-    name: str, indices: Indices, trained: list[Pair], unseen: list[Pair], askew: Pair, porous: Pair, recipe: Recipe
-) -> Steps[Row]:
-    stage = stages(tuning=3, testing=7)
-    alpha = (yield from stage["tuning"].run(tuned(name, indices, trained, recipe, None))).alpha
-    pairs, errors = [*trained, *unseen, askew, porous], []
-    volumes: list[Volume] = []  # the first and the latest
-    for pair, share in stage["testing"].among(pairs):
-        scan = pair.scan.select(indices)
-        steps = reconstruct.steps(
-            scan, grid=pair.truth.grid, alpha=alpha, tolerance=0.05, backend=recipe.backend, **arguments(recipe)
-        )
-        volume = (yield from share.run(steps, f"Testing the views, {name}", previews=False)).volume
-        weights = pair.region.data if pair.region else None
-        errors.append(float(np.average(np.square(volume.data - pair.truth.data, dtype=float), weights=weights)))
-        volumes = [*volumes[:1], volume]
-    removed = trained[0].truth.data - porous.truth.data
-    contrast = float(np.vdot(volumes[0].data - volumes[1].data, removed) / max(np.vdot(removed, removed), 1e-30))
-    seen, others = np.mean(errors[: len(trained)]), np.mean(errors[len(trained) : -2]) if unseen else math.nan
+def _rivals(design: Design, study: Study, seed: int) -> Steps[dict[str, Indices]]:
+    """By name. Binned parts rank the equidistant starts and the random draws."""
+    allowed, recipe, stage = design.allowed, study.recipe, stages(scanning=2, even=4, random=1)
+    poses = testing_poses(study.turn, study.shift)
+    scanning = scanned(study, poses, TESTING + seed, lambda pair: levels(pair, recipe.backend, COARSE)[0])
+    by_part = yield from stage["scanning"].run(scanning)
+    coarse = [pair for part in by_part for pair in part]
+    evens = yield from stage["even"].run(best_equidistant(coarse, recipe, allowed))
+
+    rng, judge = np.random.default_rng([design.seed, seed]), Judge([Bilevel(pair, recipe) for pair in coarse], allowed)
+    draws = [allowed.largest(rng.random(len(allowed.low))) for _ in range(_DRAWS)]
+    draws = yield from stage["random"].run(judge.ranked(draws, "Trying random views"))
+    return dict(sorted(evens.items(), reverse=True)) | {
+        "golden angle": golden(study.geometry.angles, allowed),
+        f"random (median of {_DRAWS})": draws[_DRAWS // 2],
+    }
+
+
+def _trials(
+    study: Study,
+    unseen: tuple[Part, ...],
+    askew: tuple[float, float] | None,
+    diameters: tuple[float, ...],
+    views: Indices,
+    seed: int,
+) -> Steps[_Trials]:
+    def pairs(study: Study, poses: list[Pose]) -> Steps[list[list[Pair]]]:
+        return scanned(study, poses, TESTING + seed, lambda pair: pair.select(views))
+
+    stage, poses = stages(trained=1, unseen=1, askew=1), testing_poses(study.turn, study.shift)
+    trained = yield from stage["trained"].run(pairs(study, poses))
+    others = yield from stage["unseen"].run(pairs(replace(study, parts=unseen), poses))
+    moved = []
+    if askew:
+        turn, side = askew[0], askew[1] / math.sqrt(2)
+        moved = yield from stage["askew"].run(pairs(study, [Pose(turn, (0, side, side))]))
+    first = trained[0][0]
+    pores = Pores(first.truth, first.region, diameters)
+    return _Trials(trained, others, moved, altered(first, pores.part, first.scan.geometry, study.recipe.backend), pores)
+
+
+def _row(name: str, indices: Indices, score: Score | None, trials: _Trials, recipe: Recipe) -> Steps[Row]:
+    stage, first = stages(trained=4, unseen=len(trials.unseen), askew=len(trials.askew), pores=1), trials.trained[0][0]
+    if score:
+        _, plain = yield from stage["trained"].run(rescored(score, [[first]], recipe))
+    else:
+        score, plain = yield from stage["trained"].run(scored(name, indices, trials.trained, recipe))
+
+    def error(pairs: list[list[Pair]]) -> Steps[float]:
+        return (yield from rescored(score, pairs, recipe))[0].mse if pairs else math.nan
+
+    unseen = yield from stage["unseen"].run(error(trials.unseen))
+    askew = yield from stage["askew"].run(error(trials.askew))
+    _, porous = yield from stage["pores"].run(rescored(score, [[trials.porous]], recipe))
     return Row(
-        name,
-        indices,
-        alpha,
-        float(seen),
-        quality(volumes[0], trained[0].truth).ssim,
-        float(others),
-        errors[-2],
-        contrast,
+        name=name,
+        indices=indices,
+        alpha=score.alpha,
+        mse=score.mse,
+        ssim=quality(plain.volume, first.truth).ssim,
+        unseen_mse=unseen,
+        misaligned_mse=askew if trials.askew else score.worst_mse,
+        pore_contrasts=trials.pores.contrasts(plain.volume, porous.volume),
     )

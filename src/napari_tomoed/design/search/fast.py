@@ -51,10 +51,8 @@ class _Fast:
         if views in (allowed.low.sum(), allowed.high.sum()):
             return self.best
         stage = stages(grow=15, thin=25, regrow=10, rank=6, swap=22, rerank=2, polish=20)
-        quick = Judge(self.coarse[: self.task.search.batch], allowed, self.smoothing)
-        careful = Judge(self.fine[: self.task.search.batch], allowed, self.smoothing)
-        if self.coarse == self.fine:
-            careful = quick
+        quick = Judge(self.coarse, allowed, self.smoothing)
+        careful = quick if self.coarse == self.fine else Judge(self.fine, allowed, self.smoothing)
 
         ample = int(min(1.5 * views + 3, allowed.high.sum()))
         order = yield from stage["grow"].run(self.grow(self.coarse, self.first_views(), ample, _GROWING))
@@ -67,6 +65,7 @@ class _Fast:
         rivals = yield from keeping(self.best, stage["rank"].run(careful.ranked(rivals, "Comparing designs")))
 
         effort = self.task.search.effort * (1.5 if quick is careful else min(1, _FEW / views))
+        effort *= min(1, self.task.search.batch / len(self.fine))  # every pair judges a swap, so each costs more
         if quick is not careful:
             yield from keeping(self.best_of(careful), stage["swap"].run(descend(quick, rivals, effort, self.starts)))
             ranking = careful.ranked([rivals[0], quick.best], "Comparing designs")

@@ -28,7 +28,9 @@ class Judge:
     def __init__(self, batch: list[Bilevel], allowed: CappedSimplex, smoothing: float | None = None) -> None:
         self.batch, self.allowed, self._smoothing = batch, allowed, smoothing
         self.alpha = float(np.mean([_working_alpha(bilevel, allowed.views) for bilevel in batch]))
-        self.iterations = _ITERATIONS_IF_SMALL if batch[0].measurement.grid.size <= SMALL else _ITERATIONS
+        self.iterations = (
+            _ITERATIONS_IF_SMALL if max(one.measurement.grid.size for one in batch) <= SMALL else _ITERATIONS
+        )
         self.losses: dict[tuple[int, ...], float] = {}
         self._of_best: dict[tuple[int, ...], Evaluation] = {}  # which is asked for again
 

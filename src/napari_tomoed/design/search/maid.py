@@ -142,7 +142,7 @@ class _Maid:
         history = (*found.losses, loss), (*found.work, self.spent)
         smoothing = evaluation.parameters.smoothing if learnt else None
         self.found = Selection(
-            self.task.start, point.weights, self.allowed.largest(point.weights), loss, *history, smoothing
+            self.task.start, point.weights, self.allowed.largest(point.weights), loss, *history, smoothing=smoothing
         )
 
     def evaluate(self, point: _Point, warm: Evaluation | None) -> Evaluation:

@@ -25,7 +25,8 @@ def steady_smoothing(bilevel: Bilevel) -> float | None:
 def descend(judge: Judge, seeds: list[Indices], effort: float, starts: Starts) -> Steps[None]:
     """From each seed in turn to a design that no single swap improves, while the budget lasts.
     `judge.best` holds the outcome."""
-    work = judge.iterations * (judge.batch[0].measurement.grid.cost * judge.allowed.views + _CALL_WORK)
+    voxels = float(np.mean([bilevel.measurement.grid.cost for bilevel in judge.batch]))
+    work = judge.iterations * (voxels * judge.allowed.views + _CALL_WORK)
     budget, spent = round(effort * _WORK / work), 0
     for design in seeds:
         proposals = _swaps(judge, design, judge.evaluate(design), starts)

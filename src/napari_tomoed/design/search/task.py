@@ -7,8 +7,8 @@ import numpy as np
 from ...geometry.grid import Floats
 from ...reconstruction.recipe import Recipe
 from ..bilevel import Bilevel
-from ..results import Search
 from ..simplex import CappedSimplex, Indices
+from ..study import Search
 from ..training import Pair
 
 

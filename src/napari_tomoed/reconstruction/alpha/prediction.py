@@ -27,14 +27,19 @@ def predicted_alpha(measurement: Measurement, least_noise: float = NOISE_FLOOR) 
     Less than the noise-matched α is better when the contrast is high or views are few.
     """
     views, width = measurement.views, max(measurement.grid.shape[1:])
-    noise, weight = _noise(measurement, least_noise)
-    contrast = measurement.attenuation * math.sqrt(views * measurement.reach_squared) / noise
+    contrast = contrast_to_noise(measurement, least_noise)
     coverage = min(_FULL_COVERAGE, views / width)
     if measurement.regularizer.ridge:
-        norm = view_norm(measurement.A.geometry, measurement.grid)
+        norm, (_, weight) = view_norm(measurement.A.geometry, measurement.grid), _noise(measurement, least_noise)
         return _RIDGE_FACTOR * weight * norm * coverage / contrast**_RIDGE_EXPONENT
     matched, fineness = noise_matched_alpha(measurement, views, least_noise), math.sqrt(width / _USUAL_WIDTH)
     return _FACTOR * matched * fineness * (coverage / contrast) ** (NOISE_EXPONENT - 1)
+
+
+def contrast_to_noise(measurement: Measurement, least_noise: float = NOISE_FLOOR) -> float:
+    """Of one voxel of the part, over all the rays through it. It has no unit."""
+    noise, _ = _noise(measurement, least_noise)
+    return measurement.attenuation * math.sqrt(measurement.views * measurement.reach_squared) / noise
 
 
 def generous_alpha(measurement: Measurement) -> float:

@@ -19,7 +19,7 @@ from ...progress import WHOLE_JOB, Progress, Steps
 from ...projection import backends
 from ...projection.detector import CUBIC_RIM, corners_on, is_upright, obliquity, sample_points, warp
 from ...projection.operator import as_tensor
-from ..coupling import ray_density
+from ..coupling import beam_density
 from ..kernels.filtering import filtered, views_in_cache
 from . import circles
 from .redundancy import ray_weights
@@ -100,7 +100,7 @@ def _about_z(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]
 
     device = backends.device_of(backend)
     pitch = seen.pixel_size[1] / seen.magnification
-    gain = 1 / (pitch * ray_density(seen, grid) * math.cos(math.radians(tilt)))
+    gain = 1 / (pitch * beam_density(seen, grid) * math.cos(math.radians(tilt)))
     response = as_tensor(gain * _ramp(length) * WINDOWS[window](fft.rfftfreq(length)), device)
     shares = as_tensor(ray_weights(seen.angles, fan, not isinstance(seen, ConeBeam)) * weights, device)[:, None]
     cosines, undo_obliquity = (1 / obliquity(part.select(0).vectors()).to(device) for part in (seen, smeared))

@@ -1,5 +1,7 @@
 """The gradient ∇ of total variation: forward differences, zero across the boundary."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -9,10 +11,9 @@ Scales = tuple[float, ...]
 
 
 def axis_scales(grid: Grid) -> Scales:
-    """The smallest voxel side over each axis's own; zero for an axis with nothing to differ."""
-    return tuple(
-        min(grid.voxel_size) / side * (count > 1) for side, count in zip(grid.voxel_size, grid.shape, strict=True)
-    )
+    """The smallest voxel side over each axis's own. An axis with nothing to differ has zero, and does not count."""
+    sides = [side if count > 1 else math.inf for side, count in zip(grid.voxel_size, grid.shape, strict=True)]
+    return tuple(min(sides) / side if side < math.inf else 0.0 for side in sides)
 
 
 def norm_squared(scales: Scales) -> float:

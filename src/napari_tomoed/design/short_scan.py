@@ -1,0 +1,115 @@
+"""The reconstruction of a scan that was taken by a design. Its part may differ from the study's in place, size,
+contrast and noise."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from ..data import Scan, ScanLike, as_scan, as_volume
+from ..geometry.grid import Floats, Grid
+from ..parameters import checks
+from ..parameters.choices import BackendName
+from ..progress import Steps, stages
+from ..projection import backends
+from ..reconstruction.alpha.prediction import contrast_to_noise, predicted_alpha
+from ..reconstruction.api import reconstruct
+from ..reconstruction.measurement import NOISE_FLOOR, Measurement
+from ..reconstruction.recipe import CUSTOM, Function, unused
+from ..reconstruction.results import Reconstruction, Residual
+from ..reconstruction.surroundings.outline import outline
+from .allowed import apart
+from .score import Conditions, Score
+from .simplex import Indices
+from .study import Study, natural_fidelity
+
+_SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
+# Factors by which a scan may differ from the study's; `benchmarks/short_scan.py` shows the errors that result.
+_SAME = 1.3  # within this, estimates differ by chance, and the design's own α and η apply
+_SIMILAR_CONTRAST = 2  # within this, α is scaled; beyond, it is found anew
+_SIMILAR_MISFIT = 1.3
+
+
+def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str, object]) -> Steps[Reconstruction]:
+    """`changes` are arguments of `reconstruct`, and override the design's."""
+    whole, recipe = as_scan(given).settled(), study.recipe
+    scan = whole.select(_nearest(study.geometry.angles[views.indices], whole))
+    method = cast(str | Function, changes.get("method", recipe.regularizer))
+    if method == CUSTOM:
+        raise ValueError("this design used a regularizer of your own: pass it again as method")
+    backend = backends.choose(changes.get("backend", "auto"))
+    grid = _given_grid(changes) or _grid_for(whole, study.grid, backend)
+    fidelity = changes.get("fidelity", _fidelity_for(scan, study))
+
+    def run(alpha: float | str, smoothing: float | None) -> Steps[Reconstruction]:
+        ours = {"bounds": recipe.bounds, "fidelity": fidelity, "alpha": alpha, "smoothing": smoothing}
+        taken = {name: value for name, value in ours.items() if name not in unused(reconstruct, method)}
+        steps: Callable[..., Steps[Reconstruction]] = reconstruct.steps
+        return steps(scan, **taken | changes | {"method": method, "grid": grid})
+
+    then = views.conditions
+    if then is None or (method, fidelity) != (recipe.regularizer, recipe.fidelity):
+        return (yield from run("auto", None))
+    now = conditions_of(Measurement(scan, grid, replace(recipe, backend=backend)))
+    smoothing = recipe.smoothing and recipe.smoothing * _ratio(now.attenuation, then.attenuation)
+    if "alpha" in changes or not _within(_SIMILAR_CONTRAST, now.contrast, then.contrast):
+        return (yield from run("auto", smoothing))
+
+    stage = stages(as_designed=9, anew=1)
+    alpha = views.alpha * _ratio(now.predicted_alpha, then.predicted_alpha)
+    result = yield from stage["as_designed"].run(run(alpha, smoothing))
+    if _within(_SIMILAR_MISFIT, _misfit(result.residual), then.misfit):
+        return result
+    return (yield from stage["anew"].run(run("auto", smoothing)))  # as when a real beam meets a simulated study
+
+
+def conditions_of(measurement: Measurement, residual: Residual | None = None) -> Conditions:
+    misfit = _misfit(residual) if residual else math.nan
+    return Conditions(measurement.attenuation, contrast_to_noise(measurement), predicted_alpha(measurement), misfit)
+
+
+def _misfit(residual: Residual) -> float:
+    return max(residual.size, NOISE_FLOOR) / max(residual.noise, NOISE_FLOOR)
+
+
+def _within(factor: float, now: float, then: float) -> bool:
+    return then / factor <= now <= then * factor
+
+
+def _ratio(now: float, then: float) -> float:
+    return 1.0 if _within(_SAME, now, then) else now / then
+
+
+def _nearest(angles: Floats, scan: Scan) -> Indices:
+    distances = apart(angles[:, None], scan.geometry.angles)
+    missing = distances.min(axis=1) > _SAME_VIEW
+    if missing.any():
+        raise ValueError(f"scan has no view at the designed angles {angles[missing].round(3).tolist()}")
+    return distances.argmin(axis=1)
+
+
+def _fidelity_for(scan: Scan, study: Study) -> str:
+    """The scan's own, unless the design was made for one that its noise did not call for."""
+    by_default = study.recipe.fidelity == natural_fidelity([part.scan for part in study.parts], study.noise)
+    return scan.fidelity if by_default and scan.fidelity else study.recipe.fidelity
+
+
+def _given_grid(changes: dict[str, object]) -> Grid | None:
+    grid, reference = changes.get("grid"), changes.get("reference")
+    if grid is None:
+        return None if reference is None else as_volume(reference, "reference", load=False).grid
+    checks.instance("grid", grid, Grid)
+    return cast(Grid, grid)
+
+
+def _grid_for(scan: Scan, usual: Grid, backend: BackendName) -> Grid:
+    """The scan's own grid if that has the design's voxels. Otherwise the design's, grown until it holds what the
+    shadows show of the part within the field of view."""
+    if scan.known_grid and np.allclose(scan.known_grid.voxel_size, usual.voxel_size):
+        return scan.known_grid
+    seen = scan.geometry.default_grid()
+    beside = np.outer(np.subtract(seen.offset, usual.offset), (-1, 1))
+    room = (beside + (seen.extent - usual.extent)[:, None] / 2) / np.array(usual.voxel_size)[:, None]
+    return usual.padded(np.minimum(outline(scan, usual, backend).overhang, room.round().clip(min=0)).astype(int))
