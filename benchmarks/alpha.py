@@ -80,18 +80,18 @@ def simulated_cases(names=parts.PARTS):
             yield name, label + ", finer voxels" * finer, ted.Scan(scan.data, scan.geometry), fine.binned(3)
 
 
-def hardened_cases(names=("lattice", "bracket", "heat sink", "foam")):
+def hardened(scan):
     """Three energies, blur and 2% scatter."""
+    paths = scan.data * 3 / np.quantile(scan.data, 0.99)
+    passed = 0.5 * np.exp(-2 * paths) + 0.3 * np.exp(-paths) + 0.2 * np.exp(-paths / 2)
+    seen = 0.98 * ndimage.gaussian_filter(passed, (0, 0.5, 0.5)) + 0.02 * ndimage.gaussian_filter(passed, (0, 20, 20))
+    return ted.Scan(-np.log(np.random.default_rng(0).poisson(1e5 * seen) / 1e5), scan.geometry)
+
+
+def hardened_cases(names=("lattice", "bracket", "heat sink", "foam")):
     for name in names:
-        fine = slab(name)
-        scan = ted.simulate(fine, cone(200, 500, (10, 100), 5.4))
-        paths = scan.data * 3 / np.quantile(scan.data, 0.99)
-        passed = 0.5 * np.exp(-2 * paths) + 0.3 * np.exp(-paths) + 0.2 * np.exp(-paths / 2)
-        seen = 0.98 * ndimage.gaussian_filter(passed, (0, 0.5, 0.5)) + 0.02 * ndimage.gaussian_filter(
-            passed, (0, 20, 20)
-        )
-        counts = np.random.default_rng(0).poisson(1e5 * seen)
-        yield from from_full_scan(name, ted.Scan(-np.log(counts / 1e5), scan.geometry, fine.binned(3).grid), False)
+        scan = hardened(ted.simulate(slab(name), cone(200, 500, (10, 100), 5.4)))
+        yield from from_full_scan(name, ted.Scan(scan.data, scan.geometry, slab(name).binned(3).grid), False)
 
 
 def errors_around(alpha, scan, truth):

@@ -7,7 +7,9 @@ from scipy import ndimage
 from truth import ball, chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.design.training import Pair, displaced
+from napari_tomoed.design.poses import Pose
+from napari_tomoed.design.training import scanned
+from napari_tomoed.progress import finish
 from napari_tomoed.projection.cpu import CpuKernels
 
 NOISE = ted.GaussianNoise(25)
@@ -33,7 +35,8 @@ def test_a_design_looks_along_the_fins_and_beats_equidistant_views(design, finne
     assert {0, 180} & set(design.angles)
     assert np.array_equal(design.angles, ring.angles[design.indices])
     assert design.weights.sum() == 4
-    assert design.mse <= design.equidistant.mse
+    ours, theirs = (mse(finned, ring, one.indices, "best") for one in (design, design.equidistant))
+    assert design.gain == pytest.approx(theirs / ours, rel=0.3)
     assert mse(finned, ring, design.indices, design.alpha) == pytest.approx(design.mse, rel=0.3)
     assert 3 * mse(finned, ring, design.indices, design.alpha) < mse(finned, ring, [1, 7, 13, 19], "best")
 
@@ -72,7 +75,8 @@ def test_every_method_and_regularizer_finds_the_fins(finned, cone, method, regul
     )
     assert 180 in design.angles
     assert design.weights.sum() == pytest.approx(3)
-    assert design.losses[-1] <= design.losses[0]
+    ours, spread = (mse(part, geometry, views, "best", method=regularizer) for views in (design.indices, [0, 4, 8]))
+    assert ours < 0.8 * spread
     assert (design.recipe.smoothing is not None) == (method == "maid" and regularizer == "smoothed-tv")
 
 
@@ -101,8 +105,10 @@ def test_maid_with_tikhonov_beats_equidistant_views_without_noise(finned, cone):
 
 
 def test_a_round_part_is_never_worse_off_than_with_equidistant_views(ring):
-    design = ted.design_angles(ball(ted.Grid((4, 32, 32)), 12), ring, 4, NOISE, **QUICK)
-    assert 1 <= design.gain < 1.3
+    part = ted.Volume(ball(ted.Grid((4, 32, 32)), 12))
+    design = ted.design_angles(part, ring, 4, NOISE, **QUICK)
+    assert design.gain < 1.3
+    assert mse(part, ring, design.indices, design.alpha) < 1.1 * mse(part, ring, [0, 3, 6, 9], "best")
 
 
 def test_required_excluded_and_repeated_angles(finned, ring):
@@ -127,11 +133,14 @@ def test_a_region_draws_the_views_to_its_own_edges(cone):
     assert set(for_left) != set(for_right)
 
 
-def test_a_displaced_pair_is_the_scan_of_the_moved_part(cone):
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_posed_pair_is_the_scan_of_the_moved_part(cone, paired):
     grid, geometry = ted.Grid((12, 40, 40)), cone(5)
     part = ted.Volume(ball(grid, 5, (0, 0, 12)))
-    scan = displaced(Pair(part, ted.simulate(part, geometry)), 90, (2, -3), "auto").scan
-    assert error(scan.data, chords(geometry, 5, (0, 9, -2), samples=3)) < 0.1
+    given = (part, ted.simulate(part, geometry)) if paired else part
+    study = ted.design_angles(given, geometry, 5, ted.GaussianNoise(60)).study
+    ((scan,),) = finish(scanned(study, [Pose(90, (0, 2, -3))], 0, lambda pair: pair.scan))
+    assert error(scan.data, chords(scan.geometry.turned(90), 5, (0, 9, -2), samples=3)) < 0.1
 
 
 def turned(part, degrees):
@@ -164,15 +173,17 @@ def test_cancelling_leaves_a_usable_design(finned, ring):
     assert 2 * mse(finned, ring, best.indices, best.alpha) < mse(finned, ring, [1, 7, 13, 19], "best")
 
 
-def test_the_verdict_is_honest(design, finned):
+def test_the_verdict_is_honest(design, finned, ring):
     disc = ted.Volume(0.05 * ball(finned.grid, 14))
-    verdict = ted.verdict(design, finned, NOISE, unseen=[disc])
+    verdict = ted.verdict(design, finned, NOISE, unseen=[disc], turn=8, shift=0, seed=1)
     designed, *rivals = verdict.rows
     assert [row.name.split()[0] for row in rivals] == ["equidistant", "equidistant", "golden", "random"]
     assert designed.mse != design.mse  # the noise is fresh
     assert designed.mse == pytest.approx(design.mse, rel=0.3)
-    assert designed.misaligned_mse != designed.mse
-    assert 0.1 < designed.pore_contrast < 1.1
+    assert designed.misaligned_mse > 2 * designed.mse
+    askew = mse(finned, ring.turned(-8), design.indices, design.alpha)
+    assert designed.misaligned_mse == pytest.approx(askew, rel=0.2)
+    assert designed.unseen_mse == pytest.approx(mse(disc, ring, design.indices, design.alpha), rel=0.2)
     assert "On the unseen parts, design gains nothing" in repr(verdict)
 
 
@@ -236,5 +247,5 @@ def test_a_real_ct_volume(data, cone):
     part = ted.read(data / "tiff/bone").binned(4)
     geometry = cone(40, source_origin=500, source_detector=1000, detector_shape=(56, 64), pixel_size=6.8)
     design = ted.design_angles([part], geometry, views=10, noise=NOISE, **QUICK)
-    assert design.gain >= 1
+    assert mse(part, geometry, design.indices, design.alpha) < 1.05 * mse(part, geometry, slice(0, 20, 2), "best")
     assert mse(part, geometry, design.indices, design.alpha) < 0.1 * part.data.var()

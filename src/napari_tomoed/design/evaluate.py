@@ -8,12 +8,13 @@ from torch import Tensor
 from ..geometry.grid import Floats
 from ..progress import Steps
 from ..reconstruction.solvers.conjugate_gradients import ConjugateGradients
-from ..reconstruction.solvers.driver import CHECK_EVERY, Solution, Stopping, solve, solver_for
+from ..reconstruction.solvers.driver import Solution, Stopping, solve, solver_for
 from ..reconstruction.solvers.solver import Solver
 from .bilevel import Bilevel, Parameters
 from .implicit import Hypergradient, adjoint, hypergradient
 
-_FEWEST, _FEWEST_IF_CLEAN, _MOST = 50, 200, 4000  # iterations; without noise the error can pause before it falls on
+_FEWEST, _FEWEST_IF_CLEAN, _MOST = 50, 200, 4000  # iterations
+_SLOW = 0.05  # see `Stopping`
 _LEVEL = 1.08  # on simulated parts, the error then lies within about 10% of its limit
 _NEGLIGIBLE = 1e-7  # of an empty volume's error: float32 solves resolve no less
 
@@ -42,24 +43,25 @@ class Evaluation:
 
     @classmethod
     def converged(cls, bilevel: Bilevel, parameters: Parameters, label: str) -> Steps[tuple["Evaluation", Solution]]:
-        """For the figures that users see. It iterates until the error has stayed level for the latter half of the run.
-
-        A tolerance on x would not do: a small error can still change many times over while x hardly moves.
-        """
+        """For the figures that users see. It iterates until x has slowed and the error has stayed level for the latter
+        half of the run. Neither alone would do: a small error can change many times over while x hardly moves, and an
+        error can pause on its way."""
         problem = bilevel.problem(parameters)
-        errors: list[float] = []  # at each check
-        fewest = _FEWEST if bilevel.is_noisy else _FEWEST_IF_CLEAN
+        pace = solver_for(problem).pace
+        fewest = pace * (_FEWEST if bilevel.is_noisy else _FEWEST_IF_CLEAN)
         floor = _NEGLIGIBLE * float(bilevel.loss.value(problem.zeros()))
+        errors: dict[int, float] = {}  # by iteration
 
-        def settled(solver: Solver) -> bool:
-            errors[solver.iterations // CHECK_EVERY - 1 :] = [float(bilevel.loss.value(solver.x)) + floor]
-            latter = errors[(len(errors) - 1) // 2 :]
-            return solver.iterations >= fewest * solver.pace and max(latter) <= _LEVEL * min(latter)
+        def settled(solver: Solver, drift: float) -> bool:
+            done = solver.iterations
+            errors[done] = float(bilevel.loss.value(solver.x)) + floor
+            latter = [error for iteration, error in errors.items() if done <= 2 * iteration <= 2 * done]
+            return done >= fewest and drift < _SLOW and max(latter) <= _LEVEL * min(latter)
 
-        stopping = Stopping(_MOST * solver_for(problem).pace, good_enough=settled)
-        solution = yield from solve(problem, stopping, label, loss=bilevel.loss)
-        stopped = "converged" if settled(solution.solver) else solution.stopped
-        return cls([bilevel], parameters, {bilevel: solution.solver}), replace(solution, stopped=stopped)
+        solution = yield from solve(problem, Stopping(pace * _MOST, good_enough=settled), label, loss=bilevel.loss)
+        if solution.solver.iterations < pace * _MOST:
+            solution = replace(solution, stopped="converged")
+        return cls([bilevel], parameters, {bilevel: solution.solver}), solution
 
     @property
     def solvers(self) -> list[Solver]:

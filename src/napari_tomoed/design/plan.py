@@ -13,7 +13,7 @@ from ..progress import Improving, keeping, offering, stages
 from .bilevel import Bilevel
 from .poses import testing_poses, training_poses
 from .results import Design
-from .score import Score
+from .score import LEAST_GAIN, Score
 from .scoring import scored
 from .search import fast, maid
 from .search.coarsening import COARSE, FINE, levels
@@ -37,7 +37,7 @@ def design(
 
     # The search meets the parts in one order, however they were listed.
     parts = sorted(study.parts, key=lambda part: part.digest)
-    poses = training_poses(study.turn, study.shift)
+    poses = training_poses(study)
     shrink = partial(_levels, backend=binned_backend, whole=search.method == "maid")
     by_part = yield from stage["scanning"].run(scanned(study, poses, TRAINING, shrink, parts))
     coarse, fine, finest = (list(level) for level in zip(*(each for part in by_part for each in part), strict=True))
@@ -54,7 +54,8 @@ def design(
     found = unfinished(min(selections, key=lambda selection: selection.loss))
 
     found = yield from stage["scoring"].run(_with_scores(found, rival, even, client))
-    return found.as_equidistant() if search.method == "fast" and found.gain < 1 else found
+    least = LEAST_GAIN if study.tolerance else 1  # a mean over some poses is less certain
+    return found.as_equidistant() if search.method == "fast" and found.gain < least else found
 
 
 def _levels(pair: Pair, backend: BackendName, whole: bool) -> tuple[Pair, Pair, Pair]:
@@ -66,7 +67,7 @@ def _levels(pair: Pair, backend: BackendName, whole: bool) -> tuple[Pair, Pair, 
 def _with_scores(found: Design, rival: str, even: Indices, client: "Client | None") -> Improving[Design, Design]:
     """At full resolution, on noise and in poses that the search did not meet."""
     study, stage = found.study, stages(scanning=1, ours=6, theirs=6)
-    poses, views = testing_poses(study.turn, study.shift), np.union1d(found.indices, even)
+    poses, views = testing_poses(study), np.union1d(found.indices, even)
     pairs = yield from keeping(found, stage["scanning"].run(scanned(study, poses, TESTING, lambda p: p.select(views))))
     ours, _ = yield from keeping(
         found, stage["ours"].run(scored("designed", found.indices, pairs, study.recipe, client))

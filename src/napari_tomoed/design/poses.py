@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .study import Study
+
 _STEP = 5  # degrees between poses; a design's gain halves within a few
 _FEWEST, _MOST = 4, 24  # steps
+_TINY = 2**12  # voxels; from one draw of the noise, the error of such a part can be 20% off
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -16,21 +19,24 @@ class Pose:
     shift: tuple[float, float, float] = (0.0, 0.0, 0.0)  # (z, y, x) in mm
 
 
-def training_poses(turn: float, shift: float) -> list[Pose]:
+def training_poses(study: Study) -> list[Pose]:
     """Turns from end to end of the range. All but the middle one have the full shift."""
+    turn, shift = study.turn, study.shift
     if not (turn or shift):
         return [Pose()]
     turns = np.linspace(-turn, turn, _steps(turn) + 1)
     return [_pose(angle, shift * (2 * n != len(turns) - 1), n * _GOLDEN) for n, angle in enumerate(turns)]
 
 
-def testing_poses(turn: float, shift: float) -> list[Pose]:
+def testing_poses(study: Study) -> list[Pose]:
     """One turn somewhere in each step between the training poses, with shifts that fill the disc evenly.
 
     Their mean is then that of a part which sits anywhere within the tolerance. The first lies half way out.
+    A part of very few voxels is tested several times even without a tolerance, since its error varies with the noise.
     """
+    turn, shift = study.turn, study.shift
     if not (turn or shift):
-        return [Pose()]
+        return [Pose()] * (_FEWEST if all(part.grid.size <= _TINY for part in study.parts) else 1)
     count = _steps(turn)
     cells = np.roll(np.arange(count), count // 4)
     scatter = (0.5 + cells * _GOLDEN) % 1  # which keeps the turns out of step with the candidates

@@ -16,7 +16,7 @@ from ..progress import Steps, stages
 from ..projection import backends
 from ..reconstruction.alpha.prediction import contrast_to_noise, predicted_alpha
 from ..reconstruction.api import reconstruct
-from ..reconstruction.measurement import NOISE_FLOOR, Measurement
+from ..reconstruction.measurement import INCONSISTENT, NOISE_FLOOR, Measurement
 from ..reconstruction.recipe import CUSTOM, Function, unused
 from ..reconstruction.results import Reconstruction, Residual
 from ..reconstruction.surroundings.outline import outline
@@ -28,8 +28,8 @@ from .study import Study, natural_fidelity
 _SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
 # Factors by which a scan may differ from the study's; `benchmarks/short_scan.py` shows the errors that result.
 _SAME = 1.3  # within this, estimates differ by chance, and the design's own α and η apply
-_SIMILAR_CONTRAST = 2  # within this, α is scaled; beyond, it is found anew
-_SIMILAR_MISFIT = 1.3
+_SIMILAR_CONTRAST, _SIMILAR_MISFIT = 2, 1.3  # within these, α is scaled; beyond, it is also cross-validated
+_MOST_PULL = 3  # of the design's α on a cross-validated one
 
 
 def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str, object]) -> Steps[Reconstruction]:
@@ -43,26 +43,32 @@ def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str
     grid = _given_grid(changes) or _grid_for(whole, study.grid, backend)
     fidelity = changes.get("fidelity", _fidelity_for(scan, study))
 
-    def run(alpha: float | str, smoothing: float | None) -> Steps[Reconstruction]:
+    def run(alpha: float | str, smoothing: float | None = None, **more: object) -> Steps[Reconstruction]:
         ours = {"bounds": recipe.bounds, "fidelity": fidelity, "alpha": alpha, "smoothing": smoothing}
         taken = {name: value for name, value in ours.items() if name not in unused(reconstruct, method)}
         steps: Callable[..., Steps[Reconstruction]] = reconstruct.steps
-        return steps(scan, **taken | changes | {"method": method, "grid": grid})
+        return steps(scan, **taken | changes | more | {"method": method, "grid": grid})
 
     then = views.conditions
     if then is None or (method, fidelity) != (recipe.regularizer, recipe.fidelity):
-        return (yield from run("auto", None))
+        return (yield from run("auto"))
     now = conditions_of(Measurement(scan, grid, replace(recipe, backend=backend)))
+    scaled = views.alpha * _ratio(now.predicted_alpha, then.predicted_alpha)
     smoothing = recipe.smoothing and recipe.smoothing * _ratio(now.attenuation, then.attenuation)
-    if "alpha" in changes or not _within(_SIMILAR_CONTRAST, now.contrast, then.contrast):
-        return (yield from run("auto", smoothing))
 
-    stage = stages(as_designed=9, anew=1)
-    alpha = views.alpha * _ratio(now.predicted_alpha, then.predicted_alpha)
-    result = yield from stage["as_designed"].run(run(alpha, smoothing))
-    if _within(_SIMILAR_MISFIT, _misfit(result.residual), then.misfit):
+    stage = stages(as_designed=8, validating=1, again=1)
+    result = yield from stage["as_designed"].run(run(scaled, smoothing))
+    misfit = _misfit(result.residual)
+    alike = _within(_SIMILAR_CONTRAST, now.contrast, then.contrast) and _within(_SIMILAR_MISFIT, misfit, then.misfit)
+    if alike or "alpha" in changes:
         return result
-    return (yield from stage["anew"].run(run("auto", smoothing)))  # as when a real beam meets a simulated study
+
+    alpha = (yield from stage["validating"].run(run("auto", smoothing, iterations=1))).alpha
+    assert alpha
+    had_noise = study.noise is not None or not study.knows_noise
+    if had_noise and misfit < INCONSISTENT:  # both are then estimates, and their mean errs less than either
+        alpha *= float(np.clip(math.sqrt(scaled / alpha), 1 / _MOST_PULL, _MOST_PULL))
+    return (yield from stage["again"].run(run(alpha, smoothing)))
 
 
 def conditions_of(measurement: Measurement, residual: Residual | None = None) -> Conditions:

@@ -13,7 +13,7 @@ from ..geometry.grid import Grid
 from ..parameters.choices import FidelityName
 from ..reconstruction.recipe import Recipe, name_of
 from ..reconstruction.results import Residual
-from ..simulation.noise import Noise
+from ..simulation.noise import GaussianNoise, Noise, PoissonNoise
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +90,14 @@ class Study:
         limits = [(self.turn, f"±{self.turn:g}°"), (self.shift, f"{self.shift:g} mm")]
         return " and ".join(text for limit, text in limits if limit)
 
+    def _noise_text(self) -> str:
+        match self.noise:
+            case GaussianNoise(snr_db):
+                return f"Gaussian, at an SNR of {snr_db:g} dB"
+            case PoissonNoise(photons):
+                return f"Poisson, with {photons:g} photons for each pixel"
+        return "none" if self.knows_noise else "that of the scans"
+
     def facts(self) -> list[tuple[str, str]]:
         """Headings and their texts."""
         recipe, search = self.recipe, self.search
@@ -103,7 +111,7 @@ class Study:
             return [("Parts, noise, region and tolerances", "not recorded in format version 1"), *how]
         return [
             *((f"Part {number}", str(part)) for number, part in enumerate(self.parts, 1)),
-            ("Noise", str(self.noise or "none") if self.knows_noise else "that of the scans"),
+            ("Noise", self._noise_text()),
             ("Region", f"{np.count_nonzero(self.region.data)} voxels" if self.region else "everywhere"),
             ("Fixture tolerance", self.tolerance or "none"),
             *how,

@@ -20,7 +20,7 @@ from .recipe import Function, Recipe, tidy_bounds
 from .regularizers import Custom, Regularizer, Tikhonov, kind_of
 
 NOISE_FLOOR = 2e-3  # of the scan's rms: no model of a scanner fits better
-_INCONSISTENT = 2  # times the noise: a residual above this is an error of the model
+INCONSISTENT = 2  # times the noise: a residual above this is an error of the model
 _OPAQUE = 30  # a line integral beyond which no detector counts a photon
 _VOLUMES, _SCANS = 14, 8  # copies that a solver and its search for α hold at most
 
@@ -127,7 +127,7 @@ class Measurement:
 
     def model_error(self, energy: float) -> float:
         """The rms of a residual of this mean square, as a share of the scan's; zero unless far above the noise."""
-        return energy**0.5 / (self.rms or 1) if energy > _INCONSISTENT**2 * self.noise_energy else 0.0
+        return energy**0.5 / (self.rms or 1) if energy > INCONSISTENT**2 * self.noise_energy else 0.0
 
     @cached_property
     def reach_squared(self) -> float:

@@ -26,7 +26,7 @@ def compared(design: Design, study: Study, seed: int) -> Steps[Comparison]:
     if not design.equidistant:
         raise ValueError("this design was cancelled before its comparison with equidistant views")
     stage, known = stages(scanning=1, solving=9), known_scores(design, study, seed)
-    parts, poses = study.parts, testing_poses(study.turn, study.shift)
+    parts, poses = study.parts, testing_poses(study)
     if known:  # only the pictures are missing
         parts, poses = parts[:1], poses[:1]
     views = np.union1d(design.indices, design.equidistant.indices)

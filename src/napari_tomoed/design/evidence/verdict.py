@@ -87,7 +87,7 @@ def judged(
 def _rivals(design: Design, study: Study, seed: int) -> Steps[dict[str, Indices]]:
     """By name. Binned parts rank the equidistant starts and the random draws."""
     allowed, recipe, stage = design.allowed, study.recipe, stages(scanning=2, even=4, random=1)
-    poses = testing_poses(study.turn, study.shift)
+    poses = testing_poses(study)
     scanning = scanned(study, poses, TESTING + seed, lambda pair: levels(pair, recipe.backend, COARSE)[0])
     by_part = yield from stage["scanning"].run(scanning)
     coarse = [pair for part in by_part for pair in part]
@@ -113,7 +113,7 @@ def _trials(
     def pairs(study: Study, poses: list[Pose]) -> Steps[list[list[Pair]]]:
         return scanned(study, poses, TESTING + seed, lambda pair: pair.select(views))
 
-    stage, poses = stages(trained=1, unseen=1, askew=1), testing_poses(study.turn, study.shift)
+    stage, poses = stages(trained=1, unseen=1, askew=1), testing_poses(study)
     trained = yield from stage["trained"].run(pairs(study, poses))
     others = yield from stage["unseen"].run(pairs(replace(study, parts=unseen), poses))
     moved = []

@@ -45,11 +45,11 @@ class Trials:
             self.scores[alpha] = self._score(self.last)
         return self.scores[alpha]
 
-    def _watch(self) -> Callable[[Solver], bool]:
+    def _watch(self) -> Callable[[Solver, float], bool]:
         scores, to_beat = [], min(self.scores.values(), default=0)
         slow = len(self.scores) >= 3  # α is small by now, and scores compare only once they are steady
 
-        def decided(solver: Solver) -> bool:
+        def decided(solver: Solver, drift: float) -> bool:
             if solver.iterations % (10 * solver_for(self.problem).pace):
                 return False
             scores.append(self._score(solver))

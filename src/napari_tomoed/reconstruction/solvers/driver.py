@@ -18,7 +18,7 @@ from .gradient_methods import CGLS, Nesterov
 from .primal_dual import PrimalDual
 from .solver import Solver
 
-CHECK_EVERY = 10  # iterations; only a check waits for the device
+_CHECK_EVERY = 10  # iterations; only a check waits for the device
 _CAUTIONS = (1.0, 3.0, 10.0)  # a solver that diverges starts again with steps this much shorter
 
 
@@ -32,12 +32,12 @@ class Stopping:
     `tolerance` times its norm. That has no unit, and means the same for every solver.
 
     With neither value given, the solver's own apply. `iterations` alone runs exactly that many.
-    A solver also stops at a check where it is `good_enough`.
+    A solver also stops at a check where it is `good_enough`, which is also told that share of x.
     """
 
     iterations: int | None = None
     tolerance: float | None = None
-    good_enough: Callable[[Solver], bool] | None = None
+    good_enough: Callable[[Solver, float], bool] | None = None
 
     @classmethod
     def checked(cls, iterations: int | None, tolerance: float | None) -> "Stopping":
@@ -101,7 +101,7 @@ def _iterate(solver: Solver, stopping: Stopping, label: str, loss: Loss | None) 
     while solver.iterations < limit and not drift < tolerance:
         yield Progress(label, max(fraction, solver.iterations / limit), preview=preview)
         solver.advance()
-        checking = solver.iterations % CHECK_EVERY == 0 or solver.iterations == limit
+        checking = solver.iterations % _CHECK_EVERY == 0 or solver.iterations == limit
         if checking or solver.records_each_step:
             record()
         if not checking:
@@ -111,10 +111,10 @@ def _iterate(solver: Solver, stopping: Stopping, label: str, loss: Loss | None) 
             return None
         moved = float(earlier.sub_(solver.x).norm() / solver.x.norm().clamp(min=1e-30))
         earlier.copy_(solver.x)
-        if solver.iterations % CHECK_EVERY == 0:
-            drift = moved * max(solver.iterations, 5 * CHECK_EVERY) / CHECK_EVERY
+        if solver.iterations % _CHECK_EVERY == 0:
+            drift = moved * max(solver.iterations, 5 * _CHECK_EVERY) / _CHECK_EVERY
         fraction = max(fraction, min(1.0, math.sqrt(tolerance / max(drift, 1e-30))))
-        if stopping.good_enough and stopping.good_enough(solver):
+        if stopping.good_enough and stopping.good_enough(solver, drift):
             break
     history = History(np.array(counts), *torch.stack(records).T.double().cpu().numpy())
     return Solution(solver, history, "converged" if drift < tolerance else "iteration limit")
