@@ -9,9 +9,9 @@ import numpy as np
 from workloads import cube, header, paper, row, seconds
 
 import napari_tomoed as ted
-from napari_tomoed.projection.cpu import _zeros
+from napari_tomoed.projection.cpu.simd import LANES, add, load, multiply_add, splat, store
+from napari_tomoed.projection.cpu.thick import _zeros
 from napari_tomoed.projection.plan import ACROSS, AXIS, SLOPE
-from napari_tomoed.projection.simd import LANES, add, load, multiply_add, splat, store
 
 WORK = 2**31  # multiply-adds for each thread
 BUFFERS = {"arithmetic": 0, "L1 cache": 2**14, "L2 cache": 2**18, "L3 cache": 2**22}  # bytes for each thread

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from truth import error, orbit
 
 import napari_tomoed as ted
 from napari_tomoed.geometry.trajectory import from_vectors
-from napari_tomoed.projection.cpu import CpuKernels
+from napari_tomoed.projection.cpu.thick import CpuKernels
 from napari_tomoed.projection.faces import Faces
 
 triton = pytest.importorskip("triton")
@@ -18,13 +19,14 @@ pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="the kernels r
 
 
 def compare_with_cpu():
-    from napari_tomoed.projection.cuda import CudaKernels
+    from napari_tomoed.projection.cuda.launching import CudaKernels
 
+    interpreted = partial(CudaKernels, device=torch.device("cpu"))
     geometry = ted.ConeBeam(
         source_origin=20, source_detector=40, detector_shape=(9, 11), pixel_size=1.7, angles=[44, 170]
     )
     grid = ted.Grid((5, 6, 7), (1, 1.2, 0.9))
-    cpu, cuda = CpuKernels(geometry.vectors(), grid), CudaKernels(geometry.vectors(), grid)
+    cpu, cuda = CpuKernels(geometry.vectors(), grid), interpreted(geometry.vectors(), grid)
     torch.manual_seed(0)
     x, y = torch.randn(grid.shape), torch.randn(geometry.shape)
     assert error(cuda.forward(x), cpu.forward(x)) < 1e-5
@@ -33,7 +35,7 @@ def compare_with_cpu():
 
     # A steep, wide cone: its rays leave through two faces, and the board reaches behind the source.
     vectors, grid = from_vectors(*orbit([10], 50, near=4, far=8), (4, 4)).vectors(), ted.Grid((2, 12, 5), offset=0.3)
-    cpu, cuda = (Faces(kind, vectors, grid, torch.device("cpu")) for kind in (CpuKernels, CudaKernels))
+    cpu, cuda = (Faces(kind, vectors, grid, torch.device("cpu")) for kind in (CpuKernels, interpreted))
     x, y = torch.randn(grid.shape), torch.randn(vectors.shape)
     assert error(cuda.forward(x), cpu.forward(x)) < 1e-5
     assert error(cuda.back(y), cpu.back(y)) < 1e-5
@@ -48,9 +50,9 @@ def test_interpreted_kernels_agree_with_the_cpu():
 def test_kernels_compile_for_sm_90(name):
     from triton.backends.compiler import GPUTarget
 
-    from napari_tomoed.projection import cuda_kernels
+    from napari_tomoed.projection.cuda import kernels
 
-    kernel = getattr(cuda_kernels, name)
+    kernel = getattr(kernels, name)
     constants = {"GROUP": 4, "FANS": 4, "Z": 64, "ROWS": 32, "TAPS": 3, "SMEAR": True, "ADD": True, "SIDE": 2}
     kinds = {int: "i32", float: "fp32", triton.language.constexpr: "constexpr", triton.language.tensor: "*fp32"}
     signature = {argument: kinds[kernel.fn.__annotations__[argument]] for argument in kernel.arg_names}

@@ -8,7 +8,7 @@ from truth import ball, chords, error
 
 import napari_tomoed as ted
 from napari_tomoed.design.training import Pair, displaced
-from napari_tomoed.projection.cpu import CpuKernels
+from napari_tomoed.projection.cpu.thick import CpuKernels
 
 NOISE = ted.GaussianNoise(25)
 QUICK = {"effort": 0.05}

@@ -45,7 +45,7 @@ def test_two_threads_reconstruct_at_once(finned, cone, gpu_backend):
 def test_views_are_projected_in_chunks_when_memory_is_short(cone, monkeypatch):
     x = torch.rand(20, 30, 30)
     whole = ted.projector(cone(), ted.Grid(x.shape), "cuda")
-    monkeypatch.setattr("napari_tomoed.projection.cuda._SUMS_SHARE", 2e-6)
+    monkeypatch.setattr("napari_tomoed.projection.cuda.launching._SUMS_SHARE", 2e-6)
     chunked = ted.projector(cone(), ted.Grid(x.shape), "cuda")
     assert error(chunked.T(chunked(x)), whole.T(whole(x))) < 1e-5
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from truth import ball, chords, error, mismatch
 
 import napari_tomoed as ted
-from napari_tomoed.projection import backends, detector, warping
-from napari_tomoed.projection.cpu import CpuKernels
-from napari_tomoed.projection.thin import ThinKernels
+from napari_tomoed.projection import backends, detector
+from napari_tomoed.projection.cpu import warping
+from napari_tomoed.projection.cpu.thick import CpuKernels
+from napari_tomoed.projection.cpu.thin import ThinKernels
 
 ANGLES = [200, 0, 20, 45, 90, 133.3, 315]
 ODD = ted.Grid((57, 63, 71))

@@ -11,7 +11,7 @@ from truth import ball, dense, differences, error
 import napari_tomoed as ted
 from napari_tomoed.progress import finish
 from napari_tomoed.projection import backends
-from napari_tomoed.projection.cpu import CpuKernels
+from napari_tomoed.projection.cpu.thick import CpuKernels
 from napari_tomoed.reconstruction.kernels import fused
 from napari_tomoed.reconstruction.solvers.driver import DivergenceError
 from napari_tomoed.reconstruction.spectral import svd as spectral

@@ -13,14 +13,14 @@ import napari_tomoed as ted
 BOUNDED = """
 import numpy as np, pytest
 import napari_tomoed as ted
-from napari_tomoed.projection.simd import load, store
-from napari_tomoed.projection.threads import serial
+from napari_tomoed.projection.cpu.simd import load, store
+from napari_tomoed.projection.cpu.threads import serial
 import numba
 with pytest.raises(IndexError):  # the check is on, for vectors too
     numba.njit(lambda a: store(a, 0, load(a, 1)))(np.zeros(8, np.float32))
 
 # An exception inside a parallel loop is lost, so run the same loops on one thread.
-import napari_tomoed.projection.threads as threads
+import napari_tomoed.projection.cpu.threads as threads
 threads.parallel = serial
 rng = np.random.default_rng(0)
 for _ in range(150):

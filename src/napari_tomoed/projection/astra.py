@@ -16,7 +16,6 @@ from torch import Tensor
 
 from ..geometry.grid import Grid
 from ..geometry.vectors import ViewVectors
-from .backends import device_of
 from .detector import obliquity, rays_per_pixel
 
 _LOCK = threading.Lock()  # ASTRA keeps the geometry in the device's constant memory
@@ -55,10 +54,10 @@ def _is_flat_fan(vectors: ViewVectors, grid: Grid) -> bool:
 
 
 class _AstraBased(ABC):
-    def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
+    def __init__(self, vectors: ViewVectors, grid: Grid, device: torch.device) -> None:
         import astra
 
-        self.device = device_of("astra")
+        self.device = device
         self._volume_shape, (views, rows, columns) = grid.shape, vectors.shape
         self._astra_shape = (rows, views, columns)
         self._obliquity = obliquity(vectors).transpose(0, 1).to(self.device)  # ASTRA's back projection leaves it out

@@ -3,7 +3,6 @@
 import functools
 import os
 import sys
-from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, get_args
 
@@ -82,7 +81,7 @@ def load_triton() -> None:
         usual = sys.getdlopenflags()
         sys.setdlopenflags(usual | os.RTLD_DEEPBIND)
         try:
-            import_module("triton")
+            import triton  # noqa: F401
         finally:
             sys.setdlopenflags(usual)
 
@@ -105,16 +104,17 @@ def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
 def plain_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> PlainKernels:
     """For upright detectors. They smear rays of any steepness and spacing, but project only level and dense ones."""
     if backend == "cpu":
-        from .cpu import CpuKernels
-        from .thin import ThinKernels
-        from .thin_kernels import MOST_SLICES
+        from .cpu.thick import CpuKernels
+        from .cpu.thin import ThinKernels
+        from .cpu.thin_kernels import MOST_SLICES
 
         return ThinKernels(vectors, grid) if grid.shape[0] <= MOST_SLICES else CpuKernels(vectors, grid)
     if backend == "cuda":
         load_triton()
-        from .cuda import CudaKernels
+        from .cuda.launching import CudaKernels
 
-        return CudaKernels(vectors, grid)
+        return CudaKernels(vectors, grid, device_of(backend))
     from .astra import AstraKernels, TomosipoKernels
 
-    return (TomosipoKernels if backend == "tomosipo" else AstraKernels)(vectors, grid)
+    kind = TomosipoKernels if backend == "tomosipo" else AstraKernels
+    return kind(vectors, grid, device_of(backend))

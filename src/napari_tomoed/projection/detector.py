@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from ..geometry.grid import Floats, Grid
 from ..geometry.vectors import ViewVectors
-from . import warping
+from .cpu import warping
 from .plan import MAX_STRIDE
 
 Window = tuple[slice, slice]  # rows and columns

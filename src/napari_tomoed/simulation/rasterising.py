@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data import Array
 from ..geometry.grid import Floats
-from ..projection.threads import serial
+from ..projection.cpu.threads import serial
 
 _RAYS = 4
 _NUDGE = (0.5 + 1e-6 * math.sqrt(2), 0.5 + 1e-6 * math.e)  # keeps rays off the edges that triangles share

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...data import Array
-from ...projection.threads import LOCK
+from ...projection.cpu.threads import LOCK
 from . import fused_cpu
 from .differences import Scales, add_adjoint, differences, dot, normals_of
 

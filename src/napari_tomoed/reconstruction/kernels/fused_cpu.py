@@ -4,7 +4,7 @@ import numpy as np
 from numba import prange
 
 from ...data import Array
-from ...projection.threads import inlined, parallel, serial
+from ...projection.cpu.threads import inlined, parallel, serial
 from .differences import Scales
 
 single = np.float32

@@ -8,9 +8,8 @@ Arrays are flat: the volume is (plane, z, across) with a vector of zeros on eith
 import numpy as np
 from numba import prange
 
-from ..data import Array
-from .cpu_kernels import BACK, FORWARD, SMEAR
-from .plan import ACROSS, ASPECT, FALL, FIELDS, SLOPE, SPREAD, STEP, TOP
+from ...data import Array
+from ..plan import ACROSS, ASPECT, FALL, FIELDS, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,
     add,
@@ -29,6 +28,7 @@ from .simd import (
     tent,
     whole_product,
 )
+from .thick_kernels import BACK, FORWARD, SMEAR
 from .threads import inlined, parallel, serial, turns
 
 MOST_SLICES = 4

@@ -9,9 +9,9 @@ import math
 import numpy as np
 from numba import prange
 
-from ..data import Array
-from ..geometry.grid import Floats
-from .plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
+from ...data import Array
+from ...geometry.grid import Floats
+from ..plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,
     add,

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..geometry.grid import Grid
-from ..geometry.vectors import ViewVectors
+from ...geometry.grid import Grid
+from ...geometry.vectors import ViewVectors
+from ..plan import ACROSS, AXIS, FALL, FIELDS, MAX_GROUP, RUN, SLOPE, SPREAD, Plan, make_plan
 from . import thin_kernels
-from .cpu_kernels import BACK, FORWARD, SMEAR
-from .plan import ACROSS, AXIS, FALL, FIELDS, MAX_GROUP, RUN, SLOPE, SPREAD, Plan, make_plan
 from .simd import LANES
+from .thick_kernels import BACK, FORWARD, SMEAR
 from .threads import LOCK
 
 

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba import prange
 
-from ..data import Array
+from ...data import Array
 from .threads import LOCK, inlined, parallel, serial
 
 _VIEWS_AT_ONCE = 6  # that share a pixel's weights; more would crowd the cache

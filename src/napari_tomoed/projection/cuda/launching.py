@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry.grid import Grid
-from ..geometry.vectors import ViewVectors
-from . import cuda_kernels as kernels
-from .backends import device_of
-from .plan import ASPECT, make_plan
+from ...geometry.grid import Grid
+from ...geometry.vectors import ViewVectors
+from ..plan import ASPECT, make_plan
+from . import kernels
 
 _SUMS_SHARE = 1 / 16  # of the device's memory, at most, lies between the two stages
 
@@ -29,11 +28,11 @@ def _block(length: int, most: int) -> int:
 class CudaKernels:
     """Programs are single warps on long z-columns, which spreads the index arithmetic over many voxels.
 
-    Without a GPU the tensors stay on the host, where Triton's interpreter can run the kernels.
+    If `device` is the CPU, Triton's interpreter can run the kernels.
     """
 
-    def __init__(self, vectors: ViewVectors, grid: Grid) -> None:
-        self.device = device_of("cuda")
+    def __init__(self, vectors: ViewVectors, grid: Grid, device: torch.device) -> None:
+        self.device = device
         on_gpu = self.device.type == "cuda"
         self.plan = plan = make_plan(vectors, grid)
         self._fans, self._locate = (

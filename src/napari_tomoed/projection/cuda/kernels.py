@@ -8,7 +8,7 @@ which keeps the pair a transpose to rounding.
 import triton
 import triton.language as tl
 
-from . import plan
+from .. import plan
 
 AXIS, ACROSS, SLOPE, TOP, FALL, STEP, SPREAD, ASPECT, RUN, FIELDS = map(tl.constexpr, range(plan.FIELDS + 1))
 

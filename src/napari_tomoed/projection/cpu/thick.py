@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data import Array
-from ..geometry.grid import Floats, Grid
-from ..geometry.vectors import ViewVectors
-from . import cpu_kernels as kernels
-from .plan import FIELDS, MAX_GROUP, make_plan
+from ...data import Array
+from ...geometry.grid import Floats, Grid
+from ...geometry.vectors import ViewVectors
+from ..plan import FIELDS, MAX_GROUP, make_plan
+from . import thick_kernels as kernels
 from .simd import LANES
 from .threads import LOCK
 from .transposing import Layout, transpose

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from ..data import Array
+from ...data import Array
 from .simd import LANES, transpose_tile
 from .threads import parallel, serial
 
