@@ -1,7 +1,7 @@
 from .data.layers import as_scan as as_scan
 from .data.layers import as_volume as as_volume
-from .data.stacks import Scan as Scan
-from .data.stacks import Volume as Volume
+from .data.scan import Scan as Scan
+from .data.volume import Volume as Volume
 from .design.api import compare as compare
 from .design.api import design_angles as design_angles
 from .design.api import reconstruct_designed as reconstruct_designed

@@ -1,7 +1,22 @@
 """Volumes, scans and meshes, and the one adapter that makes them from napari's layers."""
 
-from .layers import Layer, ScanLike, VolumeLike, as_scan, as_volume, is_scan
+from .layers import Layer, MeshLike, ScanLike, VolumeLike, as_mesh, as_scan, as_volume, is_scan
 from .lazy import Array
-from .stacks import Mesh, Scan, Volume
+from .mesh import Mesh
+from .scan import Scan
+from .volume import Volume
 
-__all__ = ["Array", "Layer", "Mesh", "Scan", "ScanLike", "Volume", "VolumeLike", "as_scan", "as_volume", "is_scan"]
+__all__ = [
+    "Array",
+    "Layer",
+    "Mesh",
+    "MeshLike",
+    "Scan",
+    "ScanLike",
+    "Volume",
+    "VolumeLike",
+    "as_mesh",
+    "as_scan",
+    "as_volume",
+    "is_scan",
+]

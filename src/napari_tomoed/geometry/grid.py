@@ -1,5 +1,7 @@
 """Where voxels are. Lengths are in mm, and coordinates (z, y, x)."""
 
+from __future__ import annotations  # so that help() shows ArrayLike by its name
+
 import itertools
 import math
 from dataclasses import dataclass
@@ -56,26 +58,27 @@ class Grid:
         signs = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
         return self.offset + signs * (self.extent + self.voxel_size)
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         """The same voxels, to within rounding."""
         slack = 1e-3 * min(self.voxel_size)
         return self.shape == other.shape and np.allclose(self.corners(), other.corners(), rtol=1e-6, atol=slack)
 
-    def contains(self, other: "Grid") -> bool:
+    def contains(self, other: Grid) -> bool:
         """To within rounding."""
         clearance = (self.extent - other.extent) / 2 - np.abs(np.subtract(self.offset, other.offset))
         return bool(clearance.min() > -1e-3 * min(self.voxel_size))
 
-    def padded(self, voxels: ArrayLike) -> "Grid":
+    def padded(self, voxels: ArrayLike) -> Grid:
         """With so many more voxels before and after each axis, given as (3, 2)."""
         before, after = np.transpose(voxels)
         return Grid(self.shape + before + after, self.voxel_size, self.offset + (after - before) / 2 * self.voxel_size)
 
-    def cropped(self, z: slice, y: slice = slice(None), x: slice = slice(None)) -> "Grid":
+    def cropped(self, z: slice, y: slice = slice(None), x: slice = slice(None)) -> Grid:
         spans = [range(length)[part] for length, part in zip(self.shape, (z, y, x), strict=True)]
         return self.padded([(-span.start, span.stop - length) for span, length in zip(spans, self.shape, strict=True)])
 
-    def binned(self, factors: ArrayLike) -> "Grid":
+    def binned(self, factors: ArrayLike) -> Grid:
         """Voxels merged in blocks; an incomplete last block extends the grid."""
-        shape, voxel_size = -(-np.array(self.shape) // factors), np.multiply(self.voxel_size, factors)
+        shape = -(-np.array(self.shape) // factors)
+        voxel_size = np.multiply(self.voxel_size, factors)
         return Grid(shape, voxel_size, self.offset + (shape * voxel_size - self.extent) / 2)

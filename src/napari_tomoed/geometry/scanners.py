@@ -3,11 +3,12 @@
 import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..parameters import checks
 from ..parameters.options import Option
@@ -16,6 +17,8 @@ from .vectors import ViewVectors
 
 MAX_VIEWS = 100_000
 MAX_PIXELS_ACROSS = 32_768
+
+Indices = SupportsIndex | slice | Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -38,9 +41,18 @@ class Geometry(ABC):
 
     _PER_VIEW: ClassVar[tuple[str, ...]] = ("angles",)
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # the arguments are looser than the fields that they become
 
-        def __init__(self, **loose: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            detector_shape: ArrayLike,
+            pixel_size: ArrayLike,
+            angles: ArrayLike,
+            detector_offset: ArrayLike = (0.0, 0.0),
+            axis_offset: float = 0.0,
+            detector_roll: float = 0.0,
+        ) -> None: ...
 
     def __post_init__(self) -> None:
         checks.assign(
@@ -137,16 +149,18 @@ class Geometry(ABC):
 
     def default_grid(self) -> Grid:
         """What the detector sees at the axis, at the resolution it has there."""
-        (rows, columns), (height, width) = self.detector_shape, np.divide(self.pixel_size, self.magnification)
+        rows, columns = self.detector_shape
+        height, width = np.divide(self.pixel_size, self.magnification)
         aside = (self.detector_offset[1] / self.magnification - self.axis_offset) / width
         across = columns + 2 * int(abs(aside))
         level = -self.detector_offset[0] / self.magnification
         return Grid((rows, across, across), (height, width, width), (level + 0.0, 0, 0))
 
-    def select(self, indices: ArrayLike | slice) -> Self:
+    def select(self, indices: Indices) -> Self:
         """The same scanner with some of the views."""
         try:
-            chosen = np.arange(len(self.angles))[indices if isinstance(indices, slice) else np.atleast_1d(indices)]
+            key = indices if isinstance(indices, slice) else np.array(indices, ndmin=1)
+            chosen = np.arange(len(self.angles))[key]
         except IndexError as error:
             raise ValueError(f"indices must pick from the {len(self.angles)} views: {error}") from None
         if chosen.ndim != 1 or not len(chosen):
@@ -181,9 +195,10 @@ class Geometry(ABC):
         checks.assign(geometry, angles=angles)
         return geometry
 
-    def changed(self, **tidy: Any) -> Self:
+    def changed(self, **tidy: object) -> Self:
         """A copy with values that need no checking; `dataclasses.replace` takes loose ones."""
-        checks.assign(other := copy.copy(self), **tidy)
+        other = copy.copy(self)
+        checks.assign(other, **tidy)
         return other
 
     def arguments(self) -> dict[str, Any]:
@@ -213,7 +228,18 @@ class ConeBeam(Geometry):
 
     if TYPE_CHECKING:
 
-        def __init__(self, **loose: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            source_origin: float,
+            source_detector: float,
+            detector_shape: ArrayLike,
+            pixel_size: ArrayLike,
+            angles: ArrayLike,
+            detector_offset: ArrayLike = (0.0, 0.0),
+            axis_offset: float = 0.0,
+            detector_roll: float = 0.0,
+        ) -> None: ...
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -37,17 +37,31 @@ class Trajectory(ConeBeam):
 
     if TYPE_CHECKING:
 
-        def __init__(self, **loose: Any) -> None: ...
+        def __init__(
+            self,
+            *,
+            frames: ArrayLike,
+            source_origin: float,
+            source_detector: float,
+            detector_shape: ArrayLike,
+            pixel_size: ArrayLike,
+            angles: ArrayLike,
+            detector_offset: ArrayLike = (0.0, 0.0),
+            axis_offset: float = 0.0,
+            detector_roll: float = 0.0,
+        ) -> None: ...
 
     def __post_init__(self, replaced: "Trajectory | None") -> None:
         super().__post_init__()
-        same_frames = replaced is not None and self.frames is replaced.frames
-        frames = replaced._moved_to(self) if replaced and same_frames else np.array(self.frames, float)
+        if replaced is not None and self.frames is replaced.frames:
+            frames = replaced._moved_to(self)
+        else:
+            frames = np.array(self.frames, float)
         if frames.shape != (len(self.angles), 4, 3) or not np.isfinite(frames).all():
             raise ValueError(f"frames must be finite and of shape ({len(self.angles)}, 4, 3), got shape {frames.shape}")
         checks.assign(self, frames=frames)
 
-    def changed(self, **tidy: Any) -> Self:
+    def changed(self, **tidy: object) -> Self:
         other = super().changed(**tidy)
         if "frames" not in tidy:
             checks.assign(other, frames=self._moved_to(other))
@@ -95,7 +109,8 @@ class Trajectory(ConeBeam):
 
     def upright(self) -> Geometry:
         """An upright detector that faces the axis from each source, and catches the rays that this one does."""
-        vectors, (rows, columns) = self.vectors(), self.detector_shape
+        vectors = self.vectors()
+        rows, columns = self.detector_shape
         source = vectors.source
         angles = np.rad2deg(np.unwrap(np.arctan2(source[:, 2], -source[:, 1])))
         ahead, right = _level_axes(angles)
@@ -124,7 +139,8 @@ class Trajectory(ConeBeam):
 
     def default_grid(self) -> Grid:
         """What the detector sees at the axis in any view, over the whole of a climb and at any tilt."""
-        vectors, (rows, columns), circle = self.vectors(), self.detector_shape, super().default_grid()
+        vectors, circle = self.vectors(), super().default_grid()
+        rows, columns = self.detector_shape
         source, beam = vectors.source, self._beam_directions()
         around = np.linspace(0, 2 * np.pi, 32, endpoint=False)[:, None, None]
         ellipse = rows / 2 * np.cos(around) * vectors.row + columns / 2 * np.sin(around) * vectors.column
@@ -162,7 +178,7 @@ Trajectory.replaced = property(lambda self: self)  # type: ignore[attr-defined]
 
 
 def from_vectors(
-    source: ArrayLike, centre: ArrayLike, row: ArrayLike, column: ArrayLike, detector_shape: Any
+    source: ArrayLike, centre: ArrayLike, row: ArrayLike, column: ArrayLike, detector_shape: ArrayLike
 ) -> ConeBeam:
     """From (view, 3) arrays in (z, y, x): a plain `ConeBeam` if they describe one, and otherwise a `Trajectory`."""
     source, centre, row, column = vectors = np.array([source, centre, row, column], float)

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Collection
-from typing import Any
+from numbers import Integral
+from typing import TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 GIB = 2**30
 
+Word = TypeVar("Word", bound=str)
 
-def numbers(name: str, value: Any, count: int, *, positive: bool = False) -> tuple[float, ...]:
+
+def numbers(name: str, value: object, count: int, *, positive: bool = False) -> tuple[float, ...]:
     """`count` finite numbers, from that many or from one for all."""
     wanted = "a number" if count == 1 else f"one number or {count}"
     try:
@@ -24,49 +27,53 @@ def numbers(name: str, value: Any, count: int, *, positive: bool = False) -> tup
     return tuple(array.tolist())
 
 
-def number(name: str, value: Any, *, positive: bool = False) -> float:
+def number(name: str, value: object, *, positive: bool = False) -> float:
     return numbers(name, value, 1, positive=positive)[0]
 
 
-def non_negative(name: str, value: Any) -> float:
-    if (result := number(name, value)) < 0:
+def non_negative(name: str, value: object) -> float:
+    result = number(name, value)
+    if result < 0:
         raise ValueError(f"{name} must not be negative, got {value!r}")
     return result
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
-    if (result := number(name, value)) != int(result) or result < least:
+def whole(name: str, value: object, least: int = 1) -> int:
+    result = number(name, value)
+    if result != int(result) or result < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}")
-    return int(value)
+    return int(value) if isinstance(value, Integral) else int(result)  # a float would round a large seed
 
 
-def shape(name: str, value: Any, axes: tuple[str, ...]) -> tuple[int, ...]:
-    if np.ndim(value) != 1 or len(value) != len(axes):
+def shape(name: str, value: object, axes: tuple[str, ...]) -> tuple[int, ...]:
+    lengths = np.asarray(value, dtype=object)
+    if lengths.shape != (len(axes),):
         raise ValueError(f"{name} must be ({', '.join(axes)}), got {value!r}")
-    return tuple(whole(name, length) for length in value)
+    return tuple(whole(name, length) for length in lengths)
 
 
-def choice(name: str, value: Any, choices: Collection[str]) -> str:
+def choice(name: str, value: object, choices: Collection[Word]) -> Word:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
-    return value
+    return next(word for word in choices if word == value)
 
 
-def instance(name: str, value: Any, kind: type) -> None:
+def instance(name: str, value: object, kind: type) -> None:
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
 
 
-def finite_array(name: str, value: Any, axes: tuple[str, ...]) -> NDArray[np.float32]:
+def finite_array(name: str, value: object, axes: tuple[str, ...]) -> NDArray[np.float32]:
     """`value` as float32 with one dimension for each of `axes`; a float32 array is not copied."""
     if hasattr(value, "detach"):
         value = value.detach().cpu().numpy()
-    size = np.shape(value)
+    size = np.shape(cast(ArrayLike, value))  # without reading what lies on disk
     if len(size) != len(axes) or 0 in size:
         raise ValueError(f"{name} must have shape ({', '.join(axes)}), got shape {size}")
-    if getattr(value, "dtype", None) != np.float32 or not isinstance(value, np.ndarray):
+    if not isinstance(value, np.ndarray) or value.dtype != np.float32:
         require_memory(4 * math.prod(size), f"{name} of shape {size}")
-    if (array := np.asarray(value)).dtype.kind not in "buif":
+    array = np.asarray(value)
+    if array.dtype.kind not in "buif":
         raise ValueError(f"{name} must hold real numbers, got {array.dtype}")
     with np.errstate(over="ignore"):
         array = np.ascontiguousarray(array, dtype=np.float32)
@@ -91,7 +98,7 @@ def require_memory(needed: float, job: str, available: float | None = None, wher
         )
 
 
-def assign(instance: object, **values: Any) -> None:
+def assign(instance: object, **values: object) -> None:
     """Set the fields of a frozen dataclass."""
     for name, value in values.items():
         object.__setattr__(instance, name, value)

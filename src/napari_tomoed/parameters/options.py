@@ -6,26 +6,28 @@ import re
 import types
 import typing
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Option:
+    """Prints as its label and help alone, which keeps signatures legible in `help()`."""
+
     label: str
     help: str
-    advanced: bool = False  # folded away in forms
-    methods: tuple[str, ...] = ()  # the values of `method` for which it matters; all, if empty
+    advanced: bool = field(default=False, repr=False)  # folded away in forms
+    methods: tuple[str, ...] = field(default=(), repr=False)  # the values of `method` for which it matters, or all
 
 
 @dataclass(frozen=True)
 class Declared:
     option: Option
-    type: Any
+    type: object  # as annotated
     default: Any  # `inspect.Parameter.empty` where the caller must give a value
 
 
-def declared(function: Callable[..., Any]) -> dict[str, Declared]:
+def declared(function: Callable[..., object]) -> dict[str, Declared]:
     """The parameters of a function or dataclass that are annotated with an `Option`."""
     found = {}
     for name, parameter in inspect.signature(function).parameters.items():
@@ -35,31 +37,35 @@ def declared(function: Callable[..., Any]) -> dict[str, Declared]:
     return found
 
 
-def choices_of(kind: Any) -> tuple[str, ...]:
+def choices_of(kind: object) -> tuple[str, ...]:
     """The words to pick from, for a type that allows nothing else that can be typed."""
     members = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
     typed = [member for member in members if typing.get_origin(member) is not Callable]
-    return typing.get_args(typed[0]) if len(typed) == 1 and typing.get_origin(typed[0]) is typing.Literal else ()
+    only_words = len(typed) == 1 and typing.get_origin(typed[0]) is typing.Literal
+    return typing.get_args(typed[0]) if only_words else ()
 
 
-def parse(parameter: Declared, text: str) -> Any:
+def parse(parameter: Declared, text: str) -> object:
     """Typed text as a value: numbers or words, separated by commas or spaces, with `a:b` for a range."""
-    label, is_list = parameter.option.label, typing.get_origin(parameter.type) is Sequence
+    label = parameter.option.label
     if text.lower() in choices_of(parameter.type):  # which may be of several words
         return text.lower()
     if parameter.type == tuple[float, float] and re.fullmatch(r"\s*-?\d+,\d+\s*", text):
         raise ValueError(
             f"{label}: {text!r} could be one number or two; write {text.replace(',', '.')} or {text.replace(',', ', ')}"
         )
-    values = [
-        _word(word) for word in re.split(r"[\s,;×]+|(?<=\d)x(?=\d)", text.replace("−", "-").strip(" ()[]")) if word
-    ]
+    words = re.split(r"[\s,;×]+|(?<=\d)x(?=\d)", text.replace("−", "-").strip(" ()[]"))
+    values = [_word(word) for word in words if word]
     if not values and parameter.default is inspect.Parameter.empty:
         raise ValueError(f"{label} needs a value")
-    return values if is_list else tuple(values) if len(values) > 1 else values[0] if values else parameter.default
+    if typing.get_origin(parameter.type) is Sequence:
+        return values
+    if len(values) > 1:
+        return tuple(values)
+    return values[0] if values else parameter.default
 
 
-def unparse(value: Any) -> str:
+def unparse(value: object) -> str:
     if isinstance(value, tuple | list):
         return ", ".join(map(unparse, value))
     if value is None or value is inspect.Parameter.empty:
@@ -67,7 +73,7 @@ def unparse(value: Any) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _word(word: str) -> Any:
+def _word(word: str) -> object:
     if ":" in word:
         return tuple(map(_word, word.split(":")))
     for kind in (int, float):

@@ -42,7 +42,10 @@ def find_air(image: Array, at_side: bool = True) -> Air | None:
         for height, width in _COARSER:
             edges = _edges(rows, -(-rows // height)), _edges(columns, columns // width)
             gain = np.sqrt(image.size / (len(edges[0]) - 1) / (len(edges[1]) - 1))
-            if gain > 1 and columns >= 16 * width and (air := _plateau(tiles(image, *edges), noise / gain, at_side)):
+            if gain <= 1 or columns < 16 * width:
+                continue
+            air = _plateau(tiles(image, *edges), noise / gain, at_side)
+            if air:
                 return replace(air, mask=air.mask.repeat(np.diff(edges[0]), 0).repeat(np.diff(edges[1]), 1))
     return _plateau(image, noise, at_side)
 

@@ -1,27 +1,31 @@
 """The functions that users call to prepare a scan."""
 
+import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
-from ..data import Array, Scan, as_scan
+from ..data import Array, Scan, ScanLike, as_scan
 from ..data.lazy import Lazy
 from ..geometry.grid import Floats, Grid
 from ..parameters import checks
 from ..parameters.choices import Backend
 from ..parameters.options import Option
 from ..progress import Progress, Steps, finish, stages, stepwise
+from ..reconstruction.api import reconstruct
+from ..reconstruction.results import Reconstruction
 from . import corrections
 from .alignment import align, checked
 
 _IN_MEMORY = 2**28  # values; a larger result stays lazy
 _PREVIEW_WIDTH = 256
+_PREVIEW_VIEWS = 400
 
 
 @stepwise
 def prepare(
-    scan: Scan,
+    scan: ScanLike,
     binning: Annotated[int, Option("Binning", "Merge this many pixels each way")] = 1,
     *,
     centre: Annotated[
@@ -45,10 +49,8 @@ def prepare(
     stage = stages(axis=2, rings=1, loading=7)
     yield Progress("Checking the axis", stage["axis"].start)
     scan = as_scan(scan)
-    window = [
-        _span(name, span, count)
-        for name, span, count in zip(("rows", "columns"), (rows, columns), scan.geometry.detector_shape, strict=True)
-    ]
+    height, width = scan.geometry.detector_shape
+    window = _span("rows", rows, height), _span("columns", columns, width)
     if not isinstance(centre, str):
         scan = scan.settled()
         geometry = scan.geometry.with_axis_at(checks.number("centre", centre))
@@ -63,19 +65,19 @@ def prepare(
     yield Progress("Correcting the images", stage["rings"].start)
     scan = scan.changed(Lazy.over(scan.data)).cropped(*window)
     if despeckle:
-        scan = scan.changed(corrections.despeckled(scan.data)).noted("bad pixels removed")
+        scan = scan.changed(corrections.despeckled(Lazy.over(scan.data))).noted("bad pixels removed")
     if rings:
-        scan = scan.changed(corrections.without_rings(scan.data, scan.geometry)).noted("rings removed")
+        scan = scan.changed(corrections.without_rings(Lazy.over(scan.data), scan.geometry)).noted("rings removed")
     if rows or columns:
         scan = scan.noted(f"cropped to rows {rows or 'all'} and columns {columns or 'all'}")
     if checks.whole("binning", binning) > 1:
         scan = scan.binned(binning).noted(f"binned by {binning}")
     if scan.data.size > _IN_MEMORY:
         return scan
-    return scan.changed((yield from stage["loading"].run(_load(scan.data))))
+    return scan.changed((yield from stage["loading"].run(_load(Lazy.over(scan.data)))))
 
 
-def find_centre(scan: Scan) -> float:
+def find_centre(scan: ScanLike) -> float:
     """The detector column on which the rotation axis projects, counted from the first pixel's centre."""
     column = align(as_scan(scan)).column
     if column is None:
@@ -99,18 +101,23 @@ class CentreSweep:
 
 
 @stepwise
-def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto") -> Steps[CentreSweep]:
+def sweep_centre(
+    scan: ScanLike, reach: float = 5.0, step: float = 0.5, *, backend: Backend = "auto"
+) -> Steps[CentreSweep]:
     """FDK of the central slice with the axis moved by up to `reach` pixels either way, to judge by eye."""
     from ..projection import backends
     from ..reconstruction.fdk.feldkamp import fdk
 
     yield Progress("Reading the central rows", 0)
-    scan, step = as_scan(scan).settled(), checks.number("step", step, positive=True)
+    scan = as_scan(scan).settled()
+    step = checks.number("step", step, positive=True)
     count = int(checks.number("reach", reach, positive=True) / step)
     if count > 200:
         raise ValueError(f"reach is limited to 200 steps, and {reach} is {count} steps of {step}")
-    (scan, grid), backend = _central_slice(scan), backends.choose(backend)
-    columns, slices = scan.geometry.axis_column + step * np.arange(-count, count + 1), []
+    scan, grid = _central_slice(scan)
+    backend = backends.choose(backend)
+    columns = scan.geometry.axis_column + step * np.arange(-count, count + 1)
+    slices = []
     for number, column in enumerate(columns):
         yield Progress(f"Axis at column {column:.2f}", number / len(columns))
         moved = scan.changed(geometry=scan.geometry.with_axis_at(column))
@@ -119,13 +126,12 @@ def sweep_centre(scan: Scan, reach: float = 5.0, step: float = 0.5, *, backend: 
 
 
 @stepwise
-def preview(scan: Scan, *, backend: Backend = "auto") -> Steps[Any]:
+def preview(scan: ScanLike, *, backend: Backend = "auto") -> Steps[Reconstruction]:
     """A quick FDK of the whole part, from a scan binned to at most 256 columns and 400 views."""
-    from ..reconstruction.api import reconstruct
-
     scan = as_scan(scan)
-    factor = -(-scan.geometry.detector_shape[1] // _PREVIEW_WIDTH)
-    small = scan.select(np.argsort(scan.geometry.angles)[:: -(-len(scan.data) // 400)]).binned(factor)
+    factor = math.ceil(scan.geometry.detector_shape[1] / _PREVIEW_WIDTH)
+    stride = math.ceil(len(scan.data) / _PREVIEW_VIEWS)
+    small = scan.select(np.argsort(scan.geometry.angles)[::stride]).binned(factor)
     grid = scan.known_grid and scan.known_grid.binned(np.minimum(factor, scan.known_grid.shape))
     return (yield from reconstruct.steps(small, "fdk", grid, backend=backend))
 
@@ -139,7 +145,7 @@ def _central_slice(scan: Scan) -> tuple[Scan, Grid]:
     return scan.cropped(scan.geometry.vectors().shadow(grid)[0], slice(None)).loaded(), grid
 
 
-def _span(name: str, span: Any, count: int) -> slice:
+def _span(name: str, span: tuple[int, int] | None, count: int) -> slice:
     if span is None:
         return slice(None)
     first, end = (checks.whole(name, value, 0) for value in checks.numbers(name, span, 2))

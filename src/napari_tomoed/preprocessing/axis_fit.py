@@ -145,7 +145,8 @@ def _refined(rays: OppositeRays, axis: Axis, unknowns: int) -> tuple[Axis, list[
     pixels = np.array([1, np.ptp(views.heights) / 2]) / views.pitch  # per mm and per radian
     for _ in range(_MOST_STEPS):
         mismatch = Mismatch(rays, axis, blur)
-        if (influence := _influence(mismatch, unknowns)) is None:
+        influence = _influence(mismatch, unknowns)
+        if influence is None:
             if blur > widest:
                 break
             blur = finest = 2 * blur  # noise hides the slopes

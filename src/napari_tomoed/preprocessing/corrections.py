@@ -1,9 +1,9 @@
 """Repairs of faulty pixels. Each wraps a lazy stack, and works on whatever rows are read."""
 
 import functools
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from ..data.lazy import Array, Lazy
 from ..geometry import Geometry
@@ -20,13 +20,14 @@ def sample(images: Lazy, most: int) -> Array:
 
 def finite(values: Lazy, repaired: dict[int, int]) -> Lazy:
     def correct(block: Array, index: int, rows: slice) -> Array:
-        repaired[index] = int(np.count_nonzero(unusable := ~np.isfinite(block)))
+        unusable = ~np.isfinite(block)
+        repaired[index] = int(np.count_nonzero(unusable))
         return filled(block.copy(), unusable, 0)
 
     return values.mapped(correct, halo=1)
 
 
-def filled(image: Array, unusable: Any, otherwise: Any) -> Array:
+def filled(image: Array, unusable: NDArray[np.bool_], otherwise: ArrayLike) -> Array:
     """Each unusable pixel gets the mean of its usable neighbours, in place."""
     rows, columns = np.nonzero(unusable)
     if len(rows):

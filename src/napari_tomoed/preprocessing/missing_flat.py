@@ -57,7 +57,8 @@ def _last_column(shadow: Array) -> Floats | None:
 
 
 def _even_beam(shadows: Array, times: Floats) -> Floats | None:
-    if lasting := lasting_air(shadows):
+    lasting = lasting_air(shadows)
+    if lasting:
         meter = FixedMeter.fitted(shadows, lasting)
         uneven = np.mean([np.isnan(meter.read(shadow, 0)) for shadow in shadows]) > _COVERED
         return None if uneven or not _is_level(shadows.mean(axis=0), lasting) else np.exp(-np.array([lasting.level]))

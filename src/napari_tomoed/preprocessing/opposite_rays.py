@@ -192,7 +192,8 @@ def _telling_views(geometry: Geometry) -> NDArray[np.intp]:
     angles, views = np.unique(geometry.angles.round(3) % 360, return_index=True)
     if len(angles) < _FEWEST_VIEWS:
         return views
-    half_fan = geometry.detector_shape[1] * geometry.pixel_size[1] / 2 / getattr(geometry, "source_detector", np.inf)
+    distance = geometry.source_detector if isinstance(geometry, ConeBeam) else np.inf
+    half_fan = geometry.detector_shape[1] * geometry.pixel_size[1] / 2 / distance
     reach = 2 * np.rad2deg(np.arctan(half_fan)) + 8 * np.median(np.diff(angles))
     turns = np.r_[angles - 360, angles, angles + 360, angles + 720]
     opposed = np.searchsorted(turns, angles + 180 + reach) > np.searchsorted(turns, angles + 180 - reach)

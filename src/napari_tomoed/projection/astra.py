@@ -8,7 +8,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -18,15 +18,22 @@ from ..geometry.grid import Grid
 from ..geometry.vectors import ViewVectors
 from .detector import obliquity, rays_per_pixel
 
+if TYPE_CHECKING:
+    from tomosipo.geometry.base_projection import ProjectionGeometry
+    from tomosipo.geometry.volume import VolumeGeometry
+
+AstraGeometry = dict[str, Any]
+
 _LOCK = threading.Lock()  # ASTRA keeps the geometry in the device's constant memory
 _MAX_VOXEL_SAMPLES = 4  # a side; the cost grows with the cube
 
 
-def to_astra(vectors: ViewVectors, grid: Grid) -> tuple[dict[str, Any], dict[str, Any]]:
+def to_astra(vectors: ViewVectors, grid: Grid) -> tuple[AstraGeometry, AstraGeometry]:
     """ASTRA's volume and projection geometries. Row 0 stays on top."""
     import astra
 
-    (slices, rows, columns), half = grid.shape, grid.extent / 2
+    slices, rows, columns = grid.shape
+    half = grid.extent / 2
     window = np.stack([grid.offset - half, grid.offset + half], axis=1)[::-1].ravel().tolist()
     beam = -vectors.source if vectors.parallel else vectors.source
     table = np.hstack([v[:, ::-1] for v in (beam, vectors.centre, vectors.column, vectors.row)])
@@ -37,7 +44,7 @@ def to_astra(vectors: ViewVectors, grid: Grid) -> tuple[dict[str, Any], dict[str
     )
 
 
-def to_tomosipo(vectors: ViewVectors, grid: Grid) -> tuple[Any, Any]:
+def to_tomosipo(vectors: ViewVectors, grid: Grid) -> tuple["VolumeGeometry", "ProjectionGeometry"]:
     """tomosipo's volume and projection geometries. Row 0 stays on top."""
     import tomosipo
 
@@ -58,7 +65,8 @@ class _AstraBased(ABC):
         import astra
 
         self.device = device
-        self._volume_shape, (views, rows, columns) = grid.shape, vectors.shape
+        self._volume_shape = grid.shape
+        views, rows, columns = vectors.shape
         self._astra_shape = (rows, views, columns)
         self._obliquity = obliquity(vectors).transpose(0, 1).to(self.device)  # ASTRA's back projection leaves it out
         # It also takes rows to fill each voxel's height, which the one row of a fan beam does not.

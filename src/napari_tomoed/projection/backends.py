@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 from importlib.util import find_spec
-from typing import Any, get_args
+from typing import get_args
 
 import torch
 
@@ -19,7 +19,7 @@ EXACT = ("cpu", "cuda")  # whose back projection is the transpose
 
 
 @functools.cache
-def obstacle(backend: str) -> str | None:
+def obstacle(backend: BackendName) -> str | None:
     """Why `backend` cannot run here, if it cannot."""
     if backend == "cpu":
         return None
@@ -36,17 +36,19 @@ def obstacle(backend: str) -> str | None:
     return "tomosipo is not installed" if backend == "tomosipo" and not find_spec("tomosipo") else None
 
 
-def choose(backend: Any) -> BackendName:
+def choose(backend: str) -> BackendName:
     """The back end that `backend` stands for on this machine."""
-    names = get_args(BackendName)
-    if checks.choice("backend", backend, names) == "auto":
+    names: tuple[BackendName, ...] = get_args(BackendName)
+    backend = checks.choice("backend", backend, names)
+    if backend == "auto":
         return next(name for name in names[1:] if not obstacle(name))
-    if reason := obstacle(backend):
+    reason = obstacle(backend)
+    if reason:
         raise ValueError(f"backend {backend!r} cannot run here: {reason}. Use backend 'cpu' or 'auto'")
     return backend
 
 
-def for_small_problems(backend: Any) -> BackendName:
+def for_small_problems(backend: BackendName) -> BackendName:
     """As `choose`, but `auto` takes an exact pair: on a small problem ASTRA's overhead exceeds even the CPU's time."""
     if backend != "auto":
         return choose(backend)
@@ -55,7 +57,8 @@ def for_small_problems(backend: Any) -> BackendName:
 
 def describe(backend: str) -> str:
     """For the user: the back end and the hardware it runs on."""
-    if (backend := choose(backend)) == "cpu":
+    backend = choose(backend)
+    if backend == "cpu":
         return f"cpu ({torch.get_num_threads()} threads)"
     return f"{backend} ({torch.cuda.get_device_name() if torch.cuda.is_available() else 'GPU'})"
 
@@ -66,7 +69,7 @@ def device_of(backend: str) -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
 
 
-def require_memory(backend: str, values: float, job: str) -> None:
+def require_memory(backend: BackendName, values: float, job: str) -> None:
     """Refuse a job that would hold more float32 `values` than the back end's device has room for."""
     if device_of(backend).type == "cpu":
         checks.require_memory(4 * values, job)
@@ -86,7 +89,7 @@ def load_triton() -> None:
             sys.setdlopenflags(usual)
 
 
-def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
+def make_kernels(backend: BackendName, vectors: ViewVectors, grid: Grid) -> Kernels:
     """For any views. ASTRA takes them as they are, and ours need adapters."""
     plain = functools.partial(plain_kernels, backend)
     if backend not in EXACT:

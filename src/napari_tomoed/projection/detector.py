@@ -97,7 +97,8 @@ class Averaged:
     """Each pixel is the mean of several rays."""
 
     def __init__(self, make: Factory, vectors: ViewVectors, grid: Grid, rays: tuple[int, int]) -> None:
-        (height, width), self._rays, self._shape = vectors.detector_shape, rays, vectors.shape
+        self._rays, self._shape = rays, vectors.shape
+        height, width = vectors.detector_shape
         self._rows, self._columns = rows, columns = vectors.shadow(grid)
         down, across = (rows.start + rows.stop - height) / 2, (columns.start + columns.stop - width) / 2
         fine = replace(
@@ -133,7 +134,8 @@ class Warped:
         self, upright: Kernels, virtual: ViewVectors, shape: tuple[int, ...], window: Window, samples: Tensor
     ) -> None:
         self._upright, self._virtual_shape, self.device = upright, virtual.shape, upright.device
-        self._shape, (self._rows, self._columns) = shape, window
+        self._shape = shape
+        self._rows, self._columns = window
         self._samples = samples.contiguous().to(self.device)
 
     @classmethod

@@ -30,7 +30,8 @@ class Faces:
 
     def __init__(self, make: Factory, vectors: ViewVectors, grid: Grid, device: torch.device) -> None:
         self.device, self._shape, self._volume_shape = device, vectors.shape, grid.shape
-        window, pitch = vectors.shadow(grid), float(np.clip(min(vectors.footprint(grid)), *_PITCHES))
+        window = vectors.shadow(grid)
+        pitch = float(np.clip(min(vectors.footprint(grid)), *_PITCHES))
         patches = defaultdict(list)
         for view in range(len(vectors.source)):
             for face, patch in _patches(vectors, view, window, grid, pitch):
@@ -108,7 +109,8 @@ def _detector(
         rows, columns = patch.places + (np.subtract((height, width), 1) / 2 - middle)[:, None]
         own[patch.owned] = as_samples(rows, columns, (height, width))
 
-    (axis, sign), steps = face, np.diag(grid.voxel_size)
+    axis, sign = face
+    steps = np.diag(grid.voxel_size)
     order = _ORDERS[axis]
     row, column = -pitch * steps[order[0]], pitch * steps[3 - axis - order[0]]
     source = vectors.source[[patch.view for patch in patches]]

@@ -3,27 +3,33 @@
 Rows keep their order both ways, since a row's direction is part of the vectors.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..geometry import Geometry, ParallelBeam
-from ..geometry.grid import Grid
+from ..geometry.grid import Floats, Grid
 from ..geometry.trajectory import from_vectors
 from . import astra as conversion
+from .astra import AstraGeometry
+
+if TYPE_CHECKING:
+    from tomosipo.geometry.base_projection import ProjectionGeometry
+    from tomosipo.geometry.volume import VolumeGeometry
 
 
-def to_astra(geometry: Geometry, grid: Grid) -> tuple[dict[str, Any], dict[str, Any]]:
+def to_astra(geometry: Geometry, grid: Grid) -> tuple[AstraGeometry, AstraGeometry]:
     """ASTRA's volume geometry and projection geometry."""
     return conversion.to_astra(geometry.vectors(), grid)
 
 
-def to_tomosipo(geometry: Geometry, grid: Grid) -> tuple[Any, Any]:
+def to_tomosipo(geometry: Geometry, grid: Grid) -> tuple["VolumeGeometry", "ProjectionGeometry"]:
     """The arguments of `tomosipo.operator`."""
     return conversion.to_tomosipo(geometry.vectors(), grid)
 
 
-def from_astra(volume: dict[str, Any], projections: dict[str, Any]) -> tuple[Geometry, Grid]:
+def from_astra(volume: AstraGeometry, projections: AstraGeometry) -> tuple[Geometry, Grid]:
+    """Our geometry and grid, from ASTRA's 3D volume geometry and its cone or parallel projection geometry."""
     import astra
 
     shape = np.array([volume[f"Grid{name}Count"] for name in ("Slice", "Row", "Col")])
@@ -37,11 +43,12 @@ def from_astra(volume: dict[str, Any], projections: dict[str, Any]) -> tuple[Geo
     return _parallel(beam, centre, row, column, detector_shape), grid
 
 
-def from_tomosipo(volume: Any, projections: Any) -> tuple[Geometry, Grid]:
+def from_tomosipo(volume: "VolumeGeometry", projections: "ProjectionGeometry") -> tuple[Geometry, Grid]:
+    """Our geometry and grid, from the arguments of `tomosipo.operator`."""
     return from_astra(volume.to_astra(), projections.to_vec().to_astra())
 
 
-def _parallel(beam: Any, centre: Any, row: Any, column: Any, detector_shape: tuple[int, int]) -> Geometry:
+def _parallel(beam: Floats, centre: Floats, row: Floats, column: Floats, detector_shape: tuple[int, int]) -> Geometry:
     """A parallel beam may come from either side; take the one from which the detector is not mirrored."""
     height, width = np.linalg.norm(row[0]), np.linalg.norm(column[0])
     ahead = np.cross(row, column) / (height * width)

@@ -2,12 +2,14 @@
 
 import math
 import warnings
-from typing import Any
+from typing import Protocol, overload
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from ..data import Array
 from ..geometry import Geometry
 from ..geometry.grid import Grid
 from ..parameters import checks
@@ -25,7 +27,8 @@ class Projector:
     def __init__(self, geometry: Geometry, grid: Grid, backend: str = "auto") -> None:
         checks.instance("geometry", geometry, Geometry)
         checks.instance("grid", grid, Grid)
-        self.geometry, self.grid, self.backend = geometry, grid, backends.choose(backend)
+        self.geometry, self.grid = geometry, grid
+        self.backend = backends.choose(backend)
         self.domain_shape, self.range_shape = grid.shape, geometry.shape
         job = f"projecting a {grid.shape} volume to {geometry.shape} images"
         backends.require_memory(self.backend, 2 * grid.size + math.prod(geometry.shape), job)
@@ -34,13 +37,23 @@ class Projector:
         self.kernels = backends.make_kernels(self.backend, vectors, grid)
         self.device = self.kernels.device
 
-    def __call__(self, volume: Any) -> Any:
+    @overload
+    def __call__(self, volume: Tensor) -> Tensor: ...
+    @overload
+    def __call__(self, volume: ArrayLike) -> Array: ...
+    def __call__(self, volume: Tensor | ArrayLike) -> Tensor | Array:
+        """The projections, as (view, row, column)."""
         return self._apply(volume, transposed=False)
 
-    def T(self, projections: Any) -> Any:
+    @overload
+    def T(self, projections: Tensor) -> Tensor: ...
+    @overload
+    def T(self, projections: ArrayLike) -> Array: ...
+    def T(self, projections: Tensor | ArrayLike) -> Tensor | Array:
+        """The back projection, as (z, y, x)."""
         return self._apply(projections, transposed=True)
 
-    def _apply(self, values: Any, transposed: bool) -> Any:
+    def _apply(self, values: Tensor | ArrayLike, transposed: bool) -> Tensor | Array:
         name, shape = ("projections", self.range_shape) if transposed else ("volume", self.domain_shape)
         tensor = values if isinstance(values, Tensor) else as_tensor(values)
         if tensor.shape != shape:
@@ -55,18 +68,26 @@ class Projector:
         return f"Projector({self.domain_shape} → {self.range_shape} on {backends.describe(self.backend)})"
 
 
+class _Context(Protocol):
+    """What autograd keeps from the forward pass for the backward one."""
+
+    projector: Projector
+    transposed: bool
+
+
 class _Projection(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, values: Tensor, projector: Projector, transposed: bool) -> Tensor:
+    def forward(context: _Context, values: Tensor, projector: Projector, transposed: bool) -> Tensor:
         context.projector, context.transposed = projector, transposed
-        return (projector.kernels.back if transposed else projector.kernels.forward)(values.detach().contiguous())
+        project = projector.kernels.back if transposed else projector.kernels.forward
+        return project(values.detach().contiguous())
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(context: _Context, gradient: Tensor) -> tuple[Tensor, None, None]:
         return _Projection.apply(gradient, context.projector, not context.transposed), None, None
 
 
-def as_tensor(array: Any, device: torch.device | None = None) -> Tensor:
+def as_tensor(array: ArrayLike, device: torch.device | None = None) -> Tensor:
     """A float32 tensor that may share the array's memory, and so must only be read."""
     array = np.ascontiguousarray(array, dtype=np.float32)
     if min(array.strides) < 0:  # NumPy calls a reversed axis of length one contiguous

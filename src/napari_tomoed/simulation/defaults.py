@@ -1,46 +1,63 @@
 """Sensible settings for a part about which nothing else is known."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..data import Volume, as_volume
+from ..data import Volume, VolumeLike, as_volume
 from ..geometry import MAX_VIEWS, ConeBeam
 from ..geometry.grid import Grid
 from ..parameters import checks
 from ..parameters.options import Option
 
 
+class ConeSettings(TypedDict, total=False):
+    """Any of the arguments of `ConeBeam`."""
+
+    source_origin: float
+    source_detector: float
+    detector_shape: ArrayLike
+    pixel_size: ArrayLike
+    angles: ArrayLike
+    detector_offset: ArrayLike
+    axis_offset: float
+    detector_roll: float
+
+
 def scanner_for(
     grid: Grid,
     angle_count: Annotated[int, Option("Angles", "How many; they are spread evenly over the arc")] = 100,
     arc: Annotated[float, Option("Arc (°)", "Over which the angles are spread", True)] = 360.0,
-    **given: Any,
+    **given: Unpack[ConeSettings],
 ) -> ConeBeam:
     """A cone beam that magnifies twice, resolves the grid's voxels, and sees all of it. `given` overrides any part."""
-    if (angle_count := checks.whole("angle_count", angle_count)) > MAX_VIEWS:
+    angle_count = checks.whole("angle_count", angle_count)
+    if angle_count > MAX_VIEWS:
         raise ValueError(f"angle_count is limited to {MAX_VIEWS}, got {angle_count}")
     angles = np.arange(angle_count) * checks.number("arc", arc) / angle_count
-    radius, height = np.hypot(*grid.corners()[:, 1:].T).max(), np.abs(grid.corners()[:, 0]).max()
-    near = checks.number(
-        "source_origin", given.get("source_origin", _rounded(3.2 * max(radius, height))), positive=True
-    )
+    radius = np.hypot(*grid.corners()[:, 1:].T).max()
+    height = np.abs(grid.corners()[:, 0]).max()
+
+    near = given.get("source_origin", _rounded(3.2 * max(radius, height)))
+    near = checks.number("source_origin", near, positive=True)
     far = checks.number("source_detector", given.get("source_detector", 2 * near), positive=True)
-    pitch = checks.numbers(
-        "pixel_size", given.get("pixel_size", _rounded(0.85 * min(grid.voxel_size) * far / near)), 2, positive=True
+    pixel_size = given.get("pixel_size", _rounded(0.85 * min(grid.voxel_size) * far / near))
+    pitch = checks.numbers("pixel_size", pixel_size, 2, positive=True)
+
+    half_height = far * height / max(near - radius, 0.1 * near)
+    half_width = far * radius / math.sqrt(max(near**2 - radius**2, 0.01 * near**2))
+    rows = 2 * math.ceil(half_height / pitch[0]) if grid.shape[0] > 1 else 1
+    columns = 2 * math.ceil(half_width / pitch[1])
+    usual = ConeSettings(
+        source_origin=near, source_detector=far, detector_shape=(rows, columns), pixel_size=pitch, angles=angles
     )
-    reach = (
-        far * height / max(near - radius, 0.1 * near),
-        far * radius / math.sqrt(max(near**2 - radius**2, 0.01 * near**2)),
-    )
-    rows, columns = (2 * math.ceil(half / size) for half, size in zip(reach, pitch, strict=True))
-    usual = {"source_origin": near, "source_detector": far, "pixel_size": pitch, "angles": angles}
-    return ConeBeam(**usual | {"detector_shape": (rows if grid.shape[0] > 1 else 1, columns)} | given)
+    return ConeBeam(**usual | given)
 
 
 def with_attenuation(
-    part: Volume,
+    part: VolumeLike,
     attenuation: Annotated[
         float | None, Option("Attenuation (1/mm)", "Of the part's largest value; empty takes the values as they are")
     ] = None,
@@ -52,7 +69,8 @@ def with_attenuation(
         return part
     attenuation = checks.number("attenuation", attenuation, positive=True)
     air = min(0.0, float(part.data.min()))
-    if not (peak := float(part.data.max()) - air):
+    peak = float(part.data.max()) - air
+    if not peak:
         raise ValueError("part is empty: all its voxels are equal")
     scaled = Volume.on(part.grid, (part.data - air) * (attenuation / peak))
     return scaled.noted(*part.notes, f"scaled to an attenuation of {attenuation:g} /mm")

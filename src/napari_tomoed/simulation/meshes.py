@@ -1,11 +1,10 @@
 """From a CAD mesh to a part."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
-from ..data import Mesh, Volume
-from ..data import layers as duck_layers
+from ..data import MeshLike, Volume, as_mesh
 from ..geometry.grid import Grid
 from ..parameters import checks
 from ..parameters.options import Option
@@ -17,7 +16,7 @@ _MARGIN = 2  # voxels of air on every side
 
 
 def voxelize(
-    mesh: Any,
+    mesh: MeshLike,
     voxel_size: Annotated[
         float | None, Option("Voxel size (mm)", "Empty fits the longest side into 160 voxels")
     ] = None,
@@ -32,7 +31,8 @@ def voxelize(
     """The closed `mesh`, a Mesh or a Surface layer, centred on the axis. Each voxel holds its enclosed share."""
     from .rasterising import enclosed_share
 
-    grid, mesh = grid_around(mesh, voxel_size, unit), _mesh_of(mesh)
+    mesh = as_mesh(mesh)
+    grid = grid_around(mesh, voxel_size, unit)
     checks.require_memory(12 * grid.size, f"a volume of {grid.shape} voxels")
     vertices, size = mesh.vertices * _length_of(unit), grid.voxel_size[0]
     middle = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
@@ -43,24 +43,19 @@ def voxelize(
     return Volume.on(grid, share).noted(f"voxelised from {mesh} in {unit}, at {attenuation:.3g} /mm")
 
 
-def grid_around(mesh: Any, voxel_size: float | None = None, unit: str = "mm") -> Grid:
-    extent = np.ptp(_mesh_of(mesh).vertices, axis=0) * _length_of(unit)
+def grid_around(mesh: MeshLike, voxel_size: float | None = None, unit: str = "mm") -> Grid:
+    """The voxels that `voxelize` fills."""
+    extent = np.ptp(as_mesh(mesh).vertices, axis=0) * _length_of(unit)
     if not extent.min() > 0:
         raise ValueError(f"mesh must enclose a volume, and its extent is {extent.tolist()}")
-    size = (
-        extent.max() / _VOXELS_ALONG if voxel_size is None else checks.number("voxel_size", voxel_size, positive=True)
-    )
+    if voxel_size is None:
+        voxel_size = extent.max() / _VOXELS_ALONG
+    size = checks.number("voxel_size", voxel_size, positive=True)
     return Grid(np.ceil(extent / size - 1e-6) + 2 * _MARGIN, size)
 
 
 def _length_of(unit: str) -> float:
-    if not (length := millimetres(unit)):
+    length = millimetres(unit)
+    if not length:
         raise ValueError(f"unit must be one of mm, cm, m, µm, inch; got {unit!r}")
     return length
-
-
-def _mesh_of(value: Any) -> Mesh:
-    if duck_layers.is_surface(value):
-        return Mesh(value.vertices[:, -3:] * np.array(value.scale[-3:]) * duck_layers.millimetres(value), value.faces)
-    checks.instance("mesh", value, Mesh)
-    return value

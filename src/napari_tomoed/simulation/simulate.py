@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ..data import Scan, Volume, as_volume
+from ..data import Scan, VolumeLike, as_volume
 from ..geometry import Geometry
 from ..geometry.grid import Grid
 from ..parameters import checks
@@ -18,7 +18,7 @@ _WORK_PER_STEP = 2**30  # voxel-views between two reports of progress
 
 @stepwise
 def simulate(
-    part: Volume,
+    part: VolumeLike,
     geometry: Geometry,
     noise: Noise = None,
     *,
@@ -41,7 +41,8 @@ def simulate(
     checks.instance("geometry", geometry, Geometry)
     if not isinstance(noise, Noise):
         raise ValueError(f"noise must be a GaussianNoise, a PoissonNoise or None, got {noise!r}")
-    rng, refine = np.random.default_rng(checks.whole("seed", seed, 0)), checks.whole("refine", refine)
+    rng = np.random.default_rng(checks.whole("seed", seed, 0))
+    refine = checks.whole("refine", refine)
     grid = Grid(np.multiply(part.grid.shape, refine), np.divide(part.grid.voxel_size, refine), part.grid.offset)
     job = f"simulating {geometry.shape} images of a {grid.shape} volume"
     checks.require_memory(8 * (grid.size + np.prod(geometry.shape, dtype=float)), job)

@@ -25,7 +25,8 @@ def _aligned(*shape: int) -> Array:
     """With the cache lines, and on huge pages where NumPy can get them."""
     size = math.prod(shape)
     buffer = np.empty(size + 16, np.float32)
-    return buffer[-buffer.__array_interface__["data"][0] // 4 % 16 :][:size].reshape(shape)
+    first = -buffer.__array_interface__["data"][0] // 4 % 16
+    return buffer[first : first + size].reshape(shape)
 
 
 def _zeros(*shape: int) -> Array:
@@ -53,7 +54,8 @@ class CpuKernels:
         self._scratch = column, np.empty((threads, taps), np.int32), np.empty((threads, taps), np.float32)
 
     def forward(self, volume: Tensor) -> Tensor:
-        plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
+        plan = self.plan
+        slices, rows, columns = plan.grid.shape
         bordered, images = _aligned(*self._packed_shape), _zeros(*plan.range_shape)
         bordered[:: rows + 1] = bordered[:, :: columns + 1] = bordered[..., slices:] = 0
         packed = bordered.ravel()
@@ -62,11 +64,12 @@ class CpuKernels:
             for fans, lines, in_lines, in_images in self._chunks():
                 self._trace(kernels.FORWARD, packed, lines, fans)
                 self._weigh(lines, fans)
-                transpose(lines, in_lines, images.ravel(), in_images, (*fans.shape[:2], plan.height))
+                transpose(lines, in_lines, images.ravel(), in_images, (len(fans), fans.shape[1], plan.height))
         return torch.from_numpy(images)
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
-        plan, (slices, rows, columns) = self.plan, self.plan.grid.shape
+        plan = self.plan
+        slices, rows, columns = plan.grid.shape
         packed, volume = _zeros(*self._packed_shape).ravel(), np.empty(plan.grid.shape, np.float32)
         with LOCK:
             for fans, lines, in_lines, in_images in self._chunks():
@@ -79,7 +82,8 @@ class CpuKernels:
 
     def _chunks(self) -> Iterator[tuple[Floats, Array, Layout, Layout]]:
         """Some views' fans, empty lines for them, and where they lie in those lines and in the images."""
-        plan, (views, rows, columns) = self.plan, self.plan.range_shape
+        plan = self.plan
+        views, rows, columns = plan.range_shape
         per_view = plan.fans.shape[1] * self._line
         count = max(1, max(_CHUNK, plan.grid.size // 2) // per_view)
         for first in range(0, views, count):

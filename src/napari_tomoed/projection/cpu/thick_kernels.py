@@ -8,12 +8,14 @@ import math
 
 import numpy as np
 from numba import prange
+from numpy.typing import NDArray
 
 from ...data import Array
 from ...geometry.grid import Floats
 from ..plan import ACROSS, ASPECT, AXIS, FALL, RUN, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,
+    Vector,
     add,
     add_product,
     clamp,
@@ -36,6 +38,8 @@ _ONE = 1 << _FRACTION_BITS
 _FANS_PER_TURN = 64  # at most; going forward, threads take neighbouring fans in turns
 
 Shape = tuple[int, int, int]
+FourSums = tuple[Vector, Vector, Vector, Vector]
+Places = NDArray[np.int32]
 
 
 @inlined
@@ -116,7 +120,7 @@ def _add_shifted(
 
 
 @inlined
-def _add_four(sums: tuple, weight: Array, volume: Array, at: int) -> tuple:
+def _add_four(sums: FourSums, weight: Vector, volume: Array, at: int) -> FourSums:
     return (
         multiply_add(weight, load(volume, at), sums[0]),
         multiply_add(weight, load(volume, at + LANES), sums[1]),
@@ -127,7 +131,7 @@ def _add_four(sums: tuple, weight: Array, volume: Array, at: int) -> tuple:
 
 @inlined
 def _gather_block(
-    vectors: int, volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, z: int
+    vectors: int, volume: Array, base: int, places: Places, weights: Array, taps: int, column: Array, z: int
 ) -> None:
     """Four or eight vectors from `z` on, whose sums stay in registers."""
     near = far = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
@@ -141,7 +145,7 @@ def _gather_block(
 
 
 @inlined
-def _gather(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
+def _gather(volume: Array, base: int, places: Places, weights: Array, taps: int, column: Array, depth: int) -> None:
     """column = Σ weight · (the volume's column at its place)"""
     eights, blocked = depth & -(8 * LANES), depth & -(4 * LANES)
     for z in range(0, eights, 8 * LANES):
@@ -157,7 +161,7 @@ def _gather(volume: Array, base: int, places: Array, weights: Array, taps: int, 
 
 
 @inlined
-def _scatter(volume: Array, base: int, places: Array, weights: Array, taps: int, column: Array, depth: int) -> None:
+def _scatter(volume: Array, base: int, places: Places, weights: Array, taps: int, column: Array, depth: int) -> None:
     """The transpose of `_gather`, added to the volume."""
     blocked = depth & -(4 * LANES)
     for z in range(0, blocked, 4 * LANES):
@@ -189,7 +193,7 @@ def _joseph_taps(
     low: int,
     high: int,
     cells: tuple[int, int, int],
-    places: Array,
+    places: Places,
     weights: Array,
 ) -> int:
     """Two columns in each of `planes`, eight planes at a time. A fan beyond `low` or `high` meets the border there.
@@ -215,7 +219,7 @@ def _smearing_taps(
     low: int,
     high: int,
     cells: tuple[int, int, int],
-    places: Array,
+    places: Places,
     weights: Array,
     wide: float,
     tall: float,
@@ -244,10 +248,10 @@ def _sweep(
     fans: Floats,
     group: int,
     axis: int,
-    thread: int,
+    thread: np.int64,
     threads: int,
     column: Array,
-    places: Array,
+    places: Places,
     weights: Array,
 ) -> None:
     """One thread's share of the fans that step along `axis`."""
@@ -316,7 +320,7 @@ def trace(
     fans: Floats,
     group: int,
     columns: Array,
-    places: Array,
+    places: Places,
     weights: Array,
 ) -> None:
     """Add the volume to the lines or the lines to the volume. The last three hold a scratch row for each thread."""

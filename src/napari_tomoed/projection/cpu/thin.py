@@ -19,7 +19,8 @@ class _Blocks:
     """The fans that step along one axis, eight neighbours at a time, in the order in which they cross a plane."""
 
     def __init__(self, plan: Plan, axis: int) -> None:
-        (views, width, _), fans = plan.fans.shape, plan.fans.reshape(-1, FIELDS)
+        views, width, _ = plan.fans.shape
+        fans = plan.fans.reshape(-1, FIELDS)
         slices, *across = plan.grid.shape
         self.shape = (across[axis], slices, across[1 - axis])
         self.group = plan.group
@@ -35,17 +36,20 @@ class _Blocks:
         numbers[falling], own[falling] = numbers[falling, ::-1], own[falling, ::-1]
 
         table = np.ascontiguousarray(fans.astype(np.float32)[numbers].transpose(0, 2, 1))
-        rows, (_, image_height, image_width) = np.arange(plan.height)[:, None], plan.range_shape
+        rows = np.arange(plan.height)[:, None]
+        _, image_height, image_width = plan.range_shape
         drop = table[:, None, FALL] + rows.astype(np.float32) * table[:, None, SPREAD]
         lengths = np.sqrt(drop**2 + table[:, None, RUN] ** 2) * own[:, None] * plan.grid.voxel_size[0]
         tops = (numbers // width * image_height + plan.rows.start) * image_width + numbers % width + plan.columns.start
         self.pixels = torch.from_numpy(tops[:, None] + rows * image_width).ravel()
-        self.lengths, self._table, self._height = torch.from_numpy(lengths).ravel(), table.ravel(), plan.height
+        self.lengths = torch.from_numpy(lengths).ravel()
+        self._table, self._height = table.ravel(), plan.height
 
     def trace(self, mode: int, packed: Tensor, lines: Tensor) -> None:
         threads, volume = numba.get_num_threads(), packed.numpy().ravel()
         starts = np.empty((threads, 2 * MAX_GROUP), np.int32)  # rows so long that threads share no cache line
-        scratch = starts, *np.empty((3, threads, 2 * MAX_GROUP * LANES), np.float32)
+        distances, narrowing, sums = np.empty((3, threads, 2 * MAX_GROUP * LANES), np.float32)
+        scratch = starts, distances, narrowing, sums
         planes, slices, breadth = self.shape
         layout = planes, tuple(range(slices)), breadth
         with LOCK:
@@ -64,7 +68,8 @@ class ThinKernels:
         images, downwards = volume.new_zeros(self.plan.range_shape), volume.flip(0)
         for blocks, order in zip(self._blocks, self._ORDERS, strict=True):
             packed = functional.pad(downwards.permute(order), (LANES, LANES)).contiguous()
-            blocks.trace(FORWARD, packed, lines := torch.zeros_like(blocks.lengths))
+            lines = torch.zeros_like(blocks.lengths)
+            blocks.trace(FORWARD, packed, lines)
             images.view(-1).index_add_(0, blocks.pixels, lines.mul_(blocks.lengths))
         return images
 

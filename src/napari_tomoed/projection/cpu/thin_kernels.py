@@ -12,6 +12,7 @@ from ...data import Array
 from ..plan import ACROSS, ASPECT, FALL, FIELDS, SLOPE, SPREAD, STEP, TOP
 from .simd import (
     LANES,
+    Vector,
     add,
     add_product,
     clamp,
@@ -28,7 +29,7 @@ from .simd import (
     tent,
     whole_product,
 )
-from .thick_kernels import BACK, FORWARD, SMEAR
+from .thick_kernels import BACK, FORWARD, SMEAR, Places
 from .threads import inlined, parallel, serial, turns
 
 MOST_SLICES = 4
@@ -39,7 +40,7 @@ Shape = tuple[int, int, int]  # planes, slices and voxels across
 
 @inlined
 def _cross(
-    enters: Array, slope: Array, margin: float, planes: int, breadth: int, starts: Array, distances: Array
+    enters: Vector, slope: Vector, margin: float, planes: int, breadth: int, starts: Places, distances: Array
 ) -> int:
     """For each plane, where a block's first vector starts and how far each fan is from its lane of that vector.
 
@@ -71,7 +72,7 @@ def _exchange(
     base: int,
     shape: Shape,
     shifts: int,
-    starts: Array,
+    starts: Places,
     distances: Array,
     narrowing: Array,
     sums: Array,
@@ -103,7 +104,7 @@ def _exchange(
 
 
 @inlined
-def _tap(forward: bool, array: Array, at: int, weight: Array, total: Array) -> Array:
+def _tap(forward: bool, array: Array, at: int, weight: Vector, total: Vector) -> Vector:
     if forward:
         return multiply_add(weight, load(array, at), total)
     add_product(array, at, weight, total)
@@ -116,10 +117,10 @@ def _resample(
     lines: Array,
     line: int,
     height: int,
-    top: Array,
-    step: Array,
-    tall: Array,
-    gain: Array,
+    top: Vector,
+    step: Vector,
+    tall: Vector,
+    gain: Vector,
     slices: int,
     sums: Array,
 ) -> None:
@@ -134,12 +135,12 @@ def _resample(
 
 
 @inlined
-def _whole_spacings(spacing: Array) -> Array:
+def _whole_spacings(spacing: Vector) -> Vector:
     return multiply(spacing, clamp(floor(add(divide(splat(1.0), spacing), splat(0.5))), splat(1.0), splat(1e30)))
 
 
 @inlined
-def _smearing_tents(wide: Array, growth: Array, planes: int, middle: float, narrowing: Array) -> float:
+def _smearing_tents(wide: Vector, growth: Vector, planes: int, middle: float, narrowing: Array) -> float:
     """Store 1 / width for each plane, and return by how much the widest tent exceeds one voxel."""
     margin = 0.0
     for plane in range(planes):
@@ -161,9 +162,9 @@ def _sweep(
     height: int,
     blocks: Array,
     group: int,
-    thread: int,
+    thread: np.int64,
     threads: int,
-    starts: Array,
+    starts: Places,
     distances: Array,
     narrowing: Array,
     sums: Array,
@@ -220,7 +221,7 @@ def trace(
     height: int,
     blocks: Array,
     group: int,
-    starts: Array,
+    starts: Places,
     distances: Array,
     narrowing: Array,
     sums: Array,

@@ -1,10 +1,14 @@
 """Compilation settings for the CPU kernels, and how their threads divide the work."""
 
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 import numba
+import numpy as np
 import torch  # noqa: F401  # first, so that Numba shares torch's OpenMP threads and does not compete with them
+
+Kernel = TypeVar("Kernel", bound=Callable[..., object])
 
 
 def _can_cache() -> bool:
@@ -18,9 +22,10 @@ def _can_cache() -> bool:
 
 _OPTIONS = {"nogil": True, "cache": _can_cache(), "error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
 
-parallel: Any = numba.njit(parallel=True, **_OPTIONS)
-serial: Any = numba.njit(_nrt=False, **_OPTIONS)  # allocates nothing, so it need not count references
-inlined: Any = numba.njit(_nrt=False, forceinline=True, **_OPTIONS)
+parallel: Callable[[Kernel], Kernel] = numba.njit(parallel=True, **_OPTIONS)
+# These two allocate nothing, so they need not count references.
+serial: Callable[[Kernel], Kernel] = numba.njit(_nrt=False, **_OPTIONS)
+inlined: Callable[[Kernel], Kernel] = numba.njit(_nrt=False, forceinline=True, **_OPTIONS)
 
 # Numba's fallback thread pool aborts the process when two Python threads enter it.
 LOCK = threading.Lock()
@@ -28,7 +33,7 @@ LOCK = threading.Lock()
 
 @inlined
 def turns(
-    forward: bool, thread: int, threads: int, planes: int, group: int, fans: int, longest: int
+    forward: bool, thread: np.int64, threads: int, planes: int, group: int, fans: int, longest: int
 ) -> tuple[range, range, int]:
     """The first plane of each group and the first fan of each run that one thread projects, and a run's length.
 

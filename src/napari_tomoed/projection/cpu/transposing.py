@@ -12,7 +12,7 @@ Layout = tuple[int, int, int]  # the first element, and the strides between matr
 
 @serial
 def _transpose_matrix(
-    source: Array, at: int, stride: int, target: Array, to: int, pitch: int, rows: int, columns: int
+    source: Array, at: np.int64, stride: int, target: Array, to: np.int64, pitch: int, rows: int, columns: int
 ) -> None:
     if min(rows, columns) < LANES:
         for i in range(rows):

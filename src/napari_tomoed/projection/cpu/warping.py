@@ -12,10 +12,11 @@ from .threads import LOCK, inlined, parallel, serial
 _VIEWS_AT_ONCE = 6  # that share a pixel's weights; more would crowd the cache
 _BEND = -0.75  # of Keys's cubic, as in torch
 single = np.float32
+Tap = tuple[np.uint64, np.float32]
 
 
 @inlined
-def _tap(position: float, index: int, count: int) -> tuple[np.uint64, np.float32]:
+def _tap(position: float, index: int, count: int) -> Tap:
     """Where to read for pixel `index`, and its weight; zero outside the image."""
     d = abs(position - index)
     weight = ((_BEND + 2) * d - _BEND - 3) * d * d + 1 if d < 1 else _BEND * (d - 1) * (d - 2) * (d - 2)
@@ -23,7 +24,7 @@ def _tap(position: float, index: int, count: int) -> tuple[np.uint64, np.float32
 
 
 @inlined
-def _taps(centred: float, count: int) -> tuple:
+def _taps(centred: float, count: int) -> tuple[Tap, Tap, Tap, Tap]:
     """Along one axis, for a coordinate that runs from −1 to 1."""
     at = ((centred + 1) * count - 1) / 2
     i = math.floor(at)
