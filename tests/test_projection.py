@@ -1,5 +1,10 @@
 """One suite for every back end."""
 
+import builtins
+import sys
+import time
+import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +19,7 @@ from napari_tomoed.projection import backends, detector
 from napari_tomoed.projection.cpu import warping
 from napari_tomoed.projection.cpu.thick import CpuKernels
 from napari_tomoed.projection.cpu.thin import ThinKernels
+from napari_tomoed.projection.operator import as_tensor
 
 ANGLES = [200, 0, 20, 45, 90, 133.3, 315]
 ODD = ted.Grid((57, 63, 71))
@@ -223,3 +229,43 @@ def test_a_missing_gpu_is_an_error(name):
 def test_auto_takes_the_first_that_runs(monkeypatch, missing, expected):
     monkeypatch.setattr(backends, "obstacle", lambda name: "missing" if name in missing else None)
     assert backends.choose("auto") == expected
+
+
+def test_a_read_only_array_becomes_a_tensor_without_a_copy_or_a_warning(tmp_path, monkeypatch):
+    """The filters are the whole process's, so they must not change even during the call."""
+    np.save(tmp_path / "values.npy", np.arange(6, dtype=np.float32))
+    array, convert, seen = np.load(tmp_path / "values.npy", mmap_mode="r"), torch.from_numpy, []
+
+    def watched(values):
+        seen.append((list(warnings.filters), values.flags.writeable))  # torch warns of the others, but only once
+        return convert(values)
+
+    monkeypatch.setattr(torch, "from_numpy", watched)
+    tensor = as_tensor(array)
+    assert seen == [(warnings.filters, True)]
+    assert tensor.data_ptr() == array.ctypes.data
+    assert not array.flags.writeable
+    source = weakref.ref(array)
+    del array
+    assert source() is not None
+    assert tensor.tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the flags are changed on Linux alone")
+def test_two_threads_that_load_triton_leave_the_loaders_flags_as_they_were(monkeypatch):
+    history, real_import = [sys.getdlopenflags()], builtins.__import__
+
+    def slow_import(name, *arguments, **options):
+        return time.sleep(0.1) if name == "triton" else real_import(name, *arguments, **options)
+
+    monkeypatch.delitem(sys.modules, "triton", raising=False)
+    monkeypatch.setattr(builtins, "__import__", slow_import)
+    monkeypatch.setattr(sys, "getdlopenflags", lambda: history[-1])
+    monkeypatch.setattr(sys, "setdlopenflags", history.append)
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(backends.load_triton)
+        time.sleep(0.05)
+        pool.submit(backends.load_triton).result()
+        first.result()
+    assert history[1] != history[0]
+    assert history[-1] == history[0]

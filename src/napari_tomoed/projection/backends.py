@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import threading
 from importlib.util import find_spec
 from typing import get_args
 
@@ -16,6 +17,7 @@ from .detector import Averaged, Kernels, PlainKernels, Warped, is_level, is_upri
 from .faces import Faces
 
 EXACT = ("cpu", "cuda")  # whose back projection is the transpose
+_LOADING = threading.Lock()  # a second thread would take the changed flags for the usual ones, and restore those
 
 
 @functools.cache
@@ -80,7 +82,9 @@ def require_memory(backend: BackendName, values: float, job: str) -> None:
 
 def load_triton() -> None:
     """Bound to its own LLVM. Mesa, which may be drawing napari's canvas, exports another, and mixing them crashes."""
-    if sys.platform == "linux" and "triton" not in sys.modules:
+    with _LOADING:
+        if sys.platform != "linux" or "triton" in sys.modules:
+            return
         usual = sys.getdlopenflags()
         sys.setdlopenflags(usual | os.RTLD_DEEPBIND)
         try:

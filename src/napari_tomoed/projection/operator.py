@@ -1,7 +1,7 @@
 """The projector as users hold it: `A(x)` and `A.T(y)`."""
 
 import math
-import warnings
+from types import SimpleNamespace
 from typing import Protocol, overload
 
 import numpy as np
@@ -92,8 +92,13 @@ def as_tensor(array: ArrayLike, device: torch.device | None = None) -> Tensor:
     array = np.ascontiguousarray(array, dtype=np.float32)
     if min(array.strides) < 0:  # NumPy calls a reversed axis of length one contiguous
         array = array.copy()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about read-only arrays
-        return torch.from_numpy(array).to(device)
+    return torch.from_numpy(array if array.flags.writeable else _as_if_writeable(array)).to(device)
+
+
+def _as_if_writeable(array: Array) -> Array:
+    """A view of a read-only array, about which torch does not warn. Silencing it would affect every thread."""
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, kept_alive=array))
 
 
 def projector(geometry: Geometry, grid: Grid, backend: Backend = "auto") -> Projector:
