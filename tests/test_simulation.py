@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from truth import ball, chords, error
@@ -46,3 +48,17 @@ def test_phantoms():
     assert np.unique(cooler.data).tolist() == pytest.approx([0, 0.046])
     assert head.data[32, 32, 32] == pytest.approx(0.2)
     assert (head.data > 0).mean() == pytest.approx(np.pi / 6 * 0.69 * 0.92 * 0.81, rel=0.05)
+
+
+def test_anything_with_a_surface_layers_attributes_is_voxelised_at_its_scale_and_in_its_units():
+    import pint
+    import trimesh
+
+    cube, units = trimesh.creation.box((1, 1, 1)), (pint.Unit("cm"),) * 3
+    layer = SimpleNamespace(
+        vertices=cube.vertices, faces=cube.faces, scale=(1, 2, 3), translate=(0, 0, 0), units=units, metadata={}
+    )
+    inside = ted.voxelize(layer, voxel_size=1, attenuation=1).data
+    assert [inside.sum(axis=axis).max() for axis in range(3)] == pytest.approx([10, 20, 30])
+    with pytest.raises(ValueError, match="mesh must be a Mesh, got ndarray"):
+        ted.voxelize(np.zeros((8, 3)))
