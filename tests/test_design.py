@@ -10,7 +10,7 @@ import napari_tomoed as ted
 from napari_tomoed.design.poses import Pose
 from napari_tomoed.design.training import scanned
 from napari_tomoed.progress import finish
-from napari_tomoed.projection.cpu import CpuKernels
+from napari_tomoed.projection.cpu.thick import CpuKernels
 
 NOISE = ted.GaussianNoise(25)
 QUICK = {"effort": 0.05}

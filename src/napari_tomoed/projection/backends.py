@@ -3,9 +3,9 @@
 import functools
 import os
 import sys
-from importlib import import_module
+import threading
 from importlib.util import find_spec
-from typing import Any, get_args
+from typing import get_args
 
 import torch
 
@@ -17,10 +17,11 @@ from .detector import Averaged, Kernels, PlainKernels, Warped, is_level, is_upri
 from .faces import Faces
 
 EXACT = ("cpu", "cuda")  # whose back projection is the transpose
+_LOADING = threading.Lock()  # a second thread would take the changed flags for the usual ones, and restore those
 
 
 @functools.cache
-def obstacle(backend: str) -> str | None:
+def obstacle(backend: BackendName) -> str | None:
     """Why `backend` cannot run here, if it cannot."""
     if backend == "cpu":
         return None
@@ -37,17 +38,19 @@ def obstacle(backend: str) -> str | None:
     return "tomosipo is not installed" if backend == "tomosipo" and not find_spec("tomosipo") else None
 
 
-def choose(backend: Any) -> BackendName:
+def choose(backend: str) -> BackendName:
     """The back end that `backend` stands for on this machine."""
-    names = get_args(BackendName)
-    if checks.choice("backend", backend, names) == "auto":
+    names: tuple[BackendName, ...] = get_args(BackendName)
+    backend = checks.choice("backend", backend, names)
+    if backend == "auto":
         return next(name for name in names[1:] if not obstacle(name))
-    if reason := obstacle(backend):
+    reason = obstacle(backend)
+    if reason:
         raise ValueError(f"backend {backend!r} cannot run here: {reason}. Use backend 'cpu' or 'auto'")
     return backend
 
 
-def for_small_problems(backend: Any) -> BackendName:
+def for_small_problems(backend: BackendName) -> BackendName:
     """As `choose`, but `auto` takes an exact pair: on a small problem ASTRA's overhead exceeds even the CPU's time."""
     if backend != "auto":
         return choose(backend)
@@ -56,7 +59,8 @@ def for_small_problems(backend: Any) -> BackendName:
 
 def describe(backend: str) -> str:
     """For the user: the back end and the hardware it runs on."""
-    if (backend := choose(backend)) == "cpu":
+    backend = choose(backend)
+    if backend == "cpu":
         return f"cpu ({torch.get_num_threads()} threads)"
     return f"{backend} ({torch.cuda.get_device_name() if torch.cuda.is_available() else 'GPU'})"
 
@@ -67,7 +71,7 @@ def device_of(backend: str) -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if on_gpu else torch.device("cpu")
 
 
-def require_memory(backend: str, values: float, job: str) -> None:
+def require_memory(backend: BackendName, values: float, job: str) -> None:
     """Refuse a job that would hold more float32 `values` than the back end's device has room for."""
     if device_of(backend).type == "cpu":
         checks.require_memory(4 * values, job)
@@ -78,16 +82,18 @@ def require_memory(backend: str, values: float, job: str) -> None:
 
 def load_triton() -> None:
     """Bound to its own LLVM. Mesa, which may be drawing napari's canvas, exports another, and mixing them crashes."""
-    if sys.platform == "linux" and "triton" not in sys.modules:
+    with _LOADING:
+        if sys.platform != "linux" or "triton" in sys.modules:
+            return
         usual = sys.getdlopenflags()
         sys.setdlopenflags(usual | os.RTLD_DEEPBIND)
         try:
-            import_module("triton")
+            import triton  # noqa: F401
         finally:
             sys.setdlopenflags(usual)
 
 
-def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
+def make_kernels(backend: BackendName, vectors: ViewVectors, grid: Grid) -> Kernels:
     """For any views. ASTRA takes them as they are, and ours need adapters."""
     plain = functools.partial(plain_kernels, backend)
     if backend not in EXACT:
@@ -105,16 +111,17 @@ def make_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> Kernels:
 def plain_kernels(backend: str, vectors: ViewVectors, grid: Grid) -> PlainKernels:
     """For upright detectors. They smear rays of any steepness and spacing, but project only level and dense ones."""
     if backend == "cpu":
-        from .cpu import CpuKernels
-        from .thin import ThinKernels
-        from .thin_kernels import MOST_SLICES
+        from .cpu.thick import CpuKernels
+        from .cpu.thin import ThinKernels
+        from .cpu.thin_kernels import MOST_SLICES
 
         return ThinKernels(vectors, grid) if grid.shape[0] <= MOST_SLICES else CpuKernels(vectors, grid)
     if backend == "cuda":
         load_triton()
-        from .cuda import CudaKernels
+        from .cuda.launching import CudaKernels
 
-        return CudaKernels(vectors, grid)
+        return CudaKernels(vectors, grid, device_of(backend))
     from .astra import AstraKernels, TomosipoKernels
 
-    return (TomosipoKernels if backend == "tomosipo" else AstraKernels)(vectors, grid)
+    kind = TomosipoKernels if backend == "tomosipo" else AstraKernels
+    return kind(vectors, grid, device_of(backend))
