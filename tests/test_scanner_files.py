@@ -13,7 +13,7 @@ from scipy import ndimage
 from truth import chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.io import zeiss
+from napari_tomoed.io.scanners import zeiss
 
 # File: source to axis, to detector, rows, columns, pitch, views, first and last angle, axis column.
 STATED = {

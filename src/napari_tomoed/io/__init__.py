@@ -1,1 +1,1 @@
-"""Files in and out. Each format is a module."""
+"""Files in and out. Each format is a module, registered in `formats.py`."""

@@ -68,8 +68,9 @@ def _angle_column(names: list[str], rows: list[list[str]]) -> int:
 def _delimiter(body: list[str], heading: str) -> str:
     """A comma may separate columns or be a decimal mark."""
     text = "\n".join(line.strip() for line in body)
-    if found := next((mark for mark in ";\t|" if mark in text), None):
-        return found
+    for mark in ";\t|":
+        if mark in text:
+            return mark
     if "," not in text or re.search(r"\d:?\s+[-+]?\d", text.replace("\n", "/")):
         return " "
     if "." in text or '"' in text or "," in heading or any(line.count(",") > 1 or ", " in line for line in body):

@@ -43,6 +43,7 @@ class Raw:
 
 
 def scan_from(raw: Raw, align: bool = True) -> Scan:
+    """Line integrals from raw images. With `align` the geometry is checked against them, for a large scan later."""
     images = raw.images()
     stack, geometry, notes = _matched(images.stack, raw.geometry)
     repaired: dict[int, int] = {}

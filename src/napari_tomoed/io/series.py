@@ -4,17 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import tifffile
 
 from ..data.lazy import Lazy
 from ..geometry.grid import Floats
 from ..parameters import checks
 
-SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg")
-_TIFF = SUFFIXES[:2]
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffFrame, TiffPage
+
+TIFF = (".tif", ".tiff")
+SUFFIXES = (*TIFF, ".png", ".bmp", ".jpg", ".jpeg")
 FLAT = re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])")
 DARK = re.compile(r"^di\d|(?<![a-z])dark")
 _BEFORE = re.compile(r"(?<![a-z])(before|pre|start|begin|initial)(?![a-z])|^io_?0+$")
@@ -22,6 +24,7 @@ _AFTER = re.compile(r"(?<![a-z])(after|post|end|final)(?![a-z])|^io_?0*1$")
 
 
 def images_in(folder: Path) -> list[Path]:
+    """The folder's image files by name, without hidden ones."""
     return sorted(
         file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
     )
@@ -32,16 +35,18 @@ def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
     runs: dict[tuple[str, str], dict[int, Path]] = defaultdict(dict)
     for file in files:
         named = not prefix or re.fullmatch(rf"{re.escape(prefix)}[_ -]*\d+", file.stem, re.IGNORECASE)
-        if named and (match := re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())):
+        match = re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())
+        if named and match:
             runs[match[1], match[3]][int(match[2])] = file
     if not runs:
         return []
     run = max(runs.values(), key=len)
     numbers = sorted(run)
     steps = np.diff(numbers)
-    if len(steps) and (gaps := np.flatnonzero(steps > steps.min())).size:
-        before, after = (run[numbers[gaps[0] + side]].name for side in (0, 1))
-        raise ValueError(f"image number {numbers[gaps[0]] + steps.min()} is missing between {before} and {after}")
+    if len(steps) and steps.max() > steps.min():
+        gap = np.argmax(steps > steps.min())
+        before, after = run[numbers[gap]].name, run[numbers[gap + 1]].name
+        raise ValueError(f"image number {numbers[gap] + steps.min()} is missing between {before} and {after}")
     return [run[number] for number in numbers]
 
 
@@ -62,25 +67,29 @@ def projections_near(file: Path, prefix: str | None, views: int, subfolder: str 
     below = sorted(entry for entry in file.parent.iterdir() if entry.is_dir())
     folders = sorted([file.parent, *below], key=lambda folder: folder.name.lower() != subfolder.lower())
     for folder in folders if prefix else []:
-        if found := numbered(images_in(folder), prefix):
+        found = numbered(images_in(folder), prefix)
+        if found:
             return found
     for folder in folders:
         files = [image for image in images_in(folder) if not re.search(r"_rec\d", image.name.lower())]
-        if len(files) >= views / 2 and len(found := numbered(files)) in (views, views + 1):
+        found = numbered(files) if len(files) >= views / 2 else []
+        if len(found) in (views, views + 1):
             return found
     raise ValueError(f"its {views} images{f', named {prefix}…,' if prefix else ''} are missing from {file.parent}")
 
 
 def stacked(files: Sequence[Path]) -> Lazy:
+    """One image from each file. All must have the shape of the first."""
     shape = _read(files[0], slice(None)).shape
 
-    def read(index: int, rows: slice) -> Any:
+    def read(index: int, rows: slice) -> np.ndarray:
         return _read(files[index], rows, shape)
 
     return Lazy((len(files), *shape), read)
 
 
 def stacked_if_any(files: Sequence[Path]) -> Lazy | None:
+    """For flats and darks, of which there may be none."""
     return stacked(files) if files else None
 
 
@@ -90,9 +99,11 @@ def bits(file: Path) -> int:
     return 8 * kind.itemsize * (kind.kind in "iu")
 
 
-def _read(file: Path, rows: slice, shape: tuple[int, ...] | None = None) -> Any:
+def _read(file: Path, rows: slice, shape: tuple[int, ...] | None = None) -> np.ndarray:
     try:
-        if file.suffix.lower() in _TIFF:
+        if file.suffix.lower() in TIFF:
+            import tifffile
+
             with tifffile.TiffFile(file) as opened:
                 image = page_rows(opened, opened.pages.first)
         else:
@@ -107,11 +118,10 @@ def _read(file: Path, rows: slice, shape: tuple[int, ...] | None = None) -> Any:
         raise ValueError(f"cannot read image {file}: {error}") from error
 
 
-def page_rows(file: tifffile.TiffFile, page: Any) -> Any:
+def page_rows(file: "TiffFile", page: "TiffPage | TiffFrame") -> np.ndarray:
     """A page as an array; mapped, if it is not compressed, so that slicing reads only some rows."""
     checks.require_memory(page.nbytes, f"an image of shape {page.shape}")
-    if not page.is_memmappable:
+    if not page.is_memmappable or page.dtype is None:
         return page.asarray()
-    return np.memmap(
-        file.filehandle.path, page.dtype.newbyteorder(file.byteorder), "r", page.dataoffsets[0], page.shape
-    )
+    kind = page.dtype.newbyteorder(file.byteorder)
+    return np.memmap(file.filehandle.path, kind, "r", page.dataoffsets[0], page.shape)

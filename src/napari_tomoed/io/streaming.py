@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
@@ -18,11 +18,13 @@ from ..parameters.options import Option
 from ..progress import Steps, stages, stepwise
 from ..reconstruction.api import reconstruct
 from ..reconstruction.recipe import tidy_inputs
-from . import ome_zarr
+from ..reconstruction.results import Reconstruction
+from .volumes import ome_zarr
 from .writing import check_suffix, replacing
 
 if TYPE_CHECKING:
-    from ..reconstruction.results import Reconstruction
+    from distributed import Client
+    from zarr import Array
 
 _MEMORY = 2.0  # GiB
 _COPIES = 9  # of a slab: the sum, its increment packed and unpacked, filtered images, the encoder's, and heap slack
@@ -40,7 +42,7 @@ def reconstruct_to(
         float, Option("Memory (GiB)", "For FDK into a .zarr store, which works slab by slab within this")
     ] = _MEMORY,
     filter: choices.Filter = "ramp",
-    client: Any = None,
+    client: "Client | None" = None,
     overwrite: bool = False,
     backend: choices.Backend = "auto",
 ) -> Steps[Volume]:
@@ -58,24 +60,16 @@ def streamed(
     grid: Grid | None = None,
     memory: float = _MEMORY,
     filter: choices.FilterName = "ramp",
-    client: Any = None,
+    client: "Client | None" = None,
     overwrite: bool = False,
     backend: choices.BackendName = "auto",
-) -> Steps["Reconstruction"]:
+) -> Steps[Reconstruction]:
     """`reconstruct_to`, with the residual of the slab that the central rays cross."""
     scan, grid, _ = tidy_inputs(scan, grid, None)
-    check_suffix(path := Path(path).expanduser().resolve(), "a streamed reconstruction", ".zarr")
+    path = Path(path).expanduser().resolve()
+    check_suffix(path, "a streamed reconstruction", ".zarr")
     scan.geometry.vectors().shadow(grid)  # refuses a volume that holds the source or misses the beam
-    budget = checks.number("memory", memory, positive=True) * checks.GIB
-    per_slice = 4 * _COPIES * math.prod(grid.shape[1:])
-    fixed = _FIXED + _PER_COLUMN * len(scan.data) * scan.geometry.detector_shape[1]
-    thickness = int((budget - fixed) // per_slice) // ome_zarr.SLAB * ome_zarr.SLAB
-    if thickness < 1:
-        least = (fixed + ome_zarr.SLAB * per_slice) / checks.GIB
-        raise ValueError(
-            f"memory must be at least {least + 0.005:.2f} GiB for slices of {grid.shape[1:]}; or bin the scan"
-        )
-    slabs = [slice(first, min(first + thickness, grid.shape[0])) for first in range(0, grid.shape[0], thickness)]
+    slabs = _slabs(scan, grid, memory)
     central = min(slabs, key=lambda slab: abs(grid.cropped(slab).offset[0] - scan.geometry.beam_height))
     slabs.remove(central)
     stage = stages(central=1, others=len(slabs))
@@ -92,11 +86,29 @@ def streamed(
     return replace(first, volume=as_volume(ome_zarr.read(path), load=False))
 
 
-def _slab(scan: Scan, grid: Grid, slices: slice, window: str, backend: str, array: Any) -> Steps[None]:
+def _slabs(scan: Scan, grid: Grid, memory: float) -> list[slice]:
+    """Ranges of slices, each of as many whole chunks as `memory` GiB allow."""
+    budget = checks.number("memory", memory, positive=True) * checks.GIB
+    per_slice = 4 * _COPIES * math.prod(grid.shape[1:])
+    fixed = _FIXED + _PER_COLUMN * len(scan.data) * scan.geometry.detector_shape[1]
+    thickness = int((budget - fixed) // per_slice) // ome_zarr.SLAB * ome_zarr.SLAB
+    if thickness < 1:
+        least = (fixed + ome_zarr.SLAB * per_slice) / checks.GIB
+        raise ValueError(
+            f"memory must be at least {least + 0.005:.2f} GiB for slices of {grid.shape[1:]}; or bin the scan"
+        )
+    return [slice(first, min(first + thickness, grid.shape[0])) for first in range(0, grid.shape[0], thickness)]
+
+
+def _slab(
+    scan: Scan, grid: Grid, slices: slice, window: choices.FilterName, backend: choices.BackendName, array: "Array"
+) -> Steps[None]:
     from ..projection import backends
     from ..reconstruction.fdk.feldkamp import fdk
 
     slab = grid.cropped(slices)
-    array[slices] = (
-        (yield from fdk(scan, slab, window, backends.choose(backend))).data if scan.geometry.vectors().sees(slab) else 0
-    )
+    if scan.geometry.vectors().sees(slab):
+        volume = yield from fdk(scan, slab, window, backends.choose(backend))
+        array[slices] = volume.data
+    else:
+        array[slices] = 0

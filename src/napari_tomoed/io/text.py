@@ -4,14 +4,15 @@ import math
 import re
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from ..geometry import MAX_VIEWS
 
 MAX_BYTES = 2**26
 
 
 def read_text(path: Path) -> str:
+    """In whichever of UTF-8, UTF-16 and Latin-1 fits."""
+    from charset_normalizer import from_bytes
+
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path.name} is larger than the {MAX_BYTES >> 20} MiB allowed for a text file")
     return str(from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "latin_1"]).best() or "")
@@ -36,32 +37,44 @@ class Settings:
         for path in paths:
             section = ""
             for line in read_text(path).splitlines():
-                if heading := re.match(r"\s*\[(.*)\]", line):
+                heading = re.match(r"\s*\[(.*)\]", line)
+                parts = re.split("[=:]", line, maxsplit=1)
+                if heading:
                     section = heading[1]
-                elif len(parts := re.split("[=:]", line, maxsplit=1)) == 2:
+                elif len(parts) == 2:
                     for key in (f"{section}/{parts[0]}", parts[0]):
                         self._values.setdefault(_plain(key), parts[1].strip().strip('"').strip())
 
     def text(self, *keys: str) -> str:
         """The value of the first of `keys` that has one."""
-        return next((value for key in keys if (value := self._values.get(_plain(key)))), "")
+        values = (self._values.get(_plain(key)) for key in keys)
+        return next(filter(None, values), "")
 
     def number(self, *keys: str, default: float | None = None) -> float:
-        if not (value := self.text(*keys)):
+        """That value as a finite number, with a decimal point or comma. Without a `default` it must be there."""
+        value = self.text(*keys)
+        if not value:
             if default is None:
-                raise ValueError(f"it lacks {keys[0].split('/')[-1]}")
+                raise ValueError(f"it lacks {_name(keys[0])}")
             return default
         try:
-            if math.isfinite(result := float(value.replace(",", "."))):
-                return result
+            number = float(value.replace(",", "."))
         except ValueError:
-            pass
-        raise ValueError(f"{keys[0].split('/')[-1]} is {value[:40]!r}, which is not a number")
+            number = math.nan
+        if not math.isfinite(number):
+            raise ValueError(f"{_name(keys[0])} is {value[:40]!r}, which is not a number")
+        return number
 
     def count(self, *keys: str) -> int:
-        if not (1 <= (value := self.number(*keys)) <= MAX_VIEWS and value == int(value)):
-            raise ValueError(f"{keys[0].split('/')[-1]} must be a whole number from 1 to {MAX_VIEWS}, and is {value:g}")
+        """That value as a number of views or pixels."""
+        value = self.number(*keys)
+        if not (1 <= value <= MAX_VIEWS and value == int(value)):
+            raise ValueError(f"{_name(keys[0])} must be a whole number from 1 to {MAX_VIEWS}, and is {value:g}")
         return int(value)
+
+
+def _name(key: str) -> str:
+    return key.split("/")[-1]
 
 
 def _plain(key: str) -> str:

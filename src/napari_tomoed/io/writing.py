@@ -7,33 +7,38 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from ..data import as_scan, as_volume, is_scan
+from ..data import ScanLike, VolumeLike, as_scan, as_volume, is_scan
 from ..data.layers import shown_design
+from ..design.results import Design
 from ..progress import Steps, stepwise
+from . import designs
+from .volumes import ome_zarr, tiff
 
 
 class ExistsError(FileExistsError, ValueError):
-    pass
+    """Something is in the way of a file that was to be written."""
 
 
 @stepwise
-def write(result: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> Steps[Path]:
+def write(
+    result: VolumeLike | ScanLike | Design, path: str | os.PathLike[str], *, overwrite: bool = False
+) -> Steps[Path]:
     """Save a volume or scan as `.zarr` or `.tif`, or a design as `.json` or `.csv`. Results and layers count too."""
-    from . import designs, ome_zarr, tiff
-
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
-    if hasattr(result := shown_design(result), "indices"):
+    design = shown_design(result)
+    if isinstance(design, Design):
         check_suffix(path, "a design", ".json", ".csv")
+        text = designs.as_json(design) if suffix == ".json" else designs.as_csv(design)
         with replacing(path, overwrite) as temporary:
-            temporary.write_text((designs.as_json if suffix == ".json" else designs.as_csv)(result), "utf-8")
+            temporary.write_text(text, "utf-8")
         return path
     data = as_scan(result).settled() if is_scan(result) else as_volume(result, "result", load=False)
     check_suffix(path, "a volume or scan", ".zarr", ".tif", ".tiff")
     with replacing(path, overwrite) as temporary:
-        yield from (ome_zarr if suffix == ".zarr" else tiff).write(data, temporary)
+        writer = ome_zarr.write if suffix == ".zarr" else tiff.write
+        yield from writer(data, temporary)
     return path
 
 
@@ -44,18 +49,18 @@ def unused_name(path: Path) -> Path:
 
 
 def check_suffix(path: Path, what: str, *suffixes: str) -> None:
+    """Refuse a name with none of the `suffixes` under which `what` is saved."""
     if path.suffix.lower() not in suffixes:
         raise ValueError(f"cannot write {path}: {what} is saved as {' or '.join(suffixes)}")
 
 
 def check_target(path: Path, overwrite: bool) -> None:
-    from .ome_zarr import is_store
-
+    """Refuse a name that has no folder, or that is taken by something which may not be replaced."""
     if not path.parent.is_dir():
         raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
     if path.exists() and not overwrite:
         raise ExistsError(f"{path} exists already: choose another name, or ask to overwrite it")
-    if path.is_dir() and not (is_store(path) and path.suffix.lower() == ".zarr"):
+    if path.is_dir() and not (ome_zarr.is_store(path) and path.suffix.lower() == ".zarr"):
         raise ExistsError(f"{path} is a folder that is not a Zarr store, so it will not be replaced")
 
 

@@ -1,35 +1,41 @@
 """OME-Zarr. We write version 0.5, with our record among the group's attributes, and read 0.4 too."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..data import Scan, Volume
-from ..data.lazy import EAGER_IF_PACKED, Lazy
-from ..parameters.units import NO_SPACING, millimetres
-from ..progress import Progress, Steps
-from . import records
+from ...data import Scan, Volume
+from ...data.lazy import EAGER_IF_PACKED, Lazy
+from ...parameters.units import NO_SPACING, millimetres
+from ...progress import Progress, Steps
+from .. import records
+
+if TYPE_CHECKING:
+    from zarr import Array
 
 SLAB = 8  # slices to a chunk
 
 
 def is_store(path: Path) -> bool:
+    """Whether `path` is a Zarr folder, of version 2 or 3."""
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup"))
 
 
 def recognises(path: Path) -> bool:
+    """Whether the store is ours, or has three axes longer than one."""
     attributes, array, _ = _open(path)
     return sum(length > 1 for length in array.shape) == 3 or records.KEY in attributes
 
 
 def read(path: Path) -> Volume | Scan:
+    """What we stored, or else the finest level as a volume."""
     attributes, array, scales = _open(path)
     if any(length > 1 for length in array.shape[:-3]) or array.ndim < 3:
         raise ValueError(f"it should hold one volume, and has shape {array.shape}")
-    leading = (0,) * (array.ndim - 3)
-    values: Any = Lazy(array.shape[-3:], lambda index, rows: array[(*leading, index, rows)])
-    values = array[leading] if values.size <= EAGER_IF_PACKED else values
+    leading: tuple[int | slice, ...] = (0,) * (array.ndim - 3)
+    lazy = Lazy(array.shape[-3:], lambda index, rows: np.asarray(array[(*leading, index, rows)]))
+    values = np.asarray(array[leading]) if lazy.size <= EAGER_IF_PACKED else lazy
     if records.KEY in attributes:
         if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
             raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")
@@ -44,19 +50,20 @@ def read(path: Path) -> Volume | Scan:
     if [axis["name"].lower() for axis in axes] != list("zyx"):
         raise ValueError(f"its last axes should be z, y, x, and are {[axis['name'] for axis in axes]}")
     units = [millimetres(axis.get("unit", "")) for axis in axes]
-    return (
-        Volume(values, sides * np.array(units)) if all(units) else Volume(values, sides / sides.min()).noted(NO_SPACING)
-    )
+    if all(units):
+        return Volume(values, sides * np.array(units))
+    return Volume(values, sides / sides.min()).noted(NO_SPACING)
 
 
 def write(data: Volume | Scan, path: Path) -> Steps[None]:
+    """Make a new store at `path`."""
     array = create(data, path)
     for first in range(0, len(data.data), array.chunks[0]):
         yield Progress("Writing", first / len(data.data))
         array[first : first + array.chunks[0]] = data.data[first : first + array.chunks[0]]
 
 
-def create(data: Volume | Scan, path: Path) -> Any:
+def create(data: Volume | Scan, path: Path) -> "Array":
     """The store for `data`, with its values still to be filled in."""
     import zarr
 
@@ -79,10 +86,14 @@ def create(data: Volume | Scan, path: Path) -> Any:
     )
 
 
-def _open(path: Path) -> tuple[dict[str, Any], Any, dict[str, Any]]:
+def _open(path: Path) -> tuple[dict[str, Any], "Array", dict[str, Any]]:
+    """The group's attributes, its finest level, and the description of its levels. The first and last are JSON."""
     import zarr
 
     group = zarr.open_group(path, mode="r")
-    attributes: Any = dict(group.attrs)
+    attributes: dict[str, Any] = dict(group.attrs)
     scales = attributes.get("ome", attributes)["multiscales"][0]
-    return attributes, group[scales["datasets"][0]["path"]], scales
+    finest = group[scales["datasets"][0]["path"]]
+    if not isinstance(finest, zarr.Array):
+        raise ValueError("its finest level is not an array")
+    return attributes, finest, scales

@@ -3,22 +3,24 @@
 import re
 from pathlib import Path
 
-import mrcfile
 import numpy as np
 
-from ..data import Volume
-from ..data.lazy import Lazy
-from ..geometry import ParallelBeam
-from ..parameters.units import NO_SPACING
-from .angle_lists import read_angles
-from .raw import UNSTATED, Images, Raw
-from .text import beside
+from ...data import Volume
+from ...data.lazy import Lazy
+from ...geometry import ParallelBeam
+from ...parameters.units import NO_SPACING
+from ..angle_lists import read_angles
+from ..raw import UNSTATED, Images, Raw
+from ..text import beside
 
 TILT_SUFFIXES = (".tlt", ".rawtlt")
 _ANGSTROM = 1e-7
 
 
 def recognises(path: Path) -> bool:
+    """Whether the file lists tilts or has a valid header."""
+    import mrcfile
+
     if path.suffix.lower() in TILT_SUFFIXES:
         return True
     with mrcfile.open(path, header_only=True):
@@ -26,6 +28,9 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Raw | Volume:
+    """A tilt series, from either of its two files, or else a volume."""
+    import mrcfile
+
     stem = re.escape(path.stem)
     tilts = beside(path, rf"{stem}\.tlt", rf"{stem}\.rawtlt")
     if path.suffix.lower() in TILT_SUFFIXES:

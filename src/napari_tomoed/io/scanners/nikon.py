@@ -6,19 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import ConeBeam
-from ..geometry.grid import Floats
-from . import series
-from .angle_lists import read_angles
-from .raw import Images, Raw
-from .text import Settings, beside, read_text
+from ...geometry import ConeBeam
+from ...geometry.grid import Floats
+from .. import series
+from ..angle_lists import read_angles
+from ..raw import Images, Raw
+from ..text import Settings, beside, read_text
 
 
 def recognises(path: Path) -> bool:
+    """Nothing else has this suffix."""
     return True
 
 
 def read(path: Path) -> Raw:
+    """The stated cone beam, with the images beside the file or in a folder there."""
     settings = Settings(path)
     views = settings.count("Projections")
     rows, columns = (settings.count(f"DetectorPixels{axis}") for axis in "YX")

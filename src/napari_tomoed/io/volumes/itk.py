@@ -2,24 +2,30 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data import Volume
-from ..parameters import checks
+from ...data import Volume
+from ...parameters import checks
+
+if TYPE_CHECKING:
+    from SimpleITK import ImageFileReader
 
 
 def is_dicom(path: Path) -> bool:
+    """By its content, since DICOM files often have no suffix."""
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
 
 
 def recognises(path: Path) -> bool:
+    """Whether the file is DICOM, or else has three dimensions."""
     return is_dicom(path) or read_header(path).GetDimension() == 3
 
 
 def read(path: Path) -> Volume:
+    """The volume. One DICOM slice stands for its whole series."""
     import SimpleITK as sitk
 
     header = read_header(path)
@@ -38,7 +44,7 @@ def read(path: Path) -> Volume:
     return volume.noted("its axes are left-handed, so x was reversed") if mirrored else volume
 
 
-def _series(path: Path, header: Any) -> list[str]:
+def _series(path: Path, header: "ImageFileReader") -> list[str]:
     """All slices of the series that `path` belongs to, in order of position."""
     import SimpleITK as sitk
 
@@ -54,7 +60,8 @@ def _series(path: Path, header: Any) -> list[str]:
     return files
 
 
-def read_header(path: Path) -> Any:
+def read_header(path: Path) -> "ImageFileReader":
+    """A reader that knows the file's size and spacing, and has not yet read its values."""
     import SimpleITK as sitk
 
     reader = sitk.ImageFileReader()

@@ -5,22 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import ConeBeam
-from ..geometry.grid import Floats
-from . import series
-from .raw import Images, Raw
-from .text import Settings, beside
+from ...geometry import ConeBeam
+from ...geometry.grid import Floats
+from .. import series
+from ..raw import Images, Raw
+from ..text import Settings, beside
 
 _FILES = (r"data settings xre\.txt", r"acquisition settings xre\.txt", r"scan settings\.txt")
 _VIEW_COUNT = ("number projections", "total projections", "# projections", "Nr. of frames")
 
 
 def recognises(path: Path) -> bool:
+    """Whether the file is named as one of the settings files."""
     return any(re.fullmatch(pattern, path.name.lower()) for pattern in _FILES)
 
 
 def read(path: Path) -> Raw:
-    settings = Settings(*(file for pattern in _FILES if (file := beside(path, pattern))))
+    """The scan that all the settings files of the folder describe together."""
+    settings = Settings(*filter(None, (beside(path, pattern) for pattern in _FILES)))
     everything = series.images_in(path.parent)
     files = series.numbered(everything, settings.text("File base name") or "scan_")
     stated = int(settings.number(*_VIEW_COUNT, default=0))

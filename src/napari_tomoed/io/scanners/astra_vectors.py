@@ -5,18 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.lazy import Lazy
-from ..geometry.trajectory import from_vectors
-from .importing import images_in_folder
-from .raw import UNSTATED, Images, Raw
-from .text import beside, read_text
+from ...data.lazy import Lazy
+from ...geometry.trajectory import from_vectors
+from ..images import images_in_folder
+from ..raw import UNSTATED, Images, Raw
+from ..text import beside, read_text
 
 
 def recognises(path: Path) -> bool:
+    """Nothing else has this suffix."""
     return True
 
 
 def read(path: Path) -> Raw:
+    """The table's rays, with the numbered images of its folder."""
     table = np.loadtxt(read_text(path).replace(",", " ").splitlines(), ndmin=2)
     if table.shape[1] != 12:
         raise ValueError(f"each line should hold 12 numbers, and holds {table.shape[1]}")

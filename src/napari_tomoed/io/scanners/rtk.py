@@ -2,29 +2,33 @@
 
 import re
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 
-from ..data.lazy import EAGER_IF_PACKED, Lazy
-from ..geometry.trajectory import from_vectors
-from .itk_volumes import read_header
-from .raw import UNSTATED, Images, Raw
-from .text import read_text
+from ...data.lazy import EAGER_IF_PACKED, Lazy
+from ...geometry.trajectory import from_vectors
+from ..raw import UNSTATED, Images, Raw
+from ..text import read_text
+from ..volumes.itk import read_header
 
 _IMAGES = r".*\.(mha|mhd|nrrd|nii|nii\.gz)"
 
 
 def recognises(path: Path) -> bool:
+    """Whether the XML is RTK's."""
     return "<RTKThreeDCircularGeometry" in read_text(path)[:1000]
 
 
 def read(path: Path) -> Raw:
+    """The rays of each view. The detector's shape and pitch come from the image file, if there is one."""
+    from xml.etree import ElementTree
+
     import SimpleITK as sitk
     from scipy.spatial.transform import Rotation
 
     root = ElementTree.fromstring(read_text(path).strip())
-    if not (views := root.findall("Projection")):
+    views = root.findall("Projection")
+    if not views:
         raise ValueError("it lists no Projection")
 
     def each(name: str) -> np.ndarray:

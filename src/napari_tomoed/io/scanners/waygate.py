@@ -4,17 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import ConeBeam
-from . import series
-from .raw import Images, Raw
-from .text import Settings
+from ...geometry import ConeBeam
+from .. import series
+from ..raw import Images, Raw
+from ..text import Settings
 
 
 def recognises(path: Path) -> bool:
+    """Nothing else has this suffix."""
     return True
 
 
 def read(path: Path) -> Raw:
+    """The stated cone beam, with the images that are named after the file."""
     settings = Settings(path)
     near, far = settings.number("Geometry/FOD"), settings.number("Geometry/FDD")
     voxel, views = settings.number("Geometry/VoxelSizeX"), settings.count("CT/NumberImages")

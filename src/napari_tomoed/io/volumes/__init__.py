@@ -1,0 +1,1 @@
+"""Formats that hold a stack of slices and its spacing."""
