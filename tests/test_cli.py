@@ -7,7 +7,7 @@ import pytest
 from truth import error
 
 import napari_tomoed as ted
-from napari_tomoed.cli import commands as cli
+from napari_tomoed import cli
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_errors_are_one_line(tomoed, line, cause):
 
 
 def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(tomoed, tmp_path, monkeypatch, finned, cone):
-    monkeypatch.setattr(cli, "_has_window", lambda: False)
+    monkeypatch.setattr("napari_tomoed.cli.demo._has_window", lambda: False)
     monkeypatch.setattr("napari_tomoed.cli.demo.cooling_device", lambda: ted.Volume(finned.data[3:4]))
     monkeypatch.setattr("napari_tomoed.cli.demo.SCANNER", cone(11, detector_shape=(1, 64)))
     (tmp_path / "tomoed-demo.png").write_text("mine")

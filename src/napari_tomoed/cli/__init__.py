@@ -1,5 +1,5 @@
-"""The `tomoed` command."""
+"""The `tomoed` command. Each of its commands is a module, registered in `app.py`."""
 
-from .commands import main
+from .app import main
 
 __all__ = ["main"]

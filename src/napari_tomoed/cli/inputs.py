@@ -2,38 +2,63 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated
+
+import typer
 
 import napari_tomoed as ted
 
-from .options import given_for
+from ..data import Mesh, Scan, Volume
+from ..geometry import Geometry
+from ..geometry.grid import Grid
+from ..io.reading import read_any
+from ..simulation.noise import Noise
+from .options import Given, given_for
+
+GeometryFile = Annotated[
+    Path | None, typer.Option("--geometry", help="A scanner's file, a saved scan or a design to take the scanner from")
+]
+AngleFile = Annotated[Path | None, typer.Option("--angles", help="A list of angles in degrees, such as a design's CSV")]
+SCANNING = (
+    ted.voxelize,
+    ted.scanner_for,
+    ted.ConeBeam,
+    ted.GaussianNoise,
+    ted.PoissonNoise,
+)  # whose options count here
 
 
-def part_from(path: Path, given: dict[str, Any]) -> Any:
-    from ..data import Mesh, Volume
-    from ..io.reading import read_any
-
+def part_from(path: Path, given: Given) -> Volume | Scan:
+    """A mesh or a volume with the voxel size and attenuation that were given, or a scan as it is."""
     found, settings = read_any(path, **given_for(ted.read, given)), given_for(ted.voxelize, given)
     if isinstance(found, Mesh):
         return ted.voxelize(found, **settings)
     if isinstance(found, Volume):
-        resized = ted.Volume(found.data, settings.get("voxel_size", found.grid.voxel_size), found.grid.offset)
+        resized = Volume(found.data, settings.get("voxel_size", found.grid.voxel_size), found.grid.offset)
         return ted.with_attenuation(resized.noted(*found.notes), settings.get("attenuation"))
+    if not isinstance(found, Scan):
+        raise ValueError(f"{path} holds a design, and a part is needed")
     return found
 
 
-def scanner_from(grid: Any, file: Path | None, angles: Path | None, given: dict[str, Any]) -> Any:
-    changes = given_for(ted.ConeBeam, given) | ({"angles": ted.read_angles(angles)} if angles else {})
+def scanner_from(grid: Grid, file: Path | None, angles: Path | None, given: Given) -> Geometry:
+    """The scanner in `file`, or else one that fits `grid`, with the changes that were given."""
+    changes, spread = given_for(ted.ConeBeam, given), given_for(ted.scanner_for, given)
+    if angles:
+        changes["angles"] = ted.read_angles(angles)
     if not file:
-        return ted.scanner_for(grid, **given_for(ted.scanner_for, given), **changes)
-    if spread := given_for(ted.scanner_for, given):
-        changes = {"angles": ted.scanner_for(grid, **spread).angles} | changes
+        return ted.scanner_for(grid, **spread, **changes)
+    if spread:
+        changes.setdefault("angles", ted.scanner_for(grid, **spread).angles)
     geometry = ted.read_geometry(file)
     return replace(geometry, **changes) if changes else geometry
 
 
-def noise_from(given: dict[str, Any]) -> Any:
-    kinds = [kind(**values) for kind in (ted.GaussianNoise, ted.PoissonNoise) if (values := given_for(kind, given))]
-    if len(kinds) > 1:
+def noise_from(given: Given) -> Noise:
+    """The one kind of noise whose option was given, if any."""
+    gaussian, poisson = given_for(ted.GaussianNoise, given), given_for(ted.PoissonNoise, given)
+    if gaussian and poisson:
         raise ValueError("give --snr-db or --photons, not both")
-    return kinds[0] if kinds else None
+    if gaussian:
+        return ted.GaussianNoise(**gaussian)
+    return ted.PoissonNoise(**poisson) if poisson else None

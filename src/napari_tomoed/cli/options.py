@@ -1,46 +1,50 @@
 """Command-line options made from the functions' own declarations."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import typer
 
 from ..parameters import options
 
+Command = Callable[..., None]
+Declarer = Callable[..., object]  # a function or dataclass with `Option`s in its signature
+Typed = str | bool | None  # an option as it was typed; None if it was not
+Given = Mapping[str, Typed]
 
-def with_options(*sources: Any, only: tuple[str, ...] = ()) -> Callable[[Any], Any]:
+
+def with_options(*sources: Declarer) -> Callable[[Command], Command]:
     """Give a command an option for each parameter declared by `sources`. They arrive in its `**given`."""
 
-    def extend(function: Any) -> Any:
-        own = [one for one in inspect.signature(function).parameters.values() if one.kind is not one.VAR_KEYWORD]
-        declared = {
-            name: one
-            for source in sources
-            for name, one in options.declared(source).items()
-            if name in (only or [name])
-        }
+    def extend(command: Command) -> Command:
+        own = [one for one in inspect.signature(command).parameters.values() if one.kind is not one.VAR_KEYWORD]
+        declared = {name: one for source in sources for name, one in options.declared(source).items()}
         added = [_parameter(name, one) for name, one in declared.items()]
-        function.__signature__ = inspect.Signature(own + added)
-        function.__annotations__ = {one.name: one.annotation for one in own + added}
-        return function
+        vars(command)["__signature__"] = inspect.Signature(own + added)
+        command.__annotations__ = {one.name: one.annotation for one in own + added}
+        return command
 
     return extend
 
 
+def given_for(source: Declarer, given: Given) -> dict[str, Any]:
+    """The options that were given and that `source` declares, parsed. `source` itself checks their types."""
+    values = {}
+    for name, declared in options.declared(source).items():
+        typed = given.get(name)
+        if typed is not None:
+            values[name] = options.parse(declared, typed) if isinstance(typed, str) else typed
+    return values
+
+
 def _parameter(name: str, declared: options.Declared) -> inspect.Parameter:
-    flag, words = f"--{name.replace('_', '-')}", options.choices_of(declared.type)
-    default = "" if name in ("snr_db", "photons") else options.unparse(declared.default)
-    text = f"{declared.option.label}. {declared.option.help}{f'  [default: {default}]' if default else ''}"
-    option = typer.Option(
-        None, flag, help=text, metavar="|".join(words) or None if declared.type is bool or words else "VALUE"
-    )
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=(bool if declared.type is bool else str) | None
-    )
-
-
-def given_for(source: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given and that `source` declares, parsed."""
-    texts = {name: (one, given[name]) for name, one in options.declared(source).items() if given.get(name) is not None}
-    return {name: options.parse(one, text) if isinstance(text, str) else text for name, (one, text) in texts.items()}
+    is_switch = declared.type is bool
+    text = f"{declared.option.label}. {declared.option.help}"
+    default = "" if name in ("snr_db", "photons") else options.unparse(declared.default)  # no noise unless asked for
+    if default:
+        text += f"  [default: {default}]"
+    metavar = None if is_switch else "|".join(options.choices_of(declared.type)) or "VALUE"
+    option = typer.Option(None, f"--{name.replace('_', '-')}", help=text, metavar=metavar)
+    kind = bool | None if is_switch else str | None
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind)

@@ -1,0 +1,28 @@
+"""`tomoed info`: what a file holds."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import napari_tomoed as ted
+
+from ..io.reading import read_any
+from .options import Typed, given_for, with_options
+
+
+@with_options(ted.read)
+def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or design")], **given: Typed) -> None:
+    """Say what a file holds. A scanner's file without its images still gives the geometry."""
+    try:
+        found = read_any(path, **given_for(ted.read, given))
+    except ValueError as error:
+        try:
+            geometry = ted.read_geometry(path)
+        except ValueError:
+            raise error from error.__cause__
+        print(f"{len(geometry.angles)} views, {geometry}\nAxis: {geometry.describe_axis()}\nGeometry only: {error}")
+        return
+    axis = [f"Axis: {found.geometry.describe_axis()}"] if isinstance(found, ted.Scan) else []
+    notes = found.notes if isinstance(found, ted.Scan | ted.Volume) else ()
+    print(found, *axis, *notes, sep="\n")
