@@ -78,6 +78,28 @@ def test_errors_are_one_line(tomoed, line, cause):
     assert len(output.splitlines()) == 1
 
 
+@pytest.mark.parametrize(
+    ("failure", "unexpected"),
+    [
+        (RuntimeError("shapes differ"), True),
+        (KeyError("shapes differ"), True),
+        (ValueError("bad input"), False),
+        (RuntimeError("CUDA out of memory"), False),
+    ],
+)
+@pytest.mark.parametrize(("line", "count"), [("info a.tif", 1), ("reconstruct a.tif b.tif -o .", 2)])
+def test_only_unexpected_errors_show_a_traceback(tomoed, monkeypatch, caplog, failure, unexpected, line, count):
+    def faulty(*arguments, **options):
+        raise failure
+
+    for module in ("io.reading", "cli.info"):
+        monkeypatch.setattr(f"napari_tomoed.{module}.read_any", faulty)
+    status, output = tomoed(line)
+    assert (status, output.count(failure.args[0]), len(output.splitlines())) == (1, count, count)
+    assert [record.name for record in caplog.records] == ["napari_tomoed"] * count * unexpected
+    assert ("in faulty" in caplog.text) == unexpected
+
+
 def test_the_demo_without_a_display_prints_its_table_and_saves_a_figure(tomoed, tmp_path, monkeypatch, finned, cone):
     monkeypatch.setattr("napari_tomoed.cli.demo._has_window", lambda: False)
     monkeypatch.setattr("napari_tomoed.cli.demo.cooling_device", lambda: ted.Volume(finned.data[3:4]))
@@ -95,6 +117,13 @@ def test_the_package_the_command_and_the_forms_import_nothing_heavy():
         "import sys, napari_tomoed.cli; print({'torch', 'numba', 'napari', 'scipy', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_opening_a_tiff_loads_no_other_formats_library(tmp_path):
+    others = {"h5py", "mrcfile", "olefile", "SimpleITK", "trimesh", "zarr", "imageio", "scipy", "torch", "numba"}
+    code = f"import sys, napari_tomoed as ted; ted.read(sys.argv[1]); print({others} & set(sys.modules))"
+    path = ted.write(np.ones((2, 3, 5)), tmp_path / "a.tif")
+    assert subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True).stdout == "set()\n"
 
 
 @pytest.mark.parametrize("method", ["tv", "fdk"])

@@ -22,6 +22,7 @@ from .bar import run
 from .options import Typed, given_for, with_options
 from .outputs import Overwrite
 
+_PICTURE = "tomoed-demo.png"
 SCANNER = ConeBeam(
     source_origin=500, source_detector=1000, detector_shape=(400, 400), pixel_size=1.7, angles=np.arange(100) * 3.6
 )
@@ -38,7 +39,9 @@ def _designed(backend: Backend = "auto") -> Steps[Comparison]:
 
 @with_options(_designed)
 def demo(
-    figure: Annotated[Path | None, typer.Option(help="Save this picture instead of opening napari")] = None,
+    figure: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Save this picture instead of opening napari")
+    ] = None,
     overwrite: Overwrite = False,
     **given: Typed,
 ) -> None:
@@ -46,19 +49,19 @@ def demo(
     from ..projection.backends import describe
     from ..report.figures import as_png
 
-    if not figure and not _has_window():
-        figure = Path("tomoed-demo.png")
-        figure = figure if overwrite else unused_name(figure)
-    if figure:
-        outputs.check(figure, overwrite, "the picture", ".png")
+    picture = outputs.file_for(figure, _PICTURE) if figure else None
+    if not picture and not _has_window():
+        picture = Path(_PICTURE) if overwrite else unused_name(Path(_PICTURE))
+    if picture:
+        outputs.check(picture, overwrite, "the picture", ".png")
     backend = given_for(_designed, given).get("backend", "auto")
     print(f"Designing on {describe(backend)}", flush=True)
     comparison = run(_designed(backend))
     print(comparison.design, comparison, sep="\n\n", flush=True)
-    if figure:
-        with replacing(figure, overwrite) as temporary:
+    if picture:
+        with replacing(outputs.with_folder(picture), overwrite) as temporary:
             temporary.write_bytes(as_png(comparison))
-        print(f"Saved {figure}")
+        print(f"Saved {picture}")
     else:
         from ..plugin.layers import open_viewer
 

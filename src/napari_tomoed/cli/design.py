@@ -7,33 +7,42 @@ import typer
 
 import napari_tomoed as ted
 
+from ..io.writing import write_design
 from . import outputs
 from .bar import run
 from .errors import require_explained
 from .inputs import SCANNING, AngleFile, GeometryFile, noise_from, part_from, scanner_from
 from .options import Typed, given_for, with_options
 from .outputs import Overwrite
+from .protection import protect
 
 
 @with_options(ted.design_angles, ted.read, *SCANNING)
 def design(
     parts: Annotated[list[Path], typer.Argument(help="Volumes, meshes or full scans to train on")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The design's .json file; its angles go beside it as .csv")
+        str,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="A .json file or a folder; the angles go beside it as .csv"
+        ),
     ],
     geometry: GeometryFile = None,
     angles: AngleFile = None,
     region: Annotated[Path | None, typer.Option(help="A volume that is non-zero where the error matters")] = None,
     report: Annotated[
-        Path | None, typer.Option(help="Also test the design against its rivals, and save this .html file")
+        str | None,
+        typer.Option(metavar="PATH", help="Also test the design against its rivals, and save this .html file"),
     ] = None,
     overwrite: Overwrite = False,
     **given: Typed,
 ) -> None:
     """Find the angles that reconstruct the parts best."""
-    table = output.with_suffix(".csv")
-    for path, suffix in [(output, ".json"), (table, ".csv"), *([(report, ".html")] if report else [])]:
-        outputs.check(path, overwrite, "this", suffix)
+    record = outputs.file_for(output, f"{outputs.stem_of(parts[0])}.json")
+    page = outputs.file_for(report, f"{record.stem}.html") if report else None
+    targets = {".json": record, ".csv": record.with_suffix(".csv")} | ({".html": page} if page else {})
+    protect([*parts, geometry, angles, region], list(targets.values()), given)
+    for suffix, target in targets.items():
+        outputs.check(target, overwrite, "this", suffix)
 
     training = [part_from(path, given) for path in parts]
     noise = noise_from(given)
@@ -45,12 +54,12 @@ def design(
     settings = given_for(ted.design_angles, given)
     found = run(ted.design_angles.steps(training, scanner, noise=noise, region=mask, **settings))
 
-    saved = [ted.write(found, path, overwrite=overwrite) for path in (output, table)]
+    saved = write_design(found, outputs.with_folder(record), overwrite=overwrite)
     print(found, *(f"Saved {path}" for path in saved), sep="\n", flush=True)
-    if report:
+    if page:
         backend = found.recipe.backend
         verdict = run(ted.verdict.steps(found, training, noise, region=mask, backend=backend))
         print(verdict)
         comparison = run(ted.compare.steps(found, training[0], noise, backend=backend))
-        print(f"Saved {ted.save_report(report, found, comparison, verdict, overwrite=overwrite)}")
-    require_explained(found.residual, output)
+        print(f"Saved {ted.save_report(outputs.with_folder(page), found, comparison, verdict, overwrite=overwrite)}")
+    require_explained(found.residual, record)

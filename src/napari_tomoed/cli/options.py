@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
 
 import typer
 
@@ -34,8 +36,16 @@ def given_for(source: Declarer, given: Given) -> dict[str, Any]:
     for name, declared in options.declared(source).items():
         typed = given.get(name)
         if typed is not None:
-            values[name] = options.parse(declared, typed) if isinstance(typed, str) else typed
+            values[name] = _parsed(declared, typed) if isinstance(typed, str) else typed
     return values
+
+
+def _parsed(declared: options.Declared, text: str) -> object:
+    """Where a file is allowed, whatever is no number names one, with its letter case and spaces."""
+    value = options.parse(declared, text)
+    if PathLike[str] in get_args(declared.type) and isinstance(value, str | tuple):
+        return Path(text).expanduser()
+    return value
 
 
 def _parameter(name: str, declared: options.Declared) -> inspect.Parameter:

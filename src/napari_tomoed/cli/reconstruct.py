@@ -17,21 +17,26 @@ from .bar import run
 from .errors import explained, require_explained, warn
 from .options import Given, Typed, given_for, with_options
 from .outputs import Overwrite
+from .protection import protect
 
 
 @with_options(ted.reconstruct, ted.read, ted.prepare, ted.reconstruct_to)
 def reconstruct(
     scans: Annotated[list[Path], typer.Argument(help="One scan, or several for a batch")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="A .zarr or .tif file; for a batch a folder, or a name with {} in it")
+        str,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="A .zarr or .tif file, a folder, or a name with {} for each scan's"
+        ),
     ],
     design: Annotated[Path | None, typer.Option(help="Use a saved design's views, method and α")] = None,
     overwrite: Overwrite = False,
     **given: Typed,
 ) -> None:
     """Reconstruct scans. In a batch, one that fails does not stop the others."""
-    saved = ted.read_design(design) if design else None
     targets = _targets(scans, output)
+    protect([*scans, design], targets, given)
+    saved = ted.read_design(design) if design else None
     failed = False
     for path, target in zip(scans, targets, strict=True):
         try:
@@ -45,10 +50,11 @@ def reconstruct(
     raise typer.Exit(1 if failed else 0)
 
 
-def _targets(scans: list[Path], output: Path) -> list[Path]:
-    pattern = str(output / "{}.ome.zarr" if output.is_dir() and output.suffix.lower() != ".zarr" else output)
-    names = [scan.absolute().name.removesuffix(scan.suffix).removesuffix(".ome") for scan in scans]
-    targets = [Path(pattern.replace("{}", name)) for name in names]
+def _targets(scans: list[Path], output: str) -> list[Path]:
+    if len(scans) > 1 and "{}" not in output and not Path(output).suffix:  # for a batch this can only be a folder
+        output = f"{Path(output)}/"
+    pattern = str(outputs.file_for(output, "{}.ome.zarr"))
+    targets = [Path(pattern.replace("{}", outputs.stem_of(scan))) for scan in scans]
     if len(set(targets)) < len(targets):
         raise ValueError(
             "several scans would go to one file: give --output a folder or a name with {}, and name the scans apart"
@@ -78,10 +84,12 @@ def _reconstructed(scan: Scan, target: Path, design: Design | None, overwrite: b
     if given["memory"] and not streams:
         raise ValueError("--memory needs --method fdk and a .zarr output")
     if streams and settings.keys() <= {"method", "filter", "backend"}:  # others are refused below
-        return run(streamed(scan, target, overwrite=overwrite, **given_for(ted.reconstruct_to, given)))
+        return run(
+            streamed(scan, outputs.with_folder(target), overwrite=overwrite, **given_for(ted.reconstruct_to, given))
+        )
     if design:
         result = run(ted.reconstruct_designed.steps(design, scan, **settings))
     else:
         result = run(ted.reconstruct.steps(scan, **settings))
-    run(ted.write.steps(result, target, overwrite=overwrite))
+    run(ted.write.steps(result, outputs.with_folder(target), overwrite=overwrite))
     return result

@@ -63,7 +63,7 @@ def images_in_folder(folder: Path) -> Images:
         raise ValueError(f"there are no numbered images in {folder}")
     flat, dark = series.stacked_if_any(flats), series.stacked_if_any(darks)
     times = series.flat_times(flats, len(views), views)
-    return Images(series.stacked(views), flat, dark, True if flats else None, times)
+    return Images(series.stacked(views), flat, dark, True if flats else None, times, views + flats + darks)
 
 
 def open_stack(name: str, source: Source) -> Lazy:

@@ -1,7 +1,8 @@
 """What a scanner's files hold, and how it becomes a scan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Images:
     dark: Field | None = None
     counts: bool | None = True  # False for line integrals; None to judge by their look
     flat_times: Floats | None = None  # of each flat, counted in views: −0.5 is just before the first
+    files: Sequence[Path] = ()  # where the images have files of their own: these, so that no output replaces one
 
 
 @dataclass(frozen=True, eq=False)

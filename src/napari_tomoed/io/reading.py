@@ -68,6 +68,20 @@ def scanner_images(path: Path) -> Images | None:
         return found.images() if isinstance(found, Raw) else None
 
 
+def files_behind(path: Path) -> list[Path]:
+    """The file that stands for `path`, and the image files that are read with it."""
+    try:
+        file = formats.file_at(path)
+        if file is None:
+            return series.numbered(series.images_in(path))
+    except ValueError:  # a folder that makes no sense, so any of its images may count
+        return series.images_in(path) if path.is_dir() else []
+    with suppress(ValueError):  # a geometry without its images
+        images = scanner_images(file)
+        return [file, *(images.files if images else ())]
+    return [file]
+
+
 def read_geometry(path: Place) -> Geometry:
     """As the scanner stated it; no images are needed. A file that gives no detector shape yields (1, 1)."""
     with _naming(path):

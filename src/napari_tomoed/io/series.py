@@ -11,6 +11,7 @@ import numpy as np
 from ..data.lazy import Lazy
 from ..geometry.grid import Floats
 from ..parameters import checks
+from .stamps import Stamp
 
 if TYPE_CHECKING:
     from tifffile import TiffFile, TiffFrame, TiffPage
@@ -81,8 +82,10 @@ def projections_near(file: Path, prefix: str | None, views: int, subfolder: str 
 def stacked(files: Sequence[Path]) -> Lazy:
     """One image from each file. All must have the shape of the first."""
     shape = _read(files[0], slice(None)).shape
+    stamps = [Stamp(file) for file in files]
 
     def read(index: int, rows: slice) -> np.ndarray:
+        stamps[index].check()
         return _read(files[index], rows, shape)
 
     return Lazy((len(files), *shape), read)

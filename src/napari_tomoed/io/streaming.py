@@ -20,7 +20,7 @@ from ..reconstruction.api import reconstruct
 from ..reconstruction.recipe import tidy_inputs
 from ..reconstruction.results import Reconstruction
 from .volumes import ome_zarr
-from .writing import check_suffix, replacing
+from .writing import ExistsError, check_suffix, replacing
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -50,7 +50,12 @@ def reconstruct_to(
 
     A slab reads only the detector rows that see it. With a Dask `client`, slabs run on its cluster,
     whose workers must see the scan's files and `path`.
+
+    `overwrite` replaces only an earlier volume of ours, since any other store may be where the scan came from.
     """
+    store = Path(path).expanduser()
+    if ome_zarr.is_store(store) and not ome_zarr.holds_our_volume(store):
+        raise ExistsError(f"{path} exists already, and may be the scan itself: choose another name, or delete it first")
     return (yield from streamed(scan, path, grid, memory, filter, client, overwrite, backend)).volume
 
 

@@ -4,15 +4,18 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..data import ScanLike, VolumeLike, as_scan, as_volume, is_scan
 from ..data.layers import shown_design
+from ..data.lazy import Lazy
 from ..design.results import Design
+from ..parameters import checks
 from ..progress import Steps, stepwise
 from . import designs
+from .text import read_text
 from .volumes import ome_zarr, tiff
 
 
@@ -36,10 +39,31 @@ def write(
         return path
     data = as_scan(result).settled() if is_scan(result) else as_volume(result, "result", load=False)
     check_suffix(path, "a volume or scan", ".zarr", ".tif", ".tiff")
+    replaces = path.exists()
     with replacing(path, overwrite) as temporary:
         writer = ome_zarr.write if suffix == ".zarr" else tiff.write
         yield from writer(data, temporary)
+    if replaces and isinstance(data.data, Lazy):
+        _keep_readable(data.data, path)
     return path
+
+
+def write_design(
+    design: Design, path: str | os.PathLike[str], *, overwrite: bool = False, spare_other_csv: bool = False
+) -> tuple[Path, Path]:
+    """Save a design as the `.json` at `path` and its angles as the `.csv` beside it: both, or neither.
+
+    `spare_other_csv` is for a user who agreed to replace only `path`: the `.csv` then goes only if a design wrote it.
+    """
+    record = Path(path).expanduser()
+    check_suffix(record, "a design", ".json")
+    table = record.with_suffix(".csv")
+    if spare_other_csv and table.is_file() and designs.FORMAT not in read_text(table):
+        raise ExistsError(f"{table} exists already, and holds no design's angles: choose another name")
+    with _replacing_all([record, table], overwrite) as (new_record, new_table):
+        new_record.write_text(designs.as_json(design), "utf-8")
+        new_table.write_text(designs.as_csv(design), "utf-8")
+    return record, table
 
 
 def unused_name(path: Path) -> Path:
@@ -67,21 +91,61 @@ def check_target(path: Path, overwrite: bool) -> None:
 @contextmanager
 def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
     """Yields the temporary path. A failure or a cancellation leaves whatever was at `path` as it was."""
-    check_target(path, overwrite)
+    with _replacing_all([path], overwrite) as (temporary,):
+        yield temporary
+
+
+@contextmanager
+def _replacing_all(paths: Sequence[Path], overwrite: bool) -> Iterator[list[Path]]:
+    """`replacing` for files of one folder that belong together."""
+    first = paths[0]
+    for path in paths:
+        check_target(path, overwrite)
     try:
-        folder = Path(tempfile.mkdtemp(prefix=f".{path.name}.", suffix=".partial", dir=path.parent))
-        new, old = folder / path.name, folder / "replaced"
+        folder = Path(tempfile.mkdtemp(prefix=f".{first.name}.", suffix=".partial", dir=first.parent))
         try:
-            yield new
-            check_target(path, overwrite)
-            if path.is_dir():  # a folder cannot be replaced in one step
-                path.rename(old)
-            new.replace(path)
+            yield [folder / path.name for path in paths]
+            for path in paths:
+                check_target(path, overwrite)
+            _swap_in(folder, paths)
         finally:
-            if old.exists() and not path.exists():
-                old.rename(path)
-            shutil.rmtree(folder, ignore_errors=True)
+            # An old file that could not be put back has its only copy in there.
+            if all(path.exists() or not _set_aside(folder, path).exists() for path in paths):
+                shutil.rmtree(folder, ignore_errors=True)
     except ExistsError:
         raise
     except OSError as error:
-        raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from error
+        names = " and ".join(map(str, paths))
+        raise OSError(error.errno, f"cannot write {names}: {error.strerror or error}") from error
+
+
+def _swap_in(folder: Path, paths: Sequence[Path]) -> None:
+    """Move the new files from `folder` to `paths`, or put the old ones back.
+
+    All old files leave before a new one comes, so that not even a killed process leaves old and new side by side.
+    """
+    in_one_step = len(paths) == 1 and not paths[0].is_dir()
+    leaving = [] if in_one_step else [path for path in paths if os.path.lexists(path)]
+    moves = [(path, _set_aside(folder, path)) for path in leaving] + [(folder / path.name, path) for path in paths]
+    done = []
+    try:
+        for source, target in moves:
+            source.replace(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.rename(source)
+        raise
+
+
+def _set_aside(folder: Path, path: Path) -> Path:
+    return folder / f"{path.name}.replaced"
+
+
+def _keep_readable(values: Lazy, path: Path) -> None:
+    """Values that were written over their own source are read from the new file from now on."""
+    try:
+        values.read(0, slice(0, 1))
+    except Exception:  # each source fails in its own way once it is gone
+        reader = ome_zarr.read if path.is_dir() else tiff.read
+        checks.assign(values, read=Lazy.over(reader(path.absolute()).data).read)

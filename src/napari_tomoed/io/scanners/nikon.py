@@ -44,7 +44,7 @@ def read(path: Path) -> Raw:
         folder = re.split(r"[\\/]", settings.text("InputFolderName").rstrip("\\/"))[-1]
         files = series.projections_near(path, settings.text("InputName", "Name") or path.stem, views, folder)
         white = {8: 255, 16: settings.number("WhiteLevel", default=0) or None}.get(series.bits(files[0]))
-        return Images(series.stacked(files), white)
+        return Images(series.stacked(files), white, files=files)
 
     return Raw(geometry, images)
 

@@ -39,6 +39,6 @@ def read(path: Path) -> Raw:
     def images() -> Images:
         files = series.projections_near(path, prefix, views)
         white = settings.number("Reference Intensity", default=0) if series.bits(files[0]) == 16 else 0
-        return Images(series.stacked(files), white or None)
+        return Images(series.stacked(files), white or None, files=files)
 
     return Raw(geometry, images)

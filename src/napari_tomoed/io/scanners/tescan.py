@@ -59,7 +59,8 @@ def read(path: Path) -> Raw:
             [file for file in everything if re.match(rf"{kind}_?\d*\.", file.name.lower())] for kind in ("io", "di")
         )
         times = _flat_times(settings, flats, len(files))
-        return Images(series.stacked(files), series.stacked_if_any(flats), series.stacked_if_any(darks), True, times)
+        flat, dark = series.stacked_if_any(flats), series.stacked_if_any(darks)
+        return Images(series.stacked(files), flat, dark, True, times, files + flats + darks)
 
     return Raw(geometry, images)
 

@@ -32,6 +32,6 @@ def read(path: Path) -> Raw:
     def images() -> Images:
         files = series.projections_near(path, path.stem, views)
         air = settings.number("Image/FreeRay", default=0) if series.bits(files[0]) == 16 else 0
-        return Images(series.stacked(files), air or None)
+        return Images(series.stacked(files), air or None, files=files)
 
     return Raw(geometry, images)

@@ -1,5 +1,6 @@
 """OME-Zarr. We write version 0.5, with our record among the group's attributes, and read 0.4 too."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from ...data.lazy import EAGER_IF_PACKED, Lazy
 from ...parameters.units import NO_SPACING, millimetres
 from ...progress import Progress, Steps
 from .. import records
+from ..stamps import watched
 
 if TYPE_CHECKING:
     from zarr import Array
@@ -19,7 +21,15 @@ SLAB = 8  # slices to a chunk
 
 def is_store(path: Path) -> bool:
     """Whether `path` is a Zarr folder, of version 2 or 3."""
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup"))
+    return _marker(path) is not None
+
+
+def holds_our_volume(path: Path) -> bool:
+    """Whether we wrote this store, and for a volume."""
+    with suppress(Exception):  # Zarr fails in many ways on what is not such a store
+        attributes, _, _ = _open(path)
+        return "geometry" not in attributes[records.KEY]
+    return False
 
 
 def recognises(path: Path) -> bool:
@@ -35,7 +45,7 @@ def read(path: Path) -> Volume | Scan:
         raise ValueError(f"it should hold one volume, and has shape {array.shape}")
     leading: tuple[int | slice, ...] = (0,) * (array.ndim - 3)
     lazy = Lazy(array.shape[-3:], lambda index, rows: np.asarray(array[(*leading, index, rows)]))
-    values = np.asarray(array[leading]) if lazy.size <= EAGER_IF_PACKED else lazy
+    values = np.asarray(array[leading]) if lazy.size <= EAGER_IF_PACKED else watched(lazy, _marker(path) or path)
     if records.KEY in attributes:
         if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
             raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")
@@ -84,6 +94,11 @@ def create(data: Volume | Scan, path: Path) -> "Array":
         dimension_names=tuple("zyx"),
         config={"write_empty_chunks": True},
     )
+
+
+def _marker(path: Path) -> Path | None:
+    """The file that makes a folder a store."""
+    return next((file for file in (path / "zarr.json", path / ".zgroup") if file.is_file()), None)
 
 
 def _open(path: Path) -> tuple[dict[str, Any], "Array", dict[str, Any]]:

@@ -13,6 +13,7 @@ from ...parameters.units import NO_SPACING, millimetres
 from ...progress import Progress, Steps
 from .. import records
 from ..series import page_rows
+from ..stamps import watched
 
 if TYPE_CHECKING:
     from tifffile import TiffFile
@@ -71,7 +72,7 @@ def write(data: Volume | Scan, path: Path) -> Steps[None]:
             file.write(np.ascontiguousarray(data.data[index], np.float32).tobytes())
 
 
-def _open(path: Path | str) -> "TiffFile":
+def _open(path: Path) -> "TiffFile":
     import tifffile
 
     return tifffile.TiffFile(path)
@@ -79,7 +80,7 @@ def _open(path: Path | str) -> "TiffFile":
 
 def _stack_of(file: "TiffFile") -> Lazy | np.ndarray:
     """An array, or for a large file a lazy one."""
-    shape, path, first = _shape(file), file.filehandle.path, file.series[0]
+    shape, path, first = _shape(file), Path(file.filehandle.path), file.series[0]
     if len(shape) != 3 or (first.axes[-1] == "S" and first.shape[-1] <= 4):
         raise ValueError(f"it should hold a stack of grey slices, and has shape {shape}")
     promised = max((file.imagej_metadata or {}).get("images", 0), (_pixels(file) or {}).get("SizeZ", 0))
@@ -88,7 +89,7 @@ def _stack_of(file: "TiffFile") -> Lazy | np.ndarray:
         raise ValueError(f"it is cut short: its header promises {max(promised, shape[0])} slices")
     if first.dataoffset and first.size == np.prod(shape):
         kind, start = first.dtype.newbyteorder(file.byteorder), first.dataoffset
-        return Lazy.reopening(lambda: np.memmap(path, kind, "r", start, shape)).loaded_if_small()
+        return watched(Lazy.reopening(lambda: np.memmap(path, kind, "r", start, shape)), path).loaded_if_small()
     if first.size == np.prod(shape) <= EAGER_IF_PACKED:
         return first.asarray().reshape(shape)
     checks.require_memory(first.keyframe.nbytes, f"a slice of shape {shape[1:]}")
@@ -97,7 +98,7 @@ def _stack_of(file: "TiffFile") -> Lazy | np.ndarray:
         with _open(path) as again:
             return np.array(page_rows(again, again.pages[index])[rows])
 
-    return Lazy(shape, read_page).loaded_if_small()
+    return watched(Lazy(shape, read_page), path).loaded_if_small()
 
 
 def _is_paged(file: "TiffFile") -> bool:
