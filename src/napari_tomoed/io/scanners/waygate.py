@@ -4,17 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import ConeBeam
-from . import series
-from .raw import Images, Raw
-from .text import Settings
+from ...geometry import ConeBeam
+from .. import series
+from ..raw import Images, Raw
+from ..text import Settings
 
 
 def recognises(path: Path) -> bool:
+    """Nothing else has this suffix."""
     return True
 
 
 def read(path: Path) -> Raw:
+    """The stated cone beam, with the images that are named after the file."""
     settings = Settings(path)
     near, far = settings.number("Geometry/FOD"), settings.number("Geometry/FDD")
     voxel, views = settings.number("Geometry/VoxelSizeX"), settings.count("CT/NumberImages")
@@ -30,6 +32,6 @@ def read(path: Path) -> Raw:
     def images() -> Images:
         files = series.projections_near(path, path.stem, views)
         air = settings.number("Image/FreeRay", default=0) if series.bits(files[0]) == 16 else 0
-        return Images(series.stacked(files), air or None)
+        return Images(series.stacked(files), air or None, files=files)
 
     return Raw(geometry, images)

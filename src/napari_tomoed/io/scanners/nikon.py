@@ -6,19 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from ..geometry import ConeBeam
-from ..geometry.grid import Floats
-from . import series
-from .angle_lists import read_angles
-from .raw import Images, Raw
-from .text import Settings, beside, read_text
+from ...geometry import ConeBeam
+from ...geometry.grid import Floats
+from .. import series
+from ..angle_lists import read_angles
+from ..raw import Images, Raw
+from ..text import Settings, beside, read_text
 
 
 def recognises(path: Path) -> bool:
+    """Nothing else has this suffix."""
     return True
 
 
 def read(path: Path) -> Raw:
+    """The stated cone beam, with the images beside the file or in a folder there."""
     settings = Settings(path)
     views = settings.count("Projections")
     rows, columns = (settings.count(f"DetectorPixels{axis}") for axis in "YX")
@@ -42,7 +44,7 @@ def read(path: Path) -> Raw:
         folder = re.split(r"[\\/]", settings.text("InputFolderName").rstrip("\\/"))[-1]
         files = series.projections_near(path, settings.text("InputName", "Name") or path.stem, views, folder)
         white = {8: 255, 16: settings.number("WhiteLevel", default=0) or None}.get(series.bits(files[0]))
-        return Images(series.stacked(files), white)
+        return Images(series.stacked(files), white, files=files)
 
     return Raw(geometry, images)
 
