@@ -245,7 +245,7 @@ def test_a_geometry_put_into_a_layer_counts_as_stated(small):
 
 
 def test_the_widget_shows_the_finding_and_goes_on_keeping(make_napari_viewer, qtbot, small):
-    from napari_tomoed.plugin.prepare_panel import PreparePanel
+    from napari_tomoed.plugin.widgets.prepare import PreparePanel
 
     viewer = make_napari_viewer()
     (first,) = ted.show(small, viewer)

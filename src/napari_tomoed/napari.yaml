@@ -5,34 +5,34 @@ contributions:
   commands:
     - id: napari-tomoed.simulate
       title: Simulate projections
-      python_name: napari_tomoed.plugin.simulate_panel:SimulatePanel
+      python_name: napari_tomoed.plugin.widgets.simulate:SimulatePanel
     - id: napari-tomoed.reconstruct
       title: Reconstruct
-      python_name: napari_tomoed.plugin.reconstruct_panel:ReconstructPanel
+      python_name: napari_tomoed.plugin.widgets.reconstruct:ReconstructPanel
     - id: napari-tomoed.design
       title: Design angles
-      python_name: napari_tomoed.plugin.design_panel:DesignPanel
+      python_name: napari_tomoed.plugin.widgets.design:DesignPanel
     - id: napari-tomoed.import
       title: Import scan
-      python_name: napari_tomoed.plugin.import_panel:ImportPanel
+      python_name: napari_tomoed.plugin.widgets.importing:ImportPanel
     - id: napari-tomoed.prepare
       title: Prepare scan
-      python_name: napari_tomoed.plugin.prepare_panel:PreparePanel
+      python_name: napari_tomoed.plugin.widgets.prepare:PreparePanel
     - id: napari-tomoed.get_reader
       title: Open a scan, volume, mesh or design
-      python_name: napari_tomoed.plugin.files:get_reader
+      python_name: napari_tomoed.plugin.contributions:get_reader
     - id: napari-tomoed.write_image
       title: Save with spacing and geometry
-      python_name: napari_tomoed.plugin.files:write_image
+      python_name: napari_tomoed.plugin.contributions:write_image
     - id: napari-tomoed.write_design
       title: Save a design
-      python_name: napari_tomoed.plugin.files:write_design
+      python_name: napari_tomoed.plugin.contributions:write_design
     - id: napari-tomoed.cooling_device
       title: Cooling device
-      python_name: napari_tomoed.plugin.files:cooling_device
+      python_name: napari_tomoed.plugin.contributions:cooling_device
     - id: napari-tomoed.shepp_logan
       title: Shepp-Logan head
-      python_name: napari_tomoed.plugin.files:shepp_logan
+      python_name: napari_tomoed.plugin.contributions:shepp_logan
   widgets:
     - command: napari-tomoed.simulate
       display_name: Simulate projections

@@ -4,10 +4,10 @@ from typing import Any
 
 import napari_tomoed as ted
 
+from ..calls import Call
 from . import costs
-from .calls import Call
 from .panel import Delivery
-from .scanning_panel import ScanningPanel, is_design, is_part
+from .scanning import ScanningPanel, is_design, is_part
 
 
 class SimulatePanel(ScanningPanel):

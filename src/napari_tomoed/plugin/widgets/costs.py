@@ -4,7 +4,7 @@ import math
 import os
 import sys
 
-from ..geometry.grid import Grid
+from ...geometry.grid import Grid
 
 _PASSES = {
     "simulate": 0.7,

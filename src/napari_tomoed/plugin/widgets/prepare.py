@@ -4,8 +4,8 @@ from typing import Any
 
 import napari_tomoed as ted
 
-from ..data import is_scan
-from .calls import Call
+from ...data import is_scan
+from ..calls import Call
 from .panel import Delivery, Panel
 
 

@@ -10,15 +10,15 @@ from qtpy.QtWidgets import QFileDialog
 
 import napari_tomoed as ted
 
-from ..data import is_scan
-from ..data.layers import is_surface
-from ..io.writing import unused_name
-from ..parameters import checks
-from ..progress import Steps, keeping, stages
+from ...data import is_scan
+from ...data.layers import is_surface
+from ...io.writing import unused_name
+from ...parameters import checks
+from ...progress import Steps, keeping, stages
+from ..calls import Call, Stored
 from . import costs
-from .calls import Call, Stored
 from .panel import Delivery
-from .scanning_panel import ScanningPanel, is_part
+from .scanning import ScanningPanel, is_part
 
 
 class DesignPanel(ScanningPanel):

@@ -8,15 +8,15 @@ from napari.layers import Image, Labels
 
 import napari_tomoed as ted
 
-from ..data import is_scan
-from ..data import layers as duck_layers
-from ..geometry import ConeBeam, Geometry
-from ..geometry.grid import Grid
-from ..progress import finish
-from ..simulation.defaults import likely_attenuation
-from ..simulation.meshes import grid_around
-from .calls import Call
-from .layer_data import scanner_layer_data
+from ...data import is_scan
+from ...data import layers as duck_layers
+from ...geometry import ConeBeam, Geometry
+from ...geometry.grid import Grid
+from ...progress import finish
+from ...simulation.defaults import likely_attenuation
+from ...simulation.meshes import grid_around
+from ..calls import Call
+from ..layer_data import scanner_layer_data
 from .panel import Panel
 
 

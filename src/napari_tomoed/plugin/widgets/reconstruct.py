@@ -6,14 +6,14 @@ import numpy as np
 
 import napari_tomoed as ted
 
-from ..data import is_scan
-from ..data.layers import scan_grid
-from ..geometry.grid import Grid
-from ..parameters.options import Option
+from ...data import is_scan
+from ...data.layers import scan_grid
+from ...geometry.grid import Grid
+from ...parameters.options import Option
+from ..calls import Call, Stored
 from . import costs
-from .calls import Call, Stored
 from .panel import Delivery, Panel
-from .scanning_panel import is_design, is_part
+from .scanning import is_design, is_part
 
 
 def _grid_options(

@@ -10,13 +10,13 @@ from magicgui import widgets
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
-from ..data import layers as duck_layers
-from ..progress import Progress, Steps
-from . import layers, responsive
-from .calls import Call
+from ...data import layers as duck_layers
+from ...progress import Progress, Steps
+from .. import layers, responsive
+from ..calls import Call
+from ..jobs import Job
+from ..layer_data import as_layer_data
 from .controls import Controls, preferences
-from .jobs import Job
-from .layer_data import as_layer_data
 
 _PAUSE = 15  # ms
 Delivery = Generator[None, None, Any]  # it pauses after each layer, and the window gets a turn
@@ -103,7 +103,7 @@ class Panel(Controls):
 
     def describe(self, result: Any) -> None:
         """Its summary, and its curves if it has any."""
-        from ..report.pages import summary
+        from ...report.pages import summary
 
         self._outcome.value = summary(result)
         has_curves = any(

@@ -60,7 +60,7 @@ def _render(result: Any, paper: str, ink: str, sharpness: float) -> bytes:
     from matplotlib.figure import Figure
     from matplotlib.text import Text
 
-    from ..report.figures import plot
+    from ...report.figures import plot
 
     figure = plot(result, Figure((_WIDTH / _DPI, _HEIGHT / _DPI), layout="constrained", facecolor=paper), brief=True)
     for axes in figure.axes:

@@ -10,8 +10,8 @@ from napari.layers import Image
 
 import napari_tomoed as ted
 
-from ..data import is_scan
-from .calls import Call
+from ...data import is_scan
+from ..calls import Call
 from .panel import Delivery, Panel
 
 _FILES = {
@@ -66,7 +66,7 @@ class ImportPanel(Panel):
         return "" if self.layer.value is not None or self._path("images") else "Choose a folder of images, or a layer."
 
     def call(self) -> Call:
-        from ..io.importing import open_images
+        from ...io.importing import open_images
 
         if problem := self.hint():
             raise ValueError(problem)

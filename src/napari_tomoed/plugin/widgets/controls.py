@@ -9,8 +9,8 @@ from magicgui import widgets
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
+from ..forms import Form
 from .chart import Chart
-from .forms import Form
 
 
 def preferences() -> Any:

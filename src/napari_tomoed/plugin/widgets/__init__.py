@@ -1,0 +1,1 @@
+"""The five widgets, and what they are built from."""
