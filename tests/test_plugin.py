@@ -12,7 +12,7 @@ from truth import error
 import napari_tomoed as ted
 from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.plugin.calls import Call
-from napari_tomoed.progress import Progress
+from napari_tomoed.progress import Progress, Steps, stepwise
 
 NAMES = ["Simulate projections", "Reconstruct", "Design angles", "Import scan", "Prepare scan"]
 pytestmark = pytest.mark.filterwarnings("error:Inconsistent units")
@@ -253,11 +253,12 @@ def test_an_error_is_a_plain_message_and_the_widget_works_on(part, panel, press)
     press(simulator, expect="source is inside")
     press(fill(simulator, source_origin="<b>"), expect="&lt;b&gt;")
 
-    def out_of_memory():
+    @stepwise
+    def out_of_memory() -> Steps[None]:
         yield Progress("working", 0)
         raise RuntimeError("CUDA out of memory")
 
-    simulator.start(Call("simulate"), out_of_memory())
+    simulator.start(Call(out_of_memory))
     press(simulator, expect="out of memory")
     assert press(fill(simulator, source_origin="100")).data.any()
 

@@ -1,78 +1,92 @@
 """A form's job as a tree of calls. The same tree is run and printed, so copied code gives the same result."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
+from napari.layers import Layer
 
-import napari_tomoed as ted
+from ..progress import Improving, Stepwise
 
-from ..data.layers import is_layer
-from ..progress import Steps, Stepwise
+Result = TypeVar("Result", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
     """Something in a layer's metadata."""
 
-    layer: Any
+    layer: Layer
     key: str
 
 
-class Call:
-    """Of one of the package's public names, or a method of one."""
+class Call(Generic[Result]):
+    """Of one of the package's public names, or a method of one. Arguments may be calls too, also within lists."""
 
-    def __init__(self, name: str, *arguments: Any, **options: Any) -> None:
-        self.name, self.arguments, self.options = name, arguments, options
+    def __init__(self, function: Callable[..., Result], /, *arguments: object, **options: object) -> None:
+        self.function, self.arguments, self.options = function, arguments, options
 
-    def steps(self) -> Steps[Any]:
-        arguments = yield from _evaluate(self.arguments)
-        options = yield from _evaluate(tuple(self.options.values()))
-        function, named = attrgetter(self.name)(ted), dict(zip(self.options, options, strict=True))
-        return (
-            (yield from function.steps(*arguments, **named))
-            if isinstance(function, Stepwise)
-            else function(*arguments, **named)
-        )
+    def steps(self) -> Improving[object, Result]:
+        """Make the calls among the arguments, and then this one."""
+        arguments = yield from _evaluate_all(self.arguments)
+        values = yield from _evaluate_all(self.options.values())
+        options = dict(zip(self.options, values, strict=True))
+        if isinstance(self.function, Stepwise):
+            return (yield from self.function.steps(*arguments, **options))
+        return self.function(*arguments, **options)
 
     def code(self) -> str:
+        """As an expression for napari's console."""
         options = (f"{name}={_code(value)}" for name, value in self.options.items())
-        return f"ted.{self.name}({', '.join([*map(_code, self.arguments), *options])})"
+        return f"ted.{self.function.__qualname__}({', '.join([*map(_code, self.arguments), *options])})"
 
     def script(self) -> str:
+        """As a program that leaves the value in `result`."""
         return f"import numpy as np\nimport napari_tomoed as ted\n\nresult = {self.code()}\n"
 
 
-def _evaluate(value: Any) -> Steps[Any]:
-    if isinstance(value, Call):
-        return (yield from value.steps())
-    if isinstance(value, Stored):
-        return value.layer.metadata[value.key]
-    if type(value) in (list, tuple):
-        items = []
-        for item in value:
-            items.append((yield from _evaluate(item)))
-        return type(value)(items)
+def _evaluate(value: object) -> Improving[object, object]:
+    match value:
+        case Call():
+            return (yield from value.steps())
+        case Stored():
+            return value.layer.metadata[value.key]
+        case list() | tuple():
+            return type(value)((yield from _evaluate_all(value)))
     return value
 
 
-def _code(value: Any) -> str:
-    if isinstance(value, Call):
-        return value.code()
-    if isinstance(value, Stored):
-        return f"{_code(value.layer)}.metadata[{value.key!r}]"
-    if is_layer(value):
-        return f"viewer.layers[{value.name!r}]"
-    if isinstance(value, np.ndarray):
-        count, arc = len(value), round(float(len(value) * value[min(1, len(value) - 1)]), 6)
-        return (
-            f"np.arange({count}) * {arc!r} / {count}"
-            if np.array_equal(value, np.arange(count) * arc / count)
-            else repr(value.tolist())
-        )
-    if type(value) in (list, tuple):
-        inner = ", ".join(map(_code, value))
-        return f"[{inner}]" if isinstance(value, list) else f"({inner}{',' * (len(value) == 1)})"
-    return repr(str(value) if isinstance(value, Path) else value)
+def _evaluate_all(values: Iterable[object]) -> Improving[object, list[object]]:
+    results = []
+    for value in values:
+        results.append((yield from _evaluate(value)))
+    return results
+
+
+def _code(value: object) -> str:
+    match value:
+        case Call():
+            return value.code()
+        case Stored():
+            return f"{_code(value.layer)}.metadata[{value.key!r}]"
+        case np.ndarray():
+            return _angles_code(value)
+        case list():
+            return f"[{', '.join(map(_code, value))}]"
+        case tuple():
+            return f"({', '.join(map(_code, value))}{',' * (len(value) == 1)})"
+        case Path():
+            return repr(str(value))
+        case Layer():
+            return f"viewer.layers[{value.name!r}]"
+    return repr(value)
+
+
+def _angles_code(angles: np.ndarray) -> str:
+    """A formula, if one gives exactly these angles."""
+    count = len(angles)
+    arc = round(float(count * angles[min(1, count - 1)]), 6)
+    if np.array_equal(angles, np.arange(count) * arc / count):
+        return f"np.arange({count}) * {arc!r} / {count}"
+    return repr(angles.tolist())

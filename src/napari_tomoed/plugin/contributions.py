@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import napari_tomoed as ted
 
-from .layer_data import LayerData, as_layer_data
+from .layer_data import LayerData, Settings, as_layer_data
 from .layers import annotate
 
 
-def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
+    """The reader, if every path is a scan, a volume, a mesh or a design."""
     from ..io.reading import recognises
 
     return _read if all(map(recognises, [path] if isinstance(path, str) else path)) else None
@@ -22,14 +22,15 @@ def _read(path: str | list[str]) -> list[LayerData]:
 
     from ..io.reading import read_any
 
-    if viewer := napari.current_viewer():
+    viewer = napari.current_viewer()
+    if viewer:
         annotate(viewer)
     paths = [path] if isinstance(path, str) else path
     return [layer for one in paths for layer in as_layer_data(read_any(one), Path(one).stem.removesuffix(".ome"))]
 
 
-def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    """napari's dialog has asked about replacing the file by now."""
+def write_image(path: str, data: object, attributes: Settings) -> list[str]:
+    """Save an image layer with its spacing and geometry. napari's dialog has asked about replacing the file by now."""
     import numpy as np
     from napari.utils.transforms import Affine
 
@@ -38,15 +39,18 @@ def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     return [str(ted.write(layer, path, overwrite=True))]
 
 
-def write_design(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+def write_design(path: str, data: object, attributes: Settings) -> list[str]:
+    """Save the design that a layer shows, or its angles."""
     if "design" not in attributes["metadata"]:
         raise ValueError(f"layer {attributes['name']!r} does not hold a design")
     return [str(ted.write(attributes["metadata"]["design"], path, overwrite=True))]
 
 
 def cooling_device() -> list[LayerData]:
+    """The sample part."""
     return as_layer_data(ted.cooling_device(), "cooling device")
 
 
 def shepp_logan() -> list[LayerData]:
+    """The sample head."""
     return as_layer_data(ted.shepp_logan(), "Shepp-Logan")

@@ -1,48 +1,60 @@
 """Results as the data of napari layers. All are in mm, so that volumes, scans and masks share one scale bar."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-from ..data import Mesh, Scan, Volume, as_volume
+from ..data import Array, Mesh, Scan, Volume, as_volume
 from ..data.layers import scan_metadata
+from ..data.lazy import Lazy
+from ..design.evidence.results import Comparison
+from ..design.results import Design
 from ..geometry import ConeBeam, Geometry
 from ..geometry.grid import Floats, Grid
+from ..preprocessing.api import CentreSweep
+from ..reconstruction.results import Reconstruction, Sweep
 
-LayerData = tuple[Any, dict[str, Any], str]
+Settings = dict[str, Any]  # the keyword arguments of a napari layer
+LayerData = tuple[np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors"]]
 ORIGIN = np.zeros(3)
 
 
-def as_layer_data(result: Any, name: str | None = None, origin: Floats = ORIGIN) -> list[LayerData]:
-    """`origin` is where in the viewer the scanner's origin lies."""
-    result = as_volume(result) if isinstance(result, np.ndarray) else result
+def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIGIN) -> list[LayerData]:
+    """The layers that show `result`. `origin` is where in the viewer the scanner's origin lies."""
+    match result:
+        case np.ndarray():
+            return as_layer_data(as_volume(result), name, origin)
+        case Volume():
+            return [_volume(result, name or "volume", origin)]
+        case Scan():
+            return [_scan(result, name or "scan", origin)]
+        case Mesh():
+            settings = {"name": name or "mesh", "shading": "flat", **_axes()}
+            return [((result.vertices, result.faces), settings, "surface")]
+        case Reconstruction():
+            return [_volume(result.volume, name or result.method, origin, result=result)]
+        case Sweep():
+            name = name or f"{result.method} sweep"
+            captions = [f"α = {alpha:.3g}" for alpha in result.alphas]
+            return [_series(result.volumes, result.grid, name, "α", captions, origin, result)]
+        case CentreSweep():
+            name = name or "axis sweep"
+            captions = [f"axis at column {column:.2f}" for column in result.columns]
+            return [_series(result.slices[:, None], result.grid, name, "axis", captions, origin, result)]
+        case Design():
+            return [_directions(result, name or f"{len(result.indices)} designed views", origin)]
+        case Comparison():
+            return [*_side_by_side(result, origin), *as_layer_data(result.design, name, origin)]
     kind = type(result).__name__
-    if isinstance(result, Volume):
-        return [_volume(result, name or "volume", origin)]
-    if isinstance(result, Scan):
-        return [_scan(result, name or "scan", origin)]
-    if isinstance(result, Mesh):
-        return [((result.vertices, result.faces), {"name": name or "mesh", "shading": "flat", **_axes()}, "surface")]
-    if kind == "Reconstruction":
-        return [_volume(result.volume, name or result.method, origin, result=result)]
-    if kind == "Sweep":
-        captions = [f"α = {alpha:.3g}" for alpha in result.alphas]
-        return [_series(result.volumes, result.grid, name or f"{result.method} sweep", "α", captions, origin, result)]
-    if kind == "CentreSweep":
-        captions = [f"axis at column {column:.2f}" for column in result.columns]
-        return [_series(result.slices[:, None], result.grid, name or "axis sweep", "axis", captions, origin, result)]
-    if kind == "Design":
-        return [_directions(result, name or f"{len(result.indices)} designed views", origin)]
-    if kind == "Comparison":
-        return [*_side_by_side(result, origin), *as_layer_data(result.design, name, origin)]
     raise ValueError(f"result must be a volume, a scan, a mesh or one of our results with pictures, got {kind}")
 
 
-def _axes(*labels: str) -> dict[str, Any]:
+def _axes(*labels: str) -> Settings:
     return {"axis_labels": labels or ("z", "y", "x"), "units": ("mm",) * (len(labels) or 3)}
 
 
-def _image(data: Any, name: str, metadata: dict[str, Any]) -> dict[str, Any]:
+def _image(data: Array | Lazy, name: str, metadata: dict[str, object]) -> Settings:
     """The contrast comes from the middle image, so that nothing else is read."""
     middle = np.asarray(data[len(data) // 2])
     whole = data if isinstance(data, np.ndarray) and not np.ptp(middle) else middle
@@ -54,13 +66,10 @@ def _image(data: Any, name: str, metadata: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, "rgb": False, "contrast_limits": (float(low), float(high)), "metadata": metadata}
 
 
-def _volume(volume: Volume, name: str, origin: Floats, **more: Any) -> LayerData:
+def _volume(volume: Volume, name: str, origin: Floats, **more: object) -> LayerData:
     place = {"scale": volume.grid.voxel_size, "translate": tuple(volume.grid.origin + origin), **_axes()}
-    return (
-        volume.data,
-        _image(volume.data, name, {"origin": tuple(origin), "notes": volume.notes, **more}) | place,
-        "image",
-    )
+    metadata = {"origin": tuple(origin), "notes": volume.notes, **more}
+    return volume.data, _image(volume.data, name, metadata) | place, "image"
 
 
 def _scan(scan: Scan, name: str, origin: Floats) -> LayerData:
@@ -74,36 +83,33 @@ def _scan(scan: Scan, name: str, origin: Floats) -> LayerData:
         **_axes("view", "row", "column"),
     }
     captions = [f"view {number} at {angle:g}°" for number, angle in enumerate(geometry.angles)]
-    known = scan_metadata(scan)
-    return (
-        scan.data,
-        _image(scan.data, name, known | {"origin": tuple(origin), "captions": captions}) | place,
-        "image",
-    )
+    metadata = scan_metadata(scan) | {"origin": tuple(origin), "captions": captions}
+    return scan.data, _image(scan.data, name, metadata) | place, "image"
 
 
 def _series(
-    volumes: Any, grid: Grid, name: str, label: str, captions: list[str], origin: Floats, result: Any
+    volumes: Array, grid: Grid, name: str, label: str, captions: list[str], origin: Floats, result: Sweep | CentreSweep
 ) -> LayerData:
     place = {"scale": (1, *grid.voxel_size), "translate": (0, *(grid.origin + origin)), **_axes(label, "z", "y", "x")}
     return volumes, _image(volumes, name, {"captions": captions, "result": result}) | place, "image"
 
 
-def _side_by_side(comparison: Any, origin: Floats) -> list[LayerData]:
+def _side_by_side(comparison: Comparison, origin: Floats) -> list[LayerData]:
     """To the right of the part: each reconstruction, with its error below it."""
     truth, layers = comparison.truth, []
     step, limits = 1.05 * truth.grid.extent, {"contrast_limits": (0.0, float(truth.data.max()))}
     for column, (name, result) in enumerate(comparison.results.items(), 1):
         error = Volume.on(truth.grid, np.abs(result.volume.data - truth.data))
-        for row, (volume, title, colours) in enumerate(
-            [(result.volume, name, "gray"), (error, f"error, {name}", "magma")]
-        ):
+        pictures = [(result.volume, name, "gray"), (error, f"error, {name}", "magma")]
+        for row, (volume, title, colours) in enumerate(pictures):
             data, settings, kind = _volume(volume, title, origin + step * (0, row, column), result=result)
             layers.append((data, settings | limits | {"colormap": colours}, kind))
     return layers
 
 
-def _lines(starts: Floats, ends: Floats, grid: Grid, origin: Floats, name: str, colour: Any, width: float) -> LayerData:
+def _lines(
+    starts: Floats, ends: Floats, grid: Grid, origin: Floats, name: str, colour: str | Sequence[str], width: float
+) -> LayerData:
     """In voxels of `grid`, so that the sliders keep their steps. Flat lines show in every slice."""
     axes = slice(-starts.shape[1], None)
     scale, corner = np.array(grid.voxel_size)[axes], grid.origin[axes]
@@ -122,7 +128,7 @@ def _lines(starts: Floats, ends: Floats, grid: Grid, origin: Floats, name: str, 
     )
 
 
-def _directions(design: Any, name: str, origin: Floats) -> LayerData:
+def _directions(design: Design, name: str, origin: Floats) -> LayerData:
     """Each chosen view's central ray, from its source's side to the axis."""
     t, radius = np.deg2rad(design.angles), 0.5 * max(design.grid.extent[1:])
     sources = radius * np.c_[-np.cos(t), np.sin(t)]

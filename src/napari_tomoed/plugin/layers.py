@@ -1,46 +1,66 @@
-"""Puts results into a viewer."""
+"""Puts results into a viewer. napari is imported only on use, so `ted.show` can be looked up without it."""
 
 import functools
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from ..design.evidence.results import Comparison
 from ..geometry.grid import Floats
 from .layer_data import ORIGIN, as_layer_data
 
-_annotated: "weakref.WeakSet[Any]" = weakref.WeakSet()
+if TYPE_CHECKING:
+    from napari import Viewer
+    from napari.layers import Layer
+    from napari.utils.events import Event
+
+_annotated: "weakref.WeakSet[Viewer]" = weakref.WeakSet()
 
 
 def show(
-    result: Any, viewer: Any = None, name: str | None = None, *, origin: Any = ORIGIN, made_by: str = ""
-) -> list[Any]:
+    result: object,
+    viewer: "Viewer | None" = None,
+    name: str | None = None,
+    *,
+    origin: ArrayLike = ORIGIN,
+    made_by: str = "",
+) -> list["Layer"]:
     """Add a volume, scan, mesh or result to `viewer`, or to the current or a new one. Returns the layers."""
     import napari
 
     viewer = viewer or napari.current_viewer() or napari.Viewer()
-    return list(adding(result, getattr(viewer, "__wrapped__", viewer), name, np.asarray(origin), made_by))
+    return list(adding(result, unwrapped(viewer), name, np.asarray(origin), made_by))
 
 
-def adding(result: Any, viewer: Any, name: str | None, origin: Floats, made_by: str) -> Iterator[Any]:
+def unwrapped(viewer: "Viewer") -> "Viewer":
+    """The viewer itself. napari hands plugins a proxy, whose layers are proxies too and fail the test `is`."""
+    return getattr(viewer, "__wrapped__", viewer)
+
+
+def adding(result: object, viewer: "Viewer", name: str | None, origin: Floats, made_by: str) -> Iterator["Layer"]:
     """Yields each layer once it is in the viewer."""
     from napari.experimental import link_layers
-    from napari.layers import Layer
+    from napari.layers import Image, Layer
 
     layers = []
     for data in as_layer_data(result, name, origin):
-        layers.append(layer := viewer.add_layer(Layer.create(*data)))
-        layer.metadata.update({"made_by": made_by} if made_by else {})
+        layer = viewer.add_layer(Layer.create(*data))
+        if made_by:
+            layer.metadata["made_by"] = made_by
+        layers.append(layer)
         yield layer
     for kind in ("gray", "magma"):
-        alike = [layer for layer in layers if hasattr(layer, "rgb") and layer.colormap.name == kind]
+        alike = [layer for layer in layers if isinstance(layer, Image) and layer.colormap.name == kind]
         if len(alike) > 1:
             link_layers(alike, ("contrast_limits",))
     annotate(viewer)
 
 
-def open_viewer(comparison: Any) -> None:
+def open_viewer(comparison: Comparison) -> None:
+    """Show a comparison beside its part in a new window, and wait until that is closed."""
     import napari
 
     viewer = napari.Viewer(title="napari-tomoed")
@@ -50,7 +70,7 @@ def open_viewer(comparison: Any) -> None:
     napari.run()
 
 
-def frame(viewer: Any, layers: list[Any]) -> None:
+def frame(viewer: "Viewer", layers: list["Layer"]) -> None:
     """Fill the canvas with these layers."""
     viewer.reset_view()
     if viewer.dims.ndisplay == 2 and tuple(viewer.dims.displayed) == tuple(range(viewer.dims.ndim))[-2:]:
@@ -60,9 +80,9 @@ def frame(viewer: Any, layers: list[Any]) -> None:
             viewer.scene.camera.zoom = 0.85 * min(viewer.canvas.size / np.ptp(corners, axis=0))
 
 
-def annotate(viewer: Any) -> None:
+def annotate(viewer: "Viewer") -> None:
     """From now on, show the scale bar, and the angle or α that the sliders stand on."""
-    viewer = getattr(viewer, "__wrapped__", viewer)
+    viewer = unwrapped(viewer)
     if viewer not in _annotated:
         _annotated.add(viewer)
         caption = functools.partial(_caption, weakref.ref(viewer))
@@ -77,11 +97,14 @@ def annotate(viewer: Any) -> None:
     _caption(weakref.ref(viewer))
 
 
-def _caption(reference: Any, event: Any = None) -> None:
-    if (viewer := reference()) is None:
+def _caption(reference: "weakref.ref[Viewer]", event: "Event | None" = None) -> None:
+    from napari.layers import Image
+
+    viewer = reference()
+    if viewer is None:
         return
     overlay, text = viewer.canvas.overlays.text, ""
-    visible = [layer for layer in viewer.layers if layer.visible and hasattr(layer, "rgb")]
+    visible = [layer for layer in viewer.layers if layer.visible and isinstance(layer, Image)]
     active = viewer.layers.selection.active
     layer = active if active in visible else next(reversed(visible), None)
     if layer and "captions" in layer.metadata and viewer.dims.ndim >= layer.ndim:

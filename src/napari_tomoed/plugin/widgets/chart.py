@@ -1,8 +1,9 @@
 """A result's curves in the colours of napari's theme, drawn off the GUI thread."""
 
 import io
-from typing import Any
 
+from napari import Viewer
+from napari.utils.events import Event
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QTimer
 from qtpy.QtGui import QPixmap
@@ -14,24 +15,29 @@ _WIDTH, _HEIGHT, _DPI = 345, 200, 100  # logical pixels
 
 
 class Chart(QLabel):
-    def __init__(self, viewer: Any) -> None:
+    """Hidden until it has a result to `present`."""
+
+    def __init__(self, viewer: Viewer) -> None:
         super().__init__()
         self.setFixedHeight(_HEIGHT)
         self.hide()
-        self._viewer, self._result, self._drawing, self._stale = viewer, None, False, False
+        self._viewer = viewer
+        self._result: object = None
+        self._drawing = self._stale = False
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._redraw)
         viewer.events.theme.connect(self._schedule)
 
-    def present(self, result: Any) -> None:
+    def present(self, result: object) -> None:
+        """Draw this result shortly, or hide for None."""
         if type(result) is not type(self._result):
             self.clear()
         self._result = result
         self.setVisible(result is not None)
         self._schedule()
 
-    def _schedule(self, event: Any = None) -> None:
+    def _schedule(self, event: Event | None = None) -> None:
         self._timer.start(_DELAY)
 
     def _redraw(self) -> None:
@@ -39,11 +45,17 @@ class Chart(QLabel):
         if self._result is not None and not self._drawing:
             theme, self._drawing = get_theme(self._viewer.theme), True
             colours = theme.background.as_hex(), theme.text.as_hex()
-            slots: Any = {"returned": self._show, "errored": self._explain, "finished": self._next}
-            create_worker(_render, self._result, *colours, self.devicePixelRatioF(), _connect=slots)
+            create_worker(
+                _render,
+                self._result,
+                *colours,
+                self.devicePixelRatioF(),
+                _connect={"returned": self._show, "errored": self._explain, "finished": self._next},
+            )
 
     def _show(self, png: bytes) -> None:
-        (picture := QPixmap()).loadFromData(png)
+        picture = QPixmap()
+        picture.loadFromData(png)
         picture.setDevicePixelRatio(self.devicePixelRatioF())
         self.setPixmap(picture)
 
@@ -56,7 +68,7 @@ class Chart(QLabel):
             self._redraw()
 
 
-def _render(result: Any, paper: str, ink: str, sharpness: float) -> bytes:
+def _render(result: object, paper: str, ink: str, sharpness: float) -> bytes:
     from matplotlib.figure import Figure
     from matplotlib.text import Text
 
@@ -69,5 +81,6 @@ def _render(result: Any, paper: str, ink: str, sharpness: float) -> bytes:
         axes.spines[:].set_color(ink)
     for text in figure.findobj(Text):
         text.set(color=ink, fontsize=7)
-    figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DPI * sharpness)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=_DPI * sharpness)
     return buffer.getvalue()

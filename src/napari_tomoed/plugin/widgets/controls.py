@@ -3,17 +3,34 @@
 from collections.abc import Callable
 from functools import partial
 from html import escape
-from typing import Any
+from typing import Protocol, TypeVar
 
 from magicgui import widgets
+from magicgui.widgets.bases import BaseValueWidget, Widget
+from napari import Viewer
+from napari.layers import Layer
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
+from ...geometry import ConeBeam, Geometry, ParallelBeam
+from ...parameters.choices import BackendName
 from ..forms import Form
+from ..layers import unwrapped
 from .chart import Chart
 
+Control = TypeVar("Control", bound=BaseValueWidget)
+Condition = Callable[[], bool]
 
-def preferences() -> Any:
+
+class Preferences(Protocol):
+    """The settings that `napari.yaml` declares."""
+
+    backend: BackendName
+    live_previews: bool
+
+
+def preferences() -> Preferences:
+    """What the user has chosen in napari's preferences."""
     from napari.settings import get_plugin_settings
 
     return get_plugin_settings("napari-tomoed").general
@@ -22,16 +39,18 @@ def preferences() -> Any:
 class Controls(widgets.Container):
     """Controls are attributes by their names, as in any magicgui container."""
 
-    def __init__(self, viewer: Any) -> None:
+    beam: widgets.ComboBox
+
+    def __init__(self, viewer: Viewer) -> None:
         super().__init__(labels=False)
-        self.viewer = getattr(viewer, "__wrapped__", viewer)
+        self.viewer = unwrapped(viewer)
         self._ready = False
-        self._rules: list[tuple[Any, bool, Callable[[], bool]]] = []
-        self._actions: list[tuple[Any, Callable[[], bool]]] = []
+        self._rules: list[tuple[Widget, bool, Condition]] = []
+        self._actions: list[tuple[widgets.PushButton, Condition]] = []
         self._chart = Chart(self.viewer)
 
-        self._usual: Any = widgets.Container(name="usual")
-        self._advanced: Any = widgets.Container(name="advanced")
+        self._usual: widgets.Container[Widget] = widgets.Container(name="usual")
+        self._advanced: widgets.Container[Widget] = widgets.Container(name="advanced")
         self._more = widgets.CheckBox(
             name="more", text="More options", tooltip="Show the settings that are seldom needed"
         )
@@ -39,8 +58,8 @@ class Controls(widgets.Container):
         self._body = widgets.Container(
             name="body", widgets=[self._usual, self._more, self._advanced, self._outcome], labels=False
         )
-        self._buttons: Any = widgets.Container(name="buttons", layout="horizontal", labels=False)
-        self._extras: Any = widgets.Container(name="extras", layout="horizontal", labels=False)
+        self._buttons: widgets.Container[Widget] = widgets.Container(name="buttons", layout="horizontal", labels=False)
+        self._extras: widgets.Container[Widget] = widgets.Container(name="extras", layout="horizontal", labels=False)
         self._bar = widgets.ProgressBar(name="progress", max=1000, tooltip="Progress")
         self._status = _text("status")
         self.extend([self._body, self._status, self._bar, self._buttons, self._extras])
@@ -58,22 +77,28 @@ class Controls(widgets.Container):
         self._bar.hide()
         self._more.changed.connect(self.refresh)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Widget:
         for group in ("_usual", "_advanced", "_buttons", "_extras", "_body"):
             for control in self.__dict__.get(group, ()):
                 if control.name == name:
                     return control
         return super().__getattr__(name)
 
-    def add(self, control: Any, advanced: bool = False, when: Callable[[], bool] = lambda: True) -> Any:
+    def add(self, control: Control, advanced: bool = False, when: Condition = lambda: True) -> Control:
+        """Append a control that shows `when` it applies. An `advanced` one lies under More options."""
         (self._advanced if advanced else self._usual).append(control)
         control.changed.connect(self.refresh)
         self._rules.append((control, advanced, when))
         return control
 
     def add_form(
-        self, function: Any, when: Callable[[], bool] = lambda: True, skip: tuple[str, ...] = (), advanced: bool = False
+        self,
+        function: Callable[..., object],
+        when: Condition = lambda: True,
+        skip: tuple[str, ...] = (),
+        advanced: bool = False,
     ) -> Form:
+        """Append a control for each parameter that `function` declares, but for those to `skip`."""
         form = Form(function, skip)
         form.active = when
         for name, control in form.controls.items():
@@ -81,41 +106,58 @@ class Controls(widgets.Container):
         form.fill(backend=preferences().backend)
         return form
 
-    def add_beam_choice(self, when: Callable[[], bool], advanced: bool = False) -> None:
+    def add_beam_choice(self, when: Condition, advanced: bool = False) -> None:
+        """Append the control `beam`."""
         tooltip = "A point source, or parallel rays"
         box = widgets.ComboBox(name="beam", label="Beam", choices=["cone", "parallel"], tooltip=tooltip)
         self.add(box, advanced, when)
 
+    def beam_kind(self) -> type[Geometry]:
+        """The class of geometry that `beam` stands on."""
+        return ConeBeam if self.beam.value == "cone" else ParallelBeam
+
     def add_layer_choice(
-        self, name: str, label: str, tooltip: str, suits: Callable[[Any], bool], optional: bool = False, **placing: Any
-    ) -> Any:
-        def choices(_: Any) -> list[tuple[str, Any]]:
-            found = [
-                (layer.name, layer) for layer in self.viewer.layers if suits(layer) and "preview" not in layer.metadata
-            ]
+        self,
+        name: str,
+        label: str,
+        tooltip: str,
+        suits: Callable[[Layer], bool],
+        optional: bool = False,
+        advanced: bool = False,
+    ) -> widgets.ComboBox:
+        """Append a choice among the layers that `suits` accepts. One that is `optional` starts at none."""
+
+        def choices(_: Widget) -> list[tuple[str, Layer | None]]:
+            found = self.layers_for(suits)
             return [("none", None), *found] if optional else found
 
-        box = self.add(widgets.ComboBox(name=name, label=label, tooltip=tooltip, choices=choices), **placing)
+        box = self.add(widgets.ComboBox(name=name, label=label, tooltip=tooltip, choices=choices), advanced)
         if not optional and box.choices:
             active = self.viewer.layers.selection.active
             box.value = active if active in box.choices else box.choices[-1]
         return box
+
+    def layers_for(self, suits: Callable[[Layer], bool]) -> list[tuple[str, Layer]]:
+        """The layers that a choice may offer, with their names. A running job's preview is never among them."""
+        return [(layer.name, layer) for layer in self.viewer.layers if suits(layer) and "preview" not in layer.metadata]
 
     def action(
         self,
         name: str,
         text: str,
         tooltip: str,
-        do: Callable[[], Any],
-        when: Callable[[], bool] = lambda: True,
-        row: Any = None,
+        do: Callable[[], object],
+        when: Condition = lambda: True,
+        row: "widgets.Container[Widget] | None" = None,
     ) -> None:
+        """Append a button, by default to the lower row. Bad input to `do` is reported in the status line."""
         button = widgets.PushButton(name=name, text=text, tooltip=tooltip)
         button.clicked.connect(lambda: self._guarded(do))
         (self._extras if row is None else row).append(button)
         self._actions.append((button, when))
 
     def ready(self) -> None:
+        """End the set-up: every control exists now."""
         self._ready = True
         self.refresh()
 
@@ -126,16 +168,17 @@ class Controls(widgets.Container):
         self._more.visible = any(advanced and when() for _, advanced, when in self._rules)
         self._advanced.visible = self._more.value
 
-    def draw(self, result: Any) -> None:
+    def draw(self, result: object) -> None:
+        """Show the curves of `result` below the form, or none for None."""
         self._chart.present(result)
         QTimer.singleShot(50, self._scroll_to_outcome)  # once the layout has made room
 
     def say(self, message: str, error: bool = False) -> None:
-        self._status.value = (
-            f"<span style='color:#e5534b'>{escape(message)}</span>" if error else f"<span>{escape(message)}</span>"
-        )
+        """Put plain text into the status line."""
+        style = " style='color:#e5534b'" if error else ""
+        self._status.value = f"<span{style}>{escape(message)}</span>"
 
-    def _guarded(self, do: Callable[[], Any], quietly: bool = False) -> None:
+    def _guarded(self, do: Callable[[], object], quietly: bool = False) -> None:
         try:
             do()
         except (ValueError, OSError) as error:
@@ -152,7 +195,7 @@ class Controls(widgets.Container):
             self._scroll.ensureWidgetVisible(self._chart if self._chart.isVisible() else self._outcome.native)
 
 
-def _text(name: str) -> Any:
+def _text(name: str) -> widgets.Label:
     label = widgets.Label(name=name)
     label.native.setWordWrap(True)
     label.native.setTextFormat(Qt.TextFormat.RichText)

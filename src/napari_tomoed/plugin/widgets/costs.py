@@ -5,7 +5,9 @@ import os
 import sys
 
 from ...geometry.grid import Grid
+from .. import responsive
 
+# Passes over the voxels and views. A regularizer that is not listed counts as TV.
 _PASSES = {
     "simulate": 0.7,
     "fdk": 1.5,
@@ -19,15 +21,19 @@ _PASSES = {
     "maid": 1e5,
 }
 _VOXEL_VIEWS_PER_CORE, _VOXEL_VIEWS_ON_GPU = 2e9, 1.5e11  # in a second
+_devices = {"auto": "the CPU, unless a GPU is found", "cpu": "the CPU"}  # by back end, as far as is known
 
 
 def estimate(job: str, grid: Grid, shape: tuple[int, ...], backend: str) -> str:
-    """`shape` is that of the projections. Solver arithmetic counts as eight more views."""
+    """A sentence on the time and memory of `job`, which is "simulate" or a method of reconstruction or design.
+
+    `shape` is that of the projections. Solver arithmetic counts as eight more views.
+    """
     device = _device(backend)
     on_cpu = "cpu" in device.lower()
     rate = _VOXEL_VIEWS_PER_CORE * min(8, os.cpu_count() or 1) if on_cpu else _VOXEL_VIEWS_ON_GPU
     voxel_views = grid.cost * (shape[0] + 8)
-    seconds = (15 if job == "fast" and on_cpu else 1) + _PASSES[job] * voxel_views / rate
+    seconds = (15 if job == "fast" and on_cpu else 1) + _PASSES.get(job, _PASSES["tv"]) * voxel_views / rate
     volumes, scans = {"simulate": (2, 2), "fdk": (5, 0)}.get(job, (14, 3))
     memory = max(0.1, 4 * (volumes * grid.size + scans * math.prod(shape)) / 2**30)
     return f"About {_duration(seconds)} and {memory:.1f} GiB on {device}; {' × '.join(map(str, grid.shape))} voxels."
@@ -41,7 +47,8 @@ def _duration(seconds: float) -> str:
 
 def _device(backend: str) -> str:
     """Asking needs torch, which takes seconds to import; until a job has loaded it, say what holds without a GPU."""
-    module = sys.modules.get("napari_tomoed.projection.backends")
-    if module and hasattr(module, "make_kernels"):
-        return module.describe(backend)
-    return {"auto": "the CPU, unless a GPU is found", "cpu": "the CPU"}.get(backend, backend)
+    if "torch" in sys.modules and not responsive.any_running():  # a running job may be halfway through that import
+        from ...projection.backends import describe
+
+        _devices[backend] = describe(backend)
+    return _devices.get(backend, backend)

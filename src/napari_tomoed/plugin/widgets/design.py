@@ -1,20 +1,22 @@
 """The Design angles widget."""
 
-from importlib import import_module
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from magicgui import widgets
-from napari.layers import Labels
+from napari import Viewer
+from napari.layers import Labels, Layer
 from qtpy.QtWidgets import QFileDialog
 
 import napari_tomoed as ted
 
 from ...data import is_scan
 from ...data.layers import is_surface
+from ...design.evidence.results import Comparison
+from ...design.results import Design
 from ...io.writing import unused_name
 from ...parameters import checks
-from ...progress import Steps, keeping, stages
+from ...progress import Improving, keeping, stages
 from ..calls import Call, Stored
 from . import costs
 from .panel import Delivery
@@ -22,9 +24,15 @@ from .scanning import ScanningPanel, is_part
 
 
 class DesignPanel(ScanningPanel):
-    def __init__(self, napari_viewer: Any) -> None:
+    """From a part to the best angles for it, and the evidence for them."""
+
+    method: widgets.ComboBox
+    region: widgets.ComboBox
+    unseen: widgets.ComboBox
+
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Design")
-        self.evidence: dict[str, Any] = {}  # the design and what was found about it, for the report
+        self.evidence: dict[type, object] = {}  # the design and the latest finding of each kind, for the report
         self.add_layer_choice(
             "part", "Part", "A volume, a mesh, or a full scan", lambda layer: is_part(layer) or is_scan(layer)
         )
@@ -71,18 +79,18 @@ class DesignPanel(ScanningPanel):
         )
         self.ready()
 
-    def _parts(self, _: Any) -> list[tuple[str, Any]]:
-        return [
-            (layer.name, layer) for layer in self.viewer.layers if is_part(layer) and "preview" not in layer.metadata
-        ]
+    def _parts(self, _: widgets.Widget) -> list[tuple[str, Layer]]:
+        return self.layers_for(is_part)
 
     def hint(self) -> str:
+        """The time and memory of a run."""
         grid, layer = self.grid(), self.part.value
         _, *detector = layer.metadata["geometry"].shape if is_scan(layer) else self.geometry().shape
         views = checks.whole("views", self.form.values().get("views", 10))
         return costs.estimate(self.method.value, grid, (views, *detector), self.backend.value)
 
-    def call(self) -> Call:
+    def call(self) -> Call[Design]:
+        """Of `design_angles`."""
         self.grid()
         layer, options = self.part.value, self.form.values()
         if is_scan(layer):
@@ -93,67 +101,72 @@ class DesignPanel(ScanningPanel):
             self.remember_scanner()
         parts = [first, *(self.part_call(other) for other in self.others.value if other is not layer)]
         region = {} if self.region.value is None else {"region": self.region.value}
-        return Call("design_angles", parts, geometry, noise=self.noise_call(), **options, **region)
+        return Call(ted.design_angles, parts, geometry, noise=self.noise_call(), **options, **region)
 
-    def start(self, call: Call, steps: Steps[Any] | None = None, deliver: Any = None) -> None:
-        super().start(call, self._design_and_compare(call) if call.name == "design_angles" else steps, deliver)
+    def steps(self, call: Call[object]) -> Improving[object, object]:
+        """A design is compared with equidistant views in the same job."""
+        return _design_and_compare(call) if call.function is ted.design_angles else call.steps()
 
-    @staticmethod
-    def _design_and_compare(call: Call) -> Steps[Any]:
-        import_module("pandas")  # the first Vectors layer would, and stall the window
-        stage = stages(design=3, compare=1)
-        design = yield from stage["design"].run(call.steps())
-        comparing = Call("compare", design, call.arguments[0][0], call.options["noise"], backend=design.recipe.backend)
-        return (yield from keeping(design, stage["compare"].run(comparing.steps())))
-
-    def deliver(self, result: Any, call: Call) -> Delivery:
-        """A comparison, or after Cancel the best design so far."""
-        design = getattr(result, "design", result)
-        self.evidence = {"design": design} | ({} if design is result else {"comparison": result})
+    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+        """Show a comparison, or after Cancel the best design so far."""
+        comparison = result if isinstance(result, Comparison) else None
+        design = comparison.design if comparison else result
+        assert isinstance(design, Design)
+        self.evidence = {Design: design, type(result): result}
         self._designed_by = call
-        if design is not result and is_surface(self.part.value):  # a mesh shows nothing in a slice
-            yield from self.add_result(result.truth, call, "voxelised part")
+        if comparison and is_surface(self.part.value):  # a mesh shows nothing in a slice
+            yield from self.add_result(comparison.truth, call, "voxelised part")
         yield from self.add_result(result, call)
         if self.viewer.dims.ndim > 2:
             self.viewer.dims.set_point(-3, self._origin[0] + design.grid.offset[0])
-        if design is not result:
+        if comparison:
             self._outcome.value += f"<p>Angles: {', '.join(f'{angle:g}°' for angle in sorted(design.angles))}</p>"
 
     def _verdict(self) -> None:
         made = self._designed_by
-        options: dict[str, Any] = {
-            name: made.options[name] for name in ("noise", "region", "backend") if name in made.options
-        }
+        options = {name: value for name, value in made.options.items() if name in ("noise", "region", "backend")}
         if self.unseen.value is not None:
             options["unseen"] = [self.part_call(self.unseen.value)]
-        self.start(Call("verdict", self.evidence["design"], made.arguments[0], **options), deliver=self._add_evidence)
+        self.start(Call(ted.verdict, self.evidence[Design], made.arguments[0], **options), self._add_evidence)
 
     def _curve(self) -> None:
-        call = self.call()
-        views = call.options.pop("views", 10)
-        limit = len((self.part.value.metadata["geometry"] if is_scan(self.part.value) else self.geometry()).angles)
+        call, layer = self.call(), self.part.value
+        views = checks.number("views", call.options.pop("views", 10))
+        limit = len((layer.metadata["geometry"] if is_scan(layer) else self.geometry()).angles)
         counts = sorted({min(limit, max(1, round(views * factor))) for factor in (0.5, 1, 2, 3)})
-        self.start(
-            Call("views_needed", *call.arguments, counts, **call.options, **self.target_form.values()),
-            deliver=self._add_evidence,
-        )
+        options = call.options | self.target_form.values()
+        self.start(Call(ted.views_needed, *call.arguments, counts, **options), self._add_evidence)
 
-    def _add_evidence(self, result: Any, call: Call) -> None:
+    def _add_evidence(self, result: object, call: Call[object]) -> None:
         self.result = result
         if self.evidence:
-            self.evidence[call.name] = result
+            self.evidence[type(result)] = result
         self.describe(result)
 
-    def _ask(self, suggestion: str, save: Any) -> None:
-        if path := QFileDialog.getSaveFileName(self.native, "Save", suggestion, f"*{Path(suggestion).suffix}")[0]:
+    def _ask(self, suggestion: str, save: Callable[[Path], None]) -> None:
+        path, _ = QFileDialog.getSaveFileName(self.native, "Save", suggestion, f"*{Path(suggestion).suffix}")
+        if path:
             save(Path(path))
 
     def save_design(self, path: Path) -> None:
         """The dialog has asked about `path`, but not about the CSV beside it."""
-        ted.write(self.evidence["design"], path, overwrite=True)
+        ted.write(self.evidence[Design], path, overwrite=True)
         if path.suffix.lower() == ".json":
-            table = ted.write(self.evidence["design"], unused_name(path.with_suffix(".csv")))
+            table = ted.write(self.evidence[Design], unused_name(path.with_suffix(".csv")))
             self.say(f"Saved {path.name} and {table.name}.")
 
     def save_report(self, path: Path) -> None:
-        self.start(Call("save_report", path, *self.evidence.values(), overwrite=True), deliver=lambda *_: None)
+        """Write the design and all that was found about it as HTML, in the background."""
+        self.start(Call(ted.save_report, path, *self.evidence.values(), overwrite=True), deliver=lambda *_: None)
+
+
+def _design_and_compare(call: Call[object]) -> Improving[object, Comparison]:
+    import pandas  # noqa: F401  # the first Vectors layer would import it, and stall the window
+
+    stage = stages(design=3, compare=1)
+    design = yield from stage["design"].run(call.steps())
+    parts = call.arguments[0]
+    assert isinstance(design, Design)
+    assert isinstance(parts, list)
+    comparing = Call(ted.compare, design, parts[0], call.options["noise"], backend=design.recipe.backend)
+    return (yield from keeping(design, stage["compare"].run(comparing.steps())))

@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from magicgui import widgets
 from magicgui.types import FileDialogMode
-from napari.layers import Image
+from napari import Viewer
+from napari.layers import Image, Layer
 
 import napari_tomoed as ted
 
 from ...data import is_scan
+from ...geometry import Geometry
 from ..calls import Call
 from .panel import Delivery, Panel
 
@@ -26,7 +27,11 @@ _FILES = {
 
 
 class ImportPanel(Panel):
-    def __init__(self, napari_viewer: Any) -> None:
+    """From any stack of images to a scan."""
+
+    layer: widgets.ComboBox
+
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Import")
         self.add_layer_choice("layer", "Images in layer", "A stack that is already open", self._is_stack, optional=True)
         folder = widgets.FileEdit(
@@ -56,39 +61,47 @@ class ImportPanel(Panel):
         self.ready()
 
     @staticmethod
-    def _is_stack(layer: Any) -> bool:
+    def _is_stack(layer: Layer) -> bool:
         return isinstance(layer, Image) and layer.ndim == 3 and not is_scan(layer)
 
     def _path(self, name: str) -> Path | None:
-        return Path(text) if (text := getattr(self, name).line_edit.value.strip().strip('"')) else None
+        text = getattr(self, name).line_edit.value.strip().strip('"')
+        return Path(text) if text else None
 
     def hint(self) -> str:
+        """What is missing for a run."""
         return "" if self.layer.value is not None or self._path("images") else "Choose a folder of images, or a layer."
 
-    def call(self) -> Call:
-        from ...io.importing import open_images
-
-        if problem := self.hint():
+    def call(self) -> Call[ted.Scan]:
+        """Of `import_scan`."""
+        problem = self.hint()
+        if problem:
             raise ValueError(problem)
         images = self.layer.value if self.layer.value is not None else self._path("images")
-        files: dict[str, Any] = {name: path for name in _FILES if (path := self._path(name))}
-        for name in files.keys() & {"flats", "darks"}:
-            with suppress(ValueError):
-                files[name] = files[name] if files[name].exists() else float(str(files[name]))
-        if "geometry" not in files:
-            views, *detector = open_images(images).stack.shape
-            angles = (
-                Call("read_angles", files.pop("angles"))
-                if "angles" in files
-                else ted.scanner_for(ted.Grid((1, 1, 1)), views, **self.spread_form.values()).angles
-            )
-            values = (
-                self.distance_form.values()
-                | self.beam_form.values()
-                | {"detector_shape": tuple(detector), "angles": angles}
-            )
-            files["geometry"] = Call("ConeBeam" if self.beam.value == "cone" else "ParallelBeam", **values)
-        return Call("import_scan", images, **files, **self.form.values())
+        paths = {name: path for name in _FILES if (path := self._path(name))}
+        given: dict[str, object] = {**paths}
+        for name in paths.keys() & {"flats", "darks"}:
+            if not paths[name].exists():
+                with suppress(ValueError):
+                    given[name] = float(str(paths[name]))
+        if "geometry" not in paths:
+            given.pop("angles", None)
+            given["geometry"] = self._typed_geometry(images, paths.get("angles"))
+        return Call(ted.import_scan, images, **given, **self.form.values())
 
-    def deliver(self, result: Any, call: Call) -> Delivery:
-        yield from self.add_result(result, call, f"{call.arguments[0].name} scan")
+    def _typed_geometry(self, images: Layer | Path, angle_list: Path | None) -> Call[Geometry]:
+        from ...io.importing import open_images
+
+        views, *detector = open_images(images).stack.shape
+        angles: object
+        if angle_list:
+            angles = Call(ted.read_angles, angle_list)
+        else:
+            angles = ted.scanner_for(ted.Grid((1, 1, 1)), views, **self.spread_form.values()).angles
+        typed = self.distance_form.values() | self.beam_form.values()
+        return Call(self.beam_kind(), **typed, detector_shape=tuple(detector), angles=angles)
+
+    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+        """Add the scan under the name of its images."""
+        images: Layer | Path = call.arguments[0]
+        yield from self.add_result(result, call, f"{images.name} scan")

@@ -3,34 +3,45 @@
 import weakref
 from collections.abc import Callable, Generator
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from magicgui import widgets
+from napari import Viewer
+from napari.layers import Image, Layer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
+import napari_tomoed as ted
+
+from ...data import Volume
 from ...data import layers as duck_layers
-from ...progress import Progress, Steps
+from ...design.evidence.results import Comparison, Tabular
+from ...design.results import Design
+from ...parameters.checks import one_line
+from ...progress import Improving
+from ...reconstruction.results import Reconstruction, Sweep
+from ...report.pages import summary
 from .. import layers, responsive
 from ..calls import Call
-from ..jobs import Job
+from ..jobs import Cancelled, Done, Failed, Job, Outcome, Update
 from ..layer_data import as_layer_data
 from .controls import Controls, preferences
 
 _PAUSE = 15  # ms
-Delivery = Generator[None, None, Any]  # it pauses after each layer, and the window gets a turn
-Deliver = Callable[[Any, Call], Delivery | None]
+Value = TypeVar("Value")
+Delivery = Generator[None, None, Value]  # it pauses after each layer, and the window gets a turn
+Deliver = Callable[[object, Call[object]], Delivery[None] | None]
 
 
 class Panel(Controls):
     """A subclass adds its controls, says which `call` they describe, and ends its set-up with `ready`."""
 
-    def __init__(self, viewer: Any, verb: str) -> None:
+    def __init__(self, viewer: Viewer, verb: str) -> None:
         super().__init__(viewer)
-        self.job: Job | None = None
-        self.result: Any = None
-        self._preview: Any = None
+        self.job: Job[object, object] | None = None
+        self.result: object = None
+        self._preview: Image | None = None
         self._origin = np.zeros(3)
         layers.annotate(self.viewer)
 
@@ -50,10 +61,11 @@ class Panel(Controls):
 
     # For subclasses to fill in
 
-    def call(self) -> Call:
+    def call(self) -> Call[object]:
+        """What the form describes. Raises ValueError if something is missing from it."""
         raise NotImplementedError
 
-    def source(self) -> Any:
+    def source(self) -> Layer | None:
         """The layer that results are placed over."""
         return None
 
@@ -61,12 +73,18 @@ class Panel(Controls):
         """What to expect of a run, or what is missing for one."""
         return ""
 
-    def deliver(self, result: Any, call: Call) -> Delivery:
+    def steps(self, call: Call[object]) -> Improving[object, object]:
+        """The work that the job does for `call`."""
+        return call.steps()
+
+    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+        """Show the result of a job, or the best so far of one that was cancelled."""
         yield from self.add_result(result, call)
 
     # Running
 
     def refresh(self) -> None:
+        """Also enable the buttons that apply, and give the hint."""
         if not self._ready:
             return
         super().refresh()
@@ -76,43 +94,45 @@ class Panel(Controls):
         if not self.job:
             self._guarded(lambda: self.say(self.hint()), quietly=True)
 
-    def start(self, call: Call, steps: Steps[Any] | None = None, deliver: Deliver | None = None) -> None:
+    def start(self, call: Call[object], deliver: Deliver | None = None) -> None:
+        """Run `call` in the background, unless a job runs already. `deliver` replaces the widget's own."""
         if self.job:
             return
-        if (source := self.source()) is not None:
+        source = self.source()
+        if source is not None:
             if not all(unit.is_compatible_with("mm") for unit in source.units):
                 source.units = "mm"  # one layer in pixels would switch units off for all
             self._origin = duck_layers.origin(source)
         ended = partial(self._ended, call, deliver or self.deliver)
-        self.job = Job(steps or call.steps(), self._report, ended, preferences().live_previews)
+        self.job = Job(self.steps(call), self._report, ended, preferences().live_previews)
         responsive.begin(self.job)
         self._bar.value, self._bar.visible = 0, True
         self.refresh()
         self.say("Starting…")
 
-    def add_result(self, result: Any, call: Call, name: str | None = None) -> Delivery:
-        """Returns the layers."""
-        self.result, name, added = result, "binned FDK" if call.name == "preview" else name, []
+    def add_result(self, result: object, call: Call[object], name: str | None = None) -> Delivery[list[Layer]]:
+        """Add the layers of `result` and describe it. Returns the layers."""
+        self.result, added = result, []
+        if call.function is ted.preview:
+            name = "binned FDK"
         for layer in layers.adding(result, self.viewer, name, self._origin, call.script()):
             added.append(layer)
             yield
-        layers.frame(self.viewer, [*added, self.source()] if hasattr(result, "design") and self.source() else added)
+        layers.frame(
+            self.viewer, [*added, self.source()] if isinstance(result, Comparison) and self.source() else added
+        )
         self.describe(result)
         yield
         return added
 
-    def describe(self, result: Any) -> None:
-        """Its summary, and its curves if it has any."""
-        from ...report.pages import summary
-
+    def describe(self, result: object) -> None:
+        """Show its summary, and its curves if it has any."""
         self._outcome.value = summary(result)
-        has_curves = any(
-            getattr(result, name, None) is not None for name in ("history", "spectrum", "alphas", "losses", "table")
-        )
-        self.draw(result if has_curves else None)
+        self.draw(result if _has_curves(result) else None)
 
     def _copy(self) -> None:
-        clipboard: Any = QApplication.clipboard()
+        clipboard = QApplication.clipboard()
+        assert clipboard is not None
         clipboard.setText(f"{self.call().script()}ted.show(result, viewer)\n")
         self.say("Copied. Paste it into napari's console.")
 
@@ -120,52 +140,72 @@ class Panel(Controls):
         if self.job:
             self.job.cancel()
 
-    def _report(self, progress: Progress) -> None:
+    def _report(self, update: Update[object]) -> None:
         if not self._alive():
             return
-        self._bar.value = max(self._bar.value, min(1000, round(1000 * progress.fraction)))
-        self.say(progress.stage)
-        if progress.best:
-            self.draw(progress.best)
-        elif progress.preview:
-            ((data, settings, _),) = as_layer_data(progress.preview(), "preview", self._origin)
-            if self._preview in self.viewer.layers and self._preview.data.shape == data.shape:
-                self._preview.data, self._preview.contrast_limits = data, settings["contrast_limits"]
-            elif self._preview is None:  # one that the user deleted stays away
-                self._preview = self.viewer.add_image(data, **settings | {"metadata": {"preview": True}})
+        self._bar.value = max(self._bar.value, min(1000, round(1000 * update.fraction)))
+        self.say(update.stage)
+        if update.best:
+            self.draw(update.best)
+        elif update.preview:
+            self._show_preview(update.preview)
 
-    def _ended(self, call: Call, deliver: Deliver, outcome: str, value: Any) -> None:
-        self._continue(self._conclusion(call, deliver, outcome, value))
+    def _show_preview(self, volume: Volume) -> None:
+        ((data, settings, _),) = as_layer_data(volume, "preview", self._origin)
+        if self._preview is None:  # one that the user deleted stays away
+            self._preview = self.viewer.add_image(data, **settings | {"metadata": {"preview": True}})
+        elif self._preview in self.viewer.layers and self._preview.data.shape == volume.data.shape:
+            self._preview.data, self._preview.contrast_limits = data, settings["contrast_limits"]
 
-    def _continue(self, steps: Delivery) -> None:
+    def _ended(self, call: Call[object], deliver: Deliver, outcome: Outcome[object, object]) -> None:
+        self._continue(self._conclusion(call, deliver, outcome))
+
+    def _continue(self, steps: Delivery[None]) -> None:
         if next(steps, True) is None:
             QTimer.singleShot(_PAUSE, partial(self._continue, steps) if self._alive() else steps.close)
 
-    def _conclusion(self, call: Call, deliver: Deliver, outcome: str, value: Any) -> Delivery:
+    def _conclusion(self, call: Call[object], deliver: Deliver, outcome: Outcome[object, object]) -> Delivery[None]:
+        message, is_error = _status(outcome)
         try:
             if self._preview in self.viewer.layers:
                 self.viewer.layers.remove(self._preview)
                 yield
-            if outcome != "failed" and value is not None and self._alive():
-                yield from deliver(value, call) or ()
+            match outcome:
+                case Done(result) | Cancelled(result) if result is not None and self._alive():
+                    yield from deliver(result, call) or ()
         except Exception as error:  # one that escaped this slot would abort the process
-            outcome, value = "failed", str(error)
+            message, is_error = str(error), True
         finally:
             responsive.end(self.job)
             self.job = self._preview = None
         if self._alive():
             self._bar.hide()
             self.refresh()
-            cancelled = "Cancelled; the best so far is kept." if value else "Cancelled."
-            residual = getattr(value, "residual", None)
-            if outcome == "done" and residual and not residual.explained:
-                outcome, value = (
-                    "failed",
-                    f"{'Done, but the' if residual.setting_at_fault else 'The'} result {residual}.",
-                )
-            self.say({"done": "Done.", "cancelled": cancelled, "failed": value}[outcome], outcome == "failed")
+            self.say(message, is_error)
 
 
-def _abandon(reference: Any, *_: Any) -> None:
-    if (panel := reference()) is not None and panel.job:
+def _status(outcome: Outcome[object, object]) -> tuple[str, bool]:
+    """What the status line says of a job that has ended, and whether that is an error."""
+    match outcome:
+        case Failed(error):
+            explains_itself = isinstance(error, ValueError | OSError | MemoryError)
+            return ("" if explains_itself else f"{type(error).__name__}: ") + one_line(error), True
+        case Cancelled(best):
+            return "Cancelled; the best so far is kept." if best else "Cancelled.", False
+        case Done(Reconstruction() | Sweep() | Design() | Comparison() as result):
+            residual = result.residual
+            if residual and not residual.explained:
+                return f"{'Done, but the' if residual.setting_at_fault else 'The'} result {residual}.", True
+    return "Done.", False
+
+
+def _has_curves(result: object) -> bool:
+    if isinstance(result, Reconstruction):
+        return bool(result.history or result.spectrum)
+    return isinstance(result, Sweep | Design | Tabular)
+
+
+def _abandon(reference: "weakref.ref[Panel]", *_: object) -> None:
+    panel = reference()
+    if panel is not None and panel.job:
         panel.job.cancel()

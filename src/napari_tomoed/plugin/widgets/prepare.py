@@ -1,6 +1,10 @@
 """The Prepare scan widget."""
 
-from typing import Any
+from collections.abc import Callable
+
+from magicgui import widgets
+from napari import Viewer
+from napari.layers import Layer
 
 import napari_tomoed as ted
 
@@ -10,25 +14,32 @@ from .panel import Delivery, Panel
 
 
 class PreparePanel(Panel):
-    def __init__(self, napari_viewer: Any) -> None:
+    """From a scan to one that is cleaned, centred, cropped and binned."""
+
+    scan: widgets.ComboBox
+    centre: widgets.LineEdit
+
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Prepare")
         self.add_layer_choice("scan", "Scan", "Projections with their geometry", is_scan)
         self.form = self.add_form(ted.prepare)
-        self._settled: Any = None  # the layer whose geometry the user has just decided
+        self._settled: Layer | None = None  # the layer whose geometry the user has just decided
         self.scan.changed.connect(self._another_scan)
         self.action(
             "sweep",
             "Sweep the axis",
             "The central slice for several axis columns, to judge by eye",
-            lambda: self._look("sweep_centre"),
+            lambda: self._look(ted.sweep_centre),
         )
-        self.action("quick_look", "Preview", "A binned FDK, in seconds", lambda: self._look("preview"))
+        self.action("quick_look", "Preview", "A binned FDK, in seconds", lambda: self._look(ted.preview))
         self.ready()
 
-    def source(self) -> Any:
+    def source(self) -> Layer | None:
+        """The scan."""
         return self.scan.value
 
     def hint(self) -> str:
+        """Where the axis is, and what its check found."""
         if self.scan.value is None:
             raise ValueError("Open a scan first, or use Import scan.")
         known = self.scan.value.metadata
@@ -39,18 +50,21 @@ class PreparePanel(Panel):
         sentences = [f"the axis is now at {known['geometry'].describe_axis()}", *found]
         return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
 
-    def call(self) -> Call:
+    def call(self) -> Call[ted.Scan]:
+        """Of `prepare`."""
         self.hint()
-        return Call("prepare", self.scan.value, **self.form.values())
+        return Call(ted.prepare, self.scan.value, **self.form.values())
 
-    def _look(self, name: str) -> None:
+    def _look(self, function: Callable[..., object]) -> None:
         self.hint()
-        self.start(Call(name, self.scan.value))
+        self.start(Call(function, self.scan.value))
 
-    def deliver(self, result: Any, call: Call) -> Delivery:
-        prepared = call.name == "prepare"
-        (layer,) = yield from self.add_result(result, call, f"{call.arguments[0].name}, prepared" if prepared else None)
-        call.arguments[0].visible = False
+    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+        """Show the result in place of the scan. A prepared scan becomes the one to work on."""
+        prepared = call.function is ted.prepare
+        scan: Layer = call.arguments[0]
+        (layer,) = yield from self.add_result(result, call, f"{scan.name}, prepared" if prepared else None)
+        scan.visible = False
         self.viewer.dims.set_point(range(-layer.ndim, 0), layer.extent.world.mean(axis=0))
         if prepared:
             self.reset_choices()

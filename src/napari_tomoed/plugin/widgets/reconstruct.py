@@ -1,13 +1,17 @@
 """The Reconstruct widget."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
+from magicgui import widgets
+from napari import Viewer
+from napari.layers import Layer
 
 import napari_tomoed as ted
 
 from ...data import is_scan
 from ...data.layers import scan_grid
+from ...geometry import Geometry
 from ...geometry.grid import Grid
 from ...parameters.options import Option
 from ..calls import Call, Stored
@@ -25,8 +29,26 @@ def _grid_options(
     """Declares the form's two ways to change the grid."""
 
 
+def _binning(geometry: Geometry, grid: Grid) -> int:
+    """One factor for rows and columns, since pixels much finer than the voxels only cost time.
+
+    A side of the detector that fits into one voxel, as a fan beam's single row does, sets no limit.
+    """
+    factors = geometry.vectors().pixels_per_voxel(grid)
+    limits = [factor for factor, pixels in zip(factors, geometry.detector_shape, strict=True) if factor < pixels]
+    return min(limits, default=max(factors))
+
+
 class ReconstructPanel(Panel):
-    def __init__(self, napari_viewer: Any) -> None:
+    """From a scan to a volume."""
+
+    scan: widgets.ComboBox
+    design: widgets.ComboBox
+    method: widgets.ComboBox
+    reference: widgets.ComboBox
+    backend: widgets.ComboBox
+
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Reconstruct")
         self.add_layer_choice("scan", "Scan", "Projections with their geometry", is_scan)
         self.add_layer_choice(
@@ -66,12 +88,14 @@ class ReconstructPanel(Panel):
 
     def _quick_look(self) -> None:
         self.grid()
-        self.start(Call("preview", self.scan.value, **self.backend_form.values()))
+        self.start(Call(ted.preview, self.scan.value, **self.backend_form.values()))
 
-    def source(self) -> Any:
+    def source(self) -> Layer | None:
+        """The scan."""
         return self.scan.value
 
     def grid(self) -> Grid:
+        """The scan's own grid, with the form's changes."""
         if self.scan.value is None:
             raise ValueError("Open a scan first, or make one with Simulate projections.")
         usual, changes = scan_grid(self.scan.value), self.grid_form.values()
@@ -79,6 +103,7 @@ class ReconstructPanel(Panel):
         return Grid(changes.get("shape", np.ceil(usual.extent / sides - 1e-6)), sides, usual.offset)
 
     def hint(self) -> str:
+        """The time and memory of a run."""
         grid, (views, *detector) = self.grid(), self.scan.value.metadata["geometry"].shape
         design = self.design.value and self.design.value.metadata["design"]
         return costs.estimate(
@@ -88,25 +113,26 @@ class ReconstructPanel(Panel):
             self.backend.value,
         )
 
-    def call(self, sweep: bool = False) -> Call:
+    def call(self, sweep: bool = False) -> Call[object]:
+        """Of `reconstruct`, of `reconstruct_designed` if a design is chosen, or for a `sweep` of `sweep_alpha`."""
         grid, scan, options = self.grid(), self.scan.value, self.form.values() | self.backend_form.values()
         if self.grid_form.values():
-            options["grid"] = Call("Grid", grid.shape, grid.voxel_size, grid.offset)
+            options["grid"] = Call(ted.Grid, grid.shape, grid.voxel_size, grid.offset)
         if self.reference.value is not None:
             options["reference"] = self.reference.value
         elif scan.metadata.get("part") and scan.metadata["part"].grid.matches(grid):
             options["reference"] = Stored(scan, "part")
-        # Pixels much finer than the voxels only cost time.
-        footprint = scan.metadata["geometry"].vectors().footprint(grid)
-        if "voxel_size" in self.grid_form.values() and (binning := int(1.1 / max(footprint))) > 1:
-            scan = Call("Scan.binned", Call("as_scan", scan), binning)
+        binning = _binning(scan.metadata["geometry"], grid)
+        if "voxel_size" in self.grid_form.values() and binning > 1:
+            scan = Call(ted.Scan.binned, Call(ted.as_scan, scan), binning)
         if self.design.value is not None:
-            return Call("reconstruct_designed", self.design.value, scan, **options)
+            return Call(ted.reconstruct_designed, self.design.value, scan, **options)
         if sweep:
             options.pop("alpha", None)
-        return Call("sweep_alpha" if sweep else "reconstruct", scan, **options)
+        return Call(ted.sweep_alpha if sweep else ted.reconstruct, scan, **options)
 
-    def deliver(self, result: Any, call: Call) -> Delivery:
+    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+        """Show the middle of the volume, with the scans hidden."""
         (layer,) = yield from self.add_result(result, call)
         for other in filter(is_scan, self.viewer.layers):
             other.visible = False  # a detector is wider than the part, and would frame it

@@ -1,9 +1,12 @@
 """The Simulate projections widget."""
 
-from typing import Any
+from magicgui import widgets
+from napari import Viewer
+from napari.layers import Layer
 
 import napari_tomoed as ted
 
+from ...geometry.grid import Floats
 from ..calls import Call
 from . import costs
 from .panel import Delivery
@@ -11,7 +14,11 @@ from .scanning import ScanningPanel, is_design, is_part
 
 
 class SimulatePanel(ScanningPanel):
-    def __init__(self, napari_viewer: Any) -> None:
+    """From a part to its scan."""
+
+    design: widgets.ComboBox
+
+    def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Simulate")
         self.add_layer_choice("part", "Part", "A volume or a mesh", is_part)
         self.add_layer_choice(
@@ -30,23 +37,29 @@ class SimulatePanel(ScanningPanel):
                 form.fill(**geometry.arguments())
 
     def spreads_angles(self) -> bool:
+        """Unless they are a design's."""
         return self.design.value is None
 
-    def angles(self) -> Any:
+    def angles(self) -> Floats:
+        """The design's, if one is chosen."""
         return super().angles() if self.spreads_angles() else self.design.value.metadata["design"].angles
 
     def hint(self) -> str:
+        """The time and memory of a run."""
         return costs.estimate("simulate", self.grid(), self.geometry().shape, self.backend.value)
 
-    def call(self) -> Call:
+    def call(self) -> Call[ted.Scan]:
+        """Of `simulate`."""
         geometry = self.geometry_call()
         if self.spreads_angles():
             self.remember_scanner()
-        return Call("simulate", self.part_call(self.part.value), geometry, self.noise_call(), **self.form.values())
+        return Call(ted.simulate, self.part_call(self.part.value), geometry, self.noise_call(), **self.form.values())
 
-    def deliver(self, result: Any, call: Call) -> Delivery:
-        part = call.arguments[0]
-        (layer,) = yield from self.add_result(
-            result, call, f"{getattr(part, 'arguments', [part])[0].name}, {len(result.data)} views"
-        )
+    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+        """Add the scan, and show its middle view."""
+        assert isinstance(result, ted.Scan)
+        part: Layer = call.arguments[0]
+        if isinstance(part, Call):
+            part = part.arguments[0]
+        (layer,) = yield from self.add_result(result, call, f"{part.name}, {len(result.data)} views")
         self.viewer.dims.set_point(-3, layer.translate[0] + len(result.data) // 2 * layer.scale[0])
