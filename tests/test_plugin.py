@@ -1,6 +1,10 @@
 """The widgets in a real viewer."""
 
 import gc
+import logging
+import threading
+import time
+import weakref
 
 import numpy as np
 import psutil
@@ -12,6 +16,7 @@ from truth import error
 import napari_tomoed as ted
 from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.plugin.calls import Call
+from napari_tomoed.plugin.widgets.chart import Chart
 from napari_tomoed.progress import Progress, Steps, stepwise
 
 NAMES = ["Simulate projections", "Reconstruct", "Design angles", "Import scan", "Prepare scan"]
@@ -261,6 +266,65 @@ def test_an_error_is_a_plain_message_and_the_widget_works_on(part, panel, press)
     simulator.start(Call(out_of_memory))
     press(simulator, expect="out of memory")
     assert press(fill(simulator, source_origin="100")).data.any()
+
+
+def logged(caplog, level):
+    """The tracebacks of our records at this level, all of which must come from the GUI thread."""
+    records = [record for record in caplog.records if record.name == "napari_tomoed" and record.levelno == level]
+    assert all(record.thread == threading.main_thread().ident for record in records)
+    return "".join(logging.Formatter().format(record) for record in records)
+
+
+def test_only_an_unexpected_error_of_a_job_points_to_its_traceback(part, panel, press, caplog):
+    simulator = panel("Simulate projections", source_origin="5")
+    press(simulator, expect="source is inside")
+    assert "traceback" not in simulator.status.value
+    assert "in shadow" in logged(caplog, logging.INFO)
+    assert not logged(caplog, logging.ERROR)
+
+    arrays = []
+
+    def faulty_solver():
+        workspace = np.ones(9)
+        arrays.append(weakref.ref(workspace))
+        return {}["step"]
+
+    simulator.start(Call(faulty_solver))
+    press(simulator, expect="KeyError")
+    assert "Help &gt; Show logs" in simulator.status.value
+    assert "in faulty_solver" in logged(caplog, logging.ERROR)
+    assert arrays[0]() is None  # although the log still holds the error
+
+
+def test_errors_in_showing_a_result_keep_their_tracebacks(viewer, part, panel, press, qtbot, caplog, monkeypatch):
+    def broken(*arguments, **options):
+        raise ValueError("no way")
+
+    simulator = panel("Simulate projections", angle_count="4")
+    monkeypatch.setattr("napari_tomoed.plugin.layers.frame", broken)
+    press(simulator, expect="ValueError: no way. The traceback is")
+    assert "in add_result" in logged(caplog, logging.ERROR)
+
+    monkeypatch.setattr("napari_tomoed.report.figures.plot", broken)
+    simulator.draw(ted.as_volume(part))
+    qtbot.waitUntil(lambda: "no way. The traceback is" in simulator.native.findChild(Chart).text(), timeout=60_000)
+    assert "in _render" in logged(caplog, logging.ERROR)
+
+    caplog.clear()
+
+    @stepwise
+    def previewing() -> Steps[None]:
+        while True:
+            time.sleep(0.01)
+            yield Progress("working", 0, preview=lambda: ted.Volume(np.ones((2, 2, 2))))
+
+    monkeypatch.setattr("napari_tomoed.plugin.jobs._PICTURE_GAPS", (0,))
+    monkeypatch.setattr("napari_tomoed.plugin.widgets.panel.as_layer_data", broken)
+    simulator.start(Call(previewing))
+    try:
+        qtbot.waitUntil(lambda: "in _show_preview" in logged(caplog, logging.ERROR))
+    finally:
+        press(simulator, "cancel", expect="Cancelled")
 
 
 def test_cancel_keeps_the_best_design_and_closing_in_mid_run_is_safe(viewer, part, panel, press, qtbot):

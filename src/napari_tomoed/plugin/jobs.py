@@ -3,6 +3,7 @@
 import itertools
 import threading
 import time
+import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -77,6 +78,7 @@ class Job(Generic[Result, Best]):
         try:
             return (yield from self._advance())
         except Exception as error:  # a worker loses a RuntimeError, such as torch's for lack of memory
+            traceback.clear_frames(error.__traceback__)  # keeps the lines, and frees the arrays
             return Failed(error)
         finally:
             self._steps.close()

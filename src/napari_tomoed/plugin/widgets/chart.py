@@ -10,6 +10,8 @@ from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QLabel
 from superqt.utils import create_worker
 
+from .. import errors
+
 _DELAY = 400  # ms; the canvas repaints first, since side by side each would slow the other
 _WIDTH, _HEIGHT, _DPI = 345, 200, 100  # logical pixels
 
@@ -20,6 +22,7 @@ class Chart(QLabel):
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
         self.setFixedHeight(_HEIGHT)
+        self.setWordWrap(True)
         self.hide()
         self._viewer = viewer
         self._result: object = None
@@ -60,7 +63,7 @@ class Chart(QLabel):
         self.setPixmap(picture)
 
     def _explain(self, error: Exception) -> None:
-        self.setText(f"No figure: {error}")
+        self.setText(f"No figure: {errors.explain_unexpected(error, 'Drawing a chart')}")
 
     def _next(self) -> None:
         self._drawing = False

@@ -18,11 +18,10 @@ from ...data import Volume
 from ...data import layers as duck_layers
 from ...design.evidence.results import Comparison, Tabular
 from ...design.results import Design
-from ...parameters.checks import one_line
 from ...progress import Improving
 from ...reconstruction.results import Reconstruction, Sweep
 from ...report.pages import summary
-from .. import layers, responsive
+from .. import errors, layers, responsive
 from ..calls import Call
 from ..jobs import Cancelled, Done, Failed, Job, Outcome, Update
 from ..layer_data import as_layer_data
@@ -148,7 +147,10 @@ class Panel(Controls):
         if update.best:
             self.draw(update.best)
         elif update.preview:
-            self._show_preview(update.preview)
+            try:
+                self._show_preview(update.preview)
+            except Exception as error:  # one that escaped this slot would abort the process
+                self.say(errors.explain_unexpected(error, "Showing a preview"), error=True)
 
     def _show_preview(self, volume: Volume) -> None:
         ((data, settings, _),) = as_layer_data(volume, "preview", self._origin)
@@ -174,7 +176,7 @@ class Panel(Controls):
                 case Done(result) | Cancelled(result) if result is not None and self._alive():
                     yield from deliver(result, call) or ()
         except Exception as error:  # one that escaped this slot would abort the process
-            message, is_error = str(error), True
+            message, is_error = errors.explain_unexpected(error, "Showing a result"), True
         finally:
             responsive.end(self.job)
             self.job = self._preview = None
@@ -185,11 +187,10 @@ class Panel(Controls):
 
 
 def _status(outcome: Outcome[object, object]) -> tuple[str, bool]:
-    """What the status line says of a job that has ended, and whether that is an error."""
+    """What the status line says of a job that has ended, and whether that is an error. A failure is logged."""
     match outcome:
         case Failed(error):
-            explains_itself = isinstance(error, ValueError | OSError | MemoryError)
-            return ("" if explains_itself else f"{type(error).__name__}: ") + one_line(error), True
+            return errors.explain(error, "A job"), True
         case Cancelled(best):
             return "Cancelled; the best so far is kept." if best else "Cancelled.", False
         case Done(Reconstruction() | Sweep() | Design() | Comparison() as result):
