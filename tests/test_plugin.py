@@ -5,17 +5,24 @@ import logging
 import threading
 import time
 import weakref
+from contextlib import contextmanager
+from types import SimpleNamespace
 
+import dask.array
 import numpy as np
 import psutil
 import pytest
 import trimesh
+from napari.components import ViewerModel
+from napari.layers import Image, Layer, Surface
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 from truth import error
 
 import napari_tomoed as ted
 from napari_tomoed.data.lazy import Lazy
-from napari_tomoed.plugin.calls import Call
+from napari_tomoed.plugin.calls import Call, Stored
+from napari_tomoed.plugin.snapshots import Copier
 from napari_tomoed.plugin.widgets.chart import Chart
 from napari_tomoed.progress import Progress, Steps, stepwise
 
@@ -344,6 +351,153 @@ def test_cancel_keeps_the_best_design_and_closing_in_mid_run_is_safe(viewer, par
     viewer.window.remove_dock_widget(reconstructor.native)
     qtbot.waitUntil(lambda: not reconstructor.job, timeout=30_000)
     assert "preview" not in viewer.layers
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Jobs that start within `with held():` take their first step only after it."""
+    gate, steps = threading.Event(), Call.steps
+    gate.set()
+
+    def waiting(call):
+        if threading.current_thread() is not threading.main_thread():
+            gate.wait()
+        return (yield from steps(call))
+
+    @contextmanager
+    def holding():
+        gate.clear()
+        try:
+            yield
+        finally:
+            gate.set()
+
+    monkeypatch.setattr(Call, "steps", waiting)
+    return holding
+
+
+@pytest.fixture
+def touched(monkeypatch):
+    """The attributes of layers that were read off the GUI thread."""
+    names = []
+
+    def watching(layer, name):
+        if threading.current_thread() is not threading.main_thread():
+            names.append(name)
+        return object.__getattribute__(layer, name)
+
+    monkeypatch.setattr(Layer, "__getattribute__", watching)
+    return names
+
+
+def spoil(viewer, layer):
+    """Everything that a user can do to a layer while a job runs."""
+    if isinstance(layer, Surface):
+        layer.vertices[:] *= 0.5
+    else:
+        layer.data[..., ::2] = 0
+    layer.scale, layer.translate, layer.name = 3 * layer.scale, layer.translate + 7, "renamed"
+    viewer.layers.remove(layer)
+    layer.units = "cm"
+    layer.metadata.clear()
+
+
+@pytest.mark.parametrize("name", ["Simulate projections", "Reconstruct", "Import scan", "Prepare scan", "mesh"])
+def test_edits_during_a_job_do_not_reach_its_result(viewer, part, cone, panel, press, held, touched, name):
+    scan = ted.simulate(part, cone(6, detector_shape=(6, 64)))  # its part shares the layer's array
+    if name == "Simulate projections":
+        layer, opened, title = part, panel(name, angle_count="6", attenuation="0.02"), "part, 6 views"
+    elif name == "mesh":
+        box = trimesh.creation.box((4, 8, 12))
+        layer = viewer.add_surface((np.array(box.vertices), np.array(box.faces)), name="box", units=("mm",) * 3)
+        opened, title = panel("Simulate projections", part=layer, voxel_size="1", angle_count="6"), "box, 6 views"
+    elif name == "Import scan":
+        layer, title = viewer.add_image(scan.data, name="images", units="mm"), "images scan"
+        typed = {"pixel_size": "1.8", "source_origin": "150", "source_detector": "300", "values": "line integrals"}
+        opened = panel(name, layer=layer, **typed)
+    else:
+        (layer,) = ted.show(scan, viewer)
+        opened = panel(name, method="fdk") if name == "Reconstruct" else panel(name, binning="2")
+        title = "fdk" if name == "Reconstruct" else "scan, prepared"
+    script = opened.call().script()
+    exec(script, scope := {"viewer": viewer})
+    expected = scope["result"]
+    (shown,) = ted.show(expected, ViewerModel())
+
+    with held():
+        opened.run.native.click()
+        spoil(viewer, layer)
+        part.data[:] = 1
+    result = press(opened, expect="")
+    assert np.array_equal(viewer.layers[title].data, shown.data)
+    assert np.array_equal(viewer.layers[title].extent.world, shown.extent.world)
+    assert viewer.layers[title].metadata["made_by"] == script
+    assert name != "Reconstruct" or result.quality == expected.quality
+    assert not touched
+
+
+def test_a_design_and_its_comparison_see_the_part_and_region_as_they_were(viewer, finned, panel, press, held, touched):
+    truth = finned.data[3:4, ::2, ::2].copy()
+    (part,) = ted.show(ted.Volume(truth.copy()), viewer)
+    region = viewer.add_labels(np.zeros(truth.shape, np.uint8), translate=part.translate, units=part.units)
+    region.data[..., :8] = 1
+    designer = panel("Design angles", part=part, region=region, views="2", angle_count="6", effort="0.01")
+    expected = copied_result(designer)
+    with held():
+        designer.run.native.click()
+        region.paint((0, 10, 14), 2)
+        spoil(viewer, part)
+    comparison = press(designer)
+    assert (comparison.design.angles.tolist(), comparison.design.mse) == (expected.angles.tolist(), expected.mse)
+    assert np.array_equal(comparison.truth, truth)
+    assert not touched
+
+
+def test_a_snapshot_copies_an_array_once_and_reads_nothing_from_disk(cone, tmp_path):
+    values, read = np.random.default_rng(0).random((3, 900, 900), np.float32), []
+    np.save(tmp_path / "a.npy", values)
+    mapped = np.asarray(np.load(tmp_path / "a.npy", mmap_mode="r"))[1:]
+    lazy = Lazy(values.shape, lambda index, rows: read.append(index) or values[index, rows])
+    graph = dask.array.ones((2, 4, 4))
+    layers = [Image(data, rgb=False) for data in (values, mapped, lazy, graph, [values, values[:, ::2, ::2]])]
+    layers[2].metadata["part"] = ted.Volume(values)
+    read.clear()
+
+    copier = Copier()
+    call = Call(print, layers, Stored(layers[2], "part"), again=layers[0]).on_snapshots(copier.take)
+    assert list(copier.fill())[-1] == 1
+    graph[0] = 0
+    (plain, on_disk, unread, delayed, pyramid), stored = call.arguments
+    assert np.array_equal(plain.data, values)
+    assert not np.shares_memory(plain.data, values)
+    assert plain.data is call.options["again"].data is pyramid.data[0] is stored.layer.metadata["part"].data
+    assert np.shares_memory(on_disk.data, mapped)
+    assert unread.data is lazy
+    assert not read
+    assert ted.as_volume(delayed).data.all()
+
+
+def test_a_layer_too_large_to_copy_is_refused_with_advice(part, panel, press, monkeypatch):
+    simulator = panel("Simulate projections", angle_count="4")
+    with monkeypatch.context() as patch:
+        patch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=part.data.nbytes - 1))
+        press(simulator, expect="no room for &#x27;part&#x27;")
+    assert ".zarr" in simulator.status.value
+    press(simulator)
+
+
+def test_the_window_draws_during_a_long_copy(part, panel, press, monkeypatch):
+    monkeypatch.setattr("napari_tomoed.plugin.widgets.panel._REPAINT_EVERY", -1)
+    simulator, seen = panel("Simulate projections", angle_count="4"), []
+
+    def meanwhile():
+        seen.append(simulator.status.value)
+        simulator.start(simulator.call())
+        seen.append(simulator.job)
+
+    QTimer.singleShot(0, meanwhile)
+    press(simulator)
+    assert seen == ["<span>Copying the layers, 100%</span>", None]
 
 
 def test_two_jobs_at_once_are_both_right(viewer, part, panel, press, qtbot):

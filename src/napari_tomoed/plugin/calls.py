@@ -9,6 +9,7 @@ import numpy as np
 from napari.layers import Layer
 
 from ..progress import Improving, Stepwise
+from .snapshots import Snapshot
 
 Result = TypeVar("Result", covariant=True)
 
@@ -17,7 +18,7 @@ Result = TypeVar("Result", covariant=True)
 class Stored:
     """Something in a layer's metadata."""
 
-    layer: Layer
+    layer: Layer | Snapshot
     key: str
 
 
@@ -35,6 +36,11 @@ class Call(Generic[Result]):
         if isinstance(self.function, Stepwise):
             return (yield from self.function.steps(*arguments, **options))
         return self.function(*arguments, **options)
+
+    def on_snapshots(self, take: Callable[[Layer], Snapshot]) -> "Call[Result]":
+        """The same call, with what `take` gives in place of each layer."""
+        options = {name: _on_snapshots(value, take) for name, value in self.options.items()}
+        return Call(self.function, *(_on_snapshots(value, take) for value in self.arguments), **options)
 
     def code(self) -> str:
         """As an expression for napari's console."""
@@ -62,6 +68,19 @@ def _evaluate_all(values: Iterable[object]) -> Improving[object, list[object]]:
     for value in values:
         results.append((yield from _evaluate(value)))
     return results
+
+
+def _on_snapshots(value: object, take: Callable[[Layer], Snapshot]) -> object:
+    match value:
+        case Call():
+            return value.on_snapshots(take)
+        case Stored():
+            return Stored(take(value.layer), value.key)
+        case list() | tuple():
+            return type(value)(_on_snapshots(item, take) for item in value)
+        case Layer():
+            return take(value)
+    return value
 
 
 def _code(value: object) -> str:

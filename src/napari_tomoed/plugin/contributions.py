@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 
 import napari_tomoed as ted
 
 from .layer_data import LayerData, Settings, as_layer_data
 from .layers import annotate
+from .snapshots import Snapshot
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
@@ -31,12 +31,7 @@ def _read(path: str | list[str]) -> list[LayerData]:
 
 def write_image(path: str, data: object, attributes: Settings) -> list[str]:
     """Save an image layer with its spacing and geometry. napari's dialog has asked about replacing the file by now."""
-    import numpy as np
-    from napari.utils.transforms import Affine
-
-    affine = Affine(affine_matrix=np.asarray(attributes["affine"]))
-    layer = SimpleNamespace(**attributes | {"data": data, "ndim": len(attributes["scale"]), "affine": affine})
-    return [str(ted.write(layer, path, overwrite=True))]
+    return [str(ted.write(Snapshot(data, attributes), path, overwrite=True))]
 
 
 def write_design(path: str, data: object, attributes: Settings) -> list[str]:

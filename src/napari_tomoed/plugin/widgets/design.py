@@ -19,7 +19,7 @@ from ...parameters import checks
 from ...progress import Improving, keeping, stages
 from ..calls import Call, Stored
 from . import costs
-from .panel import Delivery
+from .panel import Delivery, Run
 from .scanning import ScanningPanel, is_part
 
 
@@ -104,19 +104,19 @@ class DesignPanel(ScanningPanel):
         return Call(ted.design_angles, parts, geometry, noise=self.noise_call(), **options, **region)
 
     def steps(self, call: Call[object]) -> Improving[object, object]:
-        """A design is compared with equidistant views in the same job."""
+        """A design is compared with equidistant views in the same job, and so on the same snapshot."""
         return _design_and_compare(call) if call.function is ted.design_angles else call.steps()
 
-    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+    def deliver(self, result: object, run: Run) -> Delivery[None]:
         """Show a comparison, or after Cancel the best design so far."""
         comparison = result if isinstance(result, Comparison) else None
         design = comparison.design if comparison else result
         assert isinstance(design, Design)
         self.evidence = {Design: design, type(result): result}
-        self._designed_by = call
-        if comparison and is_surface(self.part.value):  # a mesh shows nothing in a slice
-            yield from self.add_result(comparison.truth, call, "voxelised part")
-        yield from self.add_result(result, call)
+        self._designed_by = run.call
+        if comparison and is_surface(run.source):  # a mesh shows nothing in a slice
+            yield from self.add_result(comparison.truth, run, "voxelised part")
+        yield from self.add_result(result, run)
         if self.viewer.dims.ndim > 2:
             self.viewer.dims.set_point(-3, self._origin[0] + design.grid.offset[0])
         if comparison:
@@ -137,7 +137,7 @@ class DesignPanel(ScanningPanel):
         options = call.options | self.target_form.values()
         self.start(Call(ted.views_needed, *call.arguments, counts, **options), self._add_evidence)
 
-    def _add_evidence(self, result: object, call: Call[object]) -> None:
+    def _add_evidence(self, result: object, run: Run) -> None:
         self.result = result
         if self.evidence:
             self.evidence[type(result)] = result

@@ -13,7 +13,7 @@ import napari_tomoed as ted
 from ...data import is_scan
 from ...geometry import Geometry
 from ..calls import Call
-from .panel import Delivery, Panel
+from .panel import Panel
 
 _FILES = {
     "flats": (
@@ -101,7 +101,7 @@ class ImportPanel(Panel):
         typed = self.distance_form.values() | self.beam_form.values()
         return Call(self.beam_kind(), **typed, detector_shape=tuple(detector), angles=angles)
 
-    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
-        """Add the scan under the name of its images."""
+    def result_name(self, call: Call[object]) -> str:
+        """After the layer, file or folder of the images."""
         images: Layer | Path = call.arguments[0]
-        yield from self.add_result(result, call, f"{images.name} scan")
+        return f"{images.name} scan"

@@ -1,7 +1,9 @@
 """How our widgets run a job and show its result."""
 
+import time
 import weakref
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -9,7 +11,7 @@ import numpy as np
 from magicgui import widgets
 from napari import Viewer
 from napari.layers import Image, Layer
-from qtpy.QtCore import QTimer
+from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication
 
 import napari_tomoed as ted
@@ -25,12 +27,26 @@ from .. import errors, layers, responsive
 from ..calls import Call
 from ..jobs import Cancelled, Done, Failed, Job, Outcome, Update
 from ..layer_data import as_layer_data
+from ..snapshots import Copier
 from .controls import Controls, preferences
 
 _PAUSE = 15  # ms
+_REPAINT_EVERY = 0.05  # seconds, while layers are copied
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What the delivery of a result needs to know, as it stood when the job started."""
+
+    call: Call[object]  # on the layers themselves, which may have been renamed or deleted since
+    script: str
+    source: Layer | None
+    name: str | None  # for the result's layer
+
+
 Value = TypeVar("Value")
 Delivery = Generator[None, None, Value]  # it pauses after each layer, and the window gets a turn
-Deliver = Callable[[object, Call[object]], Delivery[None] | None]
+Deliver = Callable[[object, Run], Delivery[None] | None]
 
 
 class Panel(Controls):
@@ -42,6 +58,7 @@ class Panel(Controls):
         self.result: object = None
         self._preview: Image | None = None
         self._origin = np.zeros(3)
+        self._copying = False
         layers.annotate(self.viewer)
 
         self.action("run", verb, f"{verb}, in the background", lambda: self.start(self.call()), row=self._buttons)
@@ -72,13 +89,17 @@ class Panel(Controls):
         """What to expect of a run, or what is missing for one."""
         return ""
 
+    def result_name(self, call: Call[object]) -> str | None:
+        """For the layer that `call` will give, if it is not to have the usual one."""
+        return "binned FDK" if call.function is ted.preview else None
+
     def steps(self, call: Call[object]) -> Improving[object, object]:
-        """The work that the job does for `call`."""
+        """The work that the job does for `call`, whose layers are snapshots by now."""
         return call.steps()
 
-    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+    def deliver(self, result: object, run: Run) -> Delivery[None]:
         """Show the result of a job, or the best so far of one that was cancelled."""
-        yield from self.add_result(result, call)
+        yield from self.add_result(result, run)
 
     # Running
 
@@ -94,32 +115,33 @@ class Panel(Controls):
             self._guarded(lambda: self.say(self.hint()), quietly=True)
 
     def start(self, call: Call[object], deliver: Deliver | None = None) -> None:
-        """Run `call` in the background, unless a job runs already. `deliver` replaces the widget's own."""
-        if self.job:
+        """Run `call` in the background on a snapshot of its layers, unless a job runs already.
+
+        `deliver` replaces the widget's own.
+        """
+        if self.job or self._copying:
             return
         source = self.source()
         if source is not None:
             if not all(unit.is_compatible_with("mm") for unit in source.units):
                 source.units = "mm"  # one layer in pixels would switch units off for all
             self._origin = duck_layers.origin(source)
-        ended = partial(self._ended, call, deliver or self.deliver)
-        self.job = Job(self.steps(call), self._report, ended, preferences().live_previews)
+        run = Run(call, call.script(), source, self.result_name(call))
+        ended = partial(self._ended, run, deliver or self.deliver)
+        self.job = Job(self.steps(self._on_snapshots(call)), self._report, ended, preferences().live_previews)
         responsive.begin(self.job)
         self._bar.value, self._bar.visible = 0, True
         self.refresh()
         self.say("Starting…")
 
-    def add_result(self, result: object, call: Call[object], name: str | None = None) -> Delivery[list[Layer]]:
+    def add_result(self, result: object, run: Run, name: str | None = None) -> Delivery[list[Layer]]:
         """Add the layers of `result` and describe it. Returns the layers."""
         self.result, added = result, []
-        if call.function is ted.preview:
-            name = "binned FDK"
-        for layer in layers.adding(result, self.viewer, name, self._origin, call.script()):
+        for layer in layers.adding(result, self.viewer, name or run.name, self._origin, run.script):
             added.append(layer)
             yield
-        layers.frame(
-            self.viewer, [*added, self.source()] if isinstance(result, Comparison) and self.source() else added
-        )
+        beside_source = isinstance(result, Comparison) and run.source in self.viewer.layers
+        layers.frame(self.viewer, [*added, run.source] if beside_source else added)
         self.describe(result)
         yield
         return added
@@ -128,6 +150,21 @@ class Panel(Controls):
         """Show its summary, and its curves if it has any."""
         self._outcome.value = summary(result)
         self.draw(result if _has_curves(result) else None)
+
+    def _on_snapshots(self, call: Call[object]) -> Call[object]:
+        """During a long copy the window goes on drawing, but clicks and keys wait, so no edit gets halfway in."""
+        copier = Copier()
+        call = call.on_snapshots(copier.take)
+        self._copying, painted = True, time.monotonic()
+        try:
+            for share in copier.fill():
+                if time.monotonic() - painted > _REPAINT_EVERY:
+                    self.say(f"Copying the layers, {share:.0%}")
+                    QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+                    painted = time.monotonic()
+        finally:
+            self._copying = False
+        return call
 
     def _copy(self) -> None:
         clipboard = QApplication.clipboard()
@@ -159,14 +196,14 @@ class Panel(Controls):
         elif self._preview in self.viewer.layers and self._preview.data.shape == volume.data.shape:
             self._preview.data, self._preview.contrast_limits = data, settings["contrast_limits"]
 
-    def _ended(self, call: Call[object], deliver: Deliver, outcome: Outcome[object, object]) -> None:
-        self._continue(self._conclusion(call, deliver, outcome))
+    def _ended(self, run: Run, deliver: Deliver, outcome: Outcome[object, object]) -> None:
+        self._continue(self._conclusion(run, deliver, outcome))
 
     def _continue(self, steps: Delivery[None]) -> None:
         if next(steps, True) is None:
             QTimer.singleShot(_PAUSE, partial(self._continue, steps) if self._alive() else steps.close)
 
-    def _conclusion(self, call: Call[object], deliver: Deliver, outcome: Outcome[object, object]) -> Delivery[None]:
+    def _conclusion(self, run: Run, deliver: Deliver, outcome: Outcome[object, object]) -> Delivery[None]:
         message, is_error = _status(outcome)
         try:
             if self._preview in self.viewer.layers:
@@ -174,7 +211,7 @@ class Panel(Controls):
                 yield
             match outcome:
                 case Done(result) | Cancelled(result) if result is not None and self._alive():
-                    yield from deliver(result, call) or ()
+                    yield from deliver(result, run) or ()
         except Exception as error:  # one that escaped this slot would abort the process
             message, is_error = errors.explain_unexpected(error, "Showing a result"), True
         finally:

@@ -10,7 +10,7 @@ import napari_tomoed as ted
 
 from ...data import is_scan
 from ..calls import Call
-from .panel import Delivery, Panel
+from .panel import Delivery, Panel, Run
 
 
 class PreparePanel(Panel):
@@ -59,18 +59,21 @@ class PreparePanel(Panel):
         self.hint()
         self.start(Call(function, self.scan.value))
 
-    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+    def result_name(self, call: Call[object]) -> str | None:
+        """A prepared scan is named after the original."""
+        return f"{self.scan.value.name}, prepared" if call.function is ted.prepare else super().result_name(call)
+
+    def deliver(self, result: object, run: Run) -> Delivery[None]:
         """Show the result in place of the scan. A prepared scan becomes the one to work on."""
-        prepared = call.function is ted.prepare
-        scan: Layer = call.arguments[0]
-        (layer,) = yield from self.add_result(result, call, f"{scan.name}, prepared" if prepared else None)
-        scan.visible = False
+        (layer,) = yield from self.add_result(result, run)
+        if run.source is not None:
+            run.source.visible = False
         self.viewer.dims.set_point(range(-layer.ndim, 0), layer.extent.world.mean(axis=0))
-        if prepared:
+        if run.call.function is ted.prepare:
             self.reset_choices()
             self.scan.value = layer
             self.form.fill(**{name: one.default for name, one in self.form.declared.items()})  # they are applied now
-            if call.options.keys() & {"centre", "flip"}:  # the next run must not check what was just decided
+            if run.call.options.keys() & {"centre", "flip"}:  # the next run must not check what was just decided
                 self.form.fill(centre="keep")
                 self._settled = layer
 

@@ -16,7 +16,7 @@ from ...geometry.grid import Grid
 from ...parameters.options import Option
 from ..calls import Call, Stored
 from . import costs
-from .panel import Delivery, Panel
+from .panel import Delivery, Panel, Run
 from .scanning import is_design, is_part
 
 
@@ -131,9 +131,9 @@ class ReconstructPanel(Panel):
             options.pop("alpha", None)
         return Call(ted.sweep_alpha if sweep else ted.reconstruct, scan, **options)
 
-    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+    def deliver(self, result: object, run: Run) -> Delivery[None]:
         """Show the middle of the volume, with the scans hidden."""
-        (layer,) = yield from self.add_result(result, call)
+        (layer,) = yield from self.add_result(result, run)
         for other in filter(is_scan, self.viewer.layers):
             other.visible = False  # a detector is wider than the part, and would frame it
         self.viewer.dims.set_point(range(-layer.ndim, 0), layer.extent.world.mean(axis=0))

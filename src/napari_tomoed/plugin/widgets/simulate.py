@@ -2,14 +2,13 @@
 
 from magicgui import widgets
 from napari import Viewer
-from napari.layers import Layer
 
 import napari_tomoed as ted
 
 from ...geometry.grid import Floats
 from ..calls import Call
 from . import costs
-from .panel import Delivery
+from .panel import Delivery, Run
 from .scanning import ScanningPanel, is_design, is_part
 
 
@@ -55,11 +54,11 @@ class SimulatePanel(ScanningPanel):
             self.remember_scanner()
         return Call(ted.simulate, self.part_call(self.part.value), geometry, self.noise_call(), **self.form.values())
 
-    def deliver(self, result: object, call: Call[object]) -> Delivery[None]:
+    def result_name(self, call: Call[object]) -> str:
+        """The part's name and the number of views."""
+        return f"{self.part.value.name}, {len(self.angles())} views"
+
+    def deliver(self, result: object, run: Run) -> Delivery[None]:
         """Add the scan, and show its middle view."""
-        assert isinstance(result, ted.Scan)
-        part: Layer = call.arguments[0]
-        if isinstance(part, Call):
-            part = part.arguments[0]
-        (layer,) = yield from self.add_result(result, call, f"{part.name}, {len(result.data)} views")
-        self.viewer.dims.set_point(-3, layer.translate[0] + len(result.data) // 2 * layer.scale[0])
+        (layer,) = yield from self.add_result(result, run)
+        self.viewer.dims.set_point(-3, layer.translate[0] + len(layer.data) // 2 * layer.scale[0])
