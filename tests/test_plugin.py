@@ -6,6 +6,8 @@ import threading
 import time
 import weakref
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import dask.array
@@ -16,12 +18,13 @@ import trimesh
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Surface
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QFileDialog
 from truth import error
 
 import napari_tomoed as ted
 from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.plugin.calls import Call, Stored
+from napari_tomoed.plugin.saving import save_design
 from napari_tomoed.plugin.snapshots import Copier
 from napari_tomoed.plugin.widgets.chart import Chart
 from napari_tomoed.progress import Progress, Steps, stepwise
@@ -508,6 +511,68 @@ def test_two_jobs_at_once_are_both_right(viewer, part, panel, press, qtbot):
     assert np.array_equal(press(simulator), scan)
     qtbot.waitUntil(lambda: not reconstructor.job, timeout=120_000)
     assert np.array_equal(reconstructor.result.volume, ted.reconstruct(scan, alpha=0.05).volume)
+
+
+@pytest.fixture(scope="module")
+def two_designs():
+    first = ted.read_design(Path(__file__).parent / "stored/design-v1.json")
+    return first, replace(first, indices=(first.indices + 1) % len(first.weights))
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def test_a_design_that_is_saved_again_agrees_with_its_angle_list(viewer, panel, two_designs, tmp_path, monkeypatch):
+    def saved_angles():
+        assert contents(tmp_path).keys() == {"d.json", "d.csv"}
+        return sorted(ted.read_design(tmp_path / "d.json").angles), sorted(ted.read_angles(tmp_path / "d.csv"))
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "d.json"), ""))
+    designer = panel("Design angles")
+    for design in two_designs:
+        designer.evidence = {type(design): design}
+        designer.refresh()
+        designer.save.native.click()
+        assert saved_angles() == (sorted(design.angles),) * 2
+        assert "Saved d.json and d.csv" in designer.status.value
+    ted.show(two_designs[0], viewer)[0].save(str(tmp_path / "d.json"), plugin="napari-tomoed")
+    assert saved_angles() == (sorted(two_designs[0].angles),) * 2
+
+    (tmp_path / "d.csv").write_text("part,mass\nA,3\n")
+    before = contents(tmp_path)
+    designer.save.native.click()
+    assert "d.csv, which is not an angle list" in designer.status.value
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["d.json", "d.csv"])
+@pytest.mark.parametrize("text", ["", "view,angle_deg\n1,30\n", "{ours}9,40,checked by Kim\n"])
+def test_a_csv_of_the_users_own_is_never_replaced(two_designs, tmp_path, name, text):
+    table = ted.write(two_designs[0], tmp_path / "d.csv")
+    table.write_text(text.format(ours=table.read_text()))
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match="not an angle list"):
+        save_design(two_designs[1], tmp_path / name, add_angles=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("locked", ["d.json", "d.csv"])
+def test_neither_file_of_a_design_changes_alone(two_designs, tmp_path, monkeypatch, locked):
+    save_design(two_designs[0], tmp_path / "d.json", add_angles=True)
+    before, move = contents(tmp_path), Path.replace
+    with pytest.raises(ValueError, match=r"belongs to d\.json"):
+        save_design(two_designs[1], tmp_path / "d.csv", add_angles=True)
+
+    def unless_locked(source, target):
+        if tmp_path / locked in (source, target):
+            raise PermissionError(13, "it is open in another program")
+        return move(source, target)
+
+    monkeypatch.setattr(Path, "replace", unless_locked)
+    with pytest.raises(OSError, match="another program"):
+        save_design(two_designs[1], tmp_path / "d.json", add_angles=True)
+    assert contents(tmp_path) == before
 
 
 def test_fifty_runs_leave_memory_flat(viewer, cone, panel, press):

@@ -36,9 +36,11 @@ def write_image(path: str, data: object, attributes: Settings) -> list[str]:
 
 def write_design(path: str, data: object, attributes: Settings) -> list[str]:
     """Save the design that a layer shows, or its angles."""
+    from .saving import save_design
+
     if "design" not in attributes["metadata"]:
         raise ValueError(f"layer {attributes['name']!r} does not hold a design")
-    return [str(ted.write(attributes["metadata"]["design"], path, overwrite=True))]
+    return [str(file) for file in save_design(attributes["metadata"]["design"], Path(path), add_angles=False)]
 
 
 def cooling_device() -> list[LayerData]:

@@ -14,9 +14,9 @@ from ...data import is_scan
 from ...data.layers import is_surface
 from ...design.evidence.results import Comparison
 from ...design.results import Design
-from ...io.writing import unused_name
 from ...parameters import checks
 from ...progress import Improving, keeping, stages
+from .. import saving
 from ..calls import Call, Stored
 from . import costs
 from .panel import Delivery, Run
@@ -149,11 +149,11 @@ class DesignPanel(ScanningPanel):
             save(Path(path))
 
     def save_design(self, path: Path) -> None:
-        """The dialog has asked about `path`, but not about the CSV beside it."""
-        ted.write(self.evidence[Design], path, overwrite=True)
-        if path.suffix.lower() == ".json":
-            table = ted.write(self.evidence[Design], unused_name(path.with_suffix(".csv")))
-            self.say(f"Saved {path.name} and {table.name}.")
+        """Write the design as JSON with its angles beside it, or only the angles if `path` is a CSV."""
+        design = self.evidence[Design]
+        assert isinstance(design, Design)
+        files = saving.save_design(design, path, add_angles=True)
+        self.say(f"Saved {' and '.join(file.name for file in files)}.")
 
     def save_report(self, path: Path) -> None:
         """Write the design and all that was found about it as HTML, in the background."""
