@@ -191,12 +191,10 @@ def test_a_designs_files_agree_wherever_writing_stops(tmp_path, monkeypatch, des
 def test_someone_elses_table_stops_both_files(tmp_path, design):
     record, table = tmp_path / "d.json", tmp_path / "d.csv"
     table.write_text("my measurements")
-    for options in ({}, {"overwrite": True, "spare_other_csv": True}):
-        with pytest.raises(FileExistsError, match=r"d\.csv exists already"):
-            write_design(design, record, **options)
+    with pytest.raises(FileExistsError, match=r"d\.csv exists already"):
+        write_design(design, record)
     assert (list(tmp_path.iterdir()), table.read_text()) == ([table], "my measurements")
-    write_design(design, record, overwrite=True)
-    assert write_design(design, record, overwrite=True, spare_other_csv=True) == (record, table)
+    assert write_design(design, record, overwrite=True) == (record, table)
 
 
 @pytest.fixture

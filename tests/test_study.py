@@ -215,6 +215,7 @@ def test_a_design_of_format_version_1_opens_whole(tmp_path):
     assert new["equidistant"].items() >= old.pop("equidistant").items()
     assert new.items() >= (old | {"version": 2}).items()
     assert ted.write(design, tmp_path / "d.csv").read_text() == (STORED / "design-v1.csv").read_text()
+    assert sorted(design.angles) == ted.read_angles(STORED / "design-v1.csv").tolist()
     assert "not recorded" in repr(ted.read_design(tmp_path / "d.json").study)
 
     part = ted.Volume(0.05 * ball(design.grid, 8))

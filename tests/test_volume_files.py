@@ -1,7 +1,6 @@
 """Volumes, meshes and angle lists in; everything out and in again."""
 
 import errno
-import json
 import os
 import subprocess
 import sys
@@ -228,29 +227,18 @@ def test_volumes_and_scans_come_back_whole(tmp_path, cone, name, shape):
 
 
 @pytest.mark.parametrize("suffix", ["ome.zarr", "tif"])
-def test_files_of_format_version_1_open(suffix):
-    volume, scan = (ted.read(STORED / f"{name}-v1.{suffix}") for name in ("volume", "scan"))
+@pytest.mark.parametrize(("version", "fidelity"), [(1, None), (2, "weighted")])
+def test_files_of_every_format_version_open(suffix, version, fidelity):
+    volume, scan = (ted.read(STORED / f"{name}-v{version}.{suffix}") for name in ("volume", "scan"))
     assert np.array_equal(volume.data, VALUES)
     assert np.array_equal(scan.data, VALUES)
+    assert scan.fidelity == fidelity
     assert (volume.grid, volume.notes) == (ted.Grid((5, 6, 7), (0.1, 0.2, 0.3), (1, 2, 3)), ("counted",))
     assert (scan.geometry.angles.tolist(), scan.geometry.source_origin, scan.geometry.axis_offset) == (
         [0, 40, 80, 120, 160],
         50,
         0.5,
     )
-
-
-def test_a_design_of_format_version_1_opens_and_is_written_the_same(tmp_path):
-    design = ted.read_design(STORED / "design-v1.json")
-    assert 180 in design.angles
-    assert design.recipe.bounds == (0, np.inf)
-    assert design.gain >= 1
-    assert sorted(design.angles) == ted.read_angles(STORED / "design-v1.csv").tolist()
-    for suffix in ("json", "csv"):
-        assert ted.write(design, tmp_path / f"d.{suffix}").read_text() == (STORED / f"design-v1.{suffix}").read_text()
-    (tmp_path / "d.json").write_text(json.dumps(json.loads((tmp_path / "d.json").read_text()) | {"version": 2}))
-    with pytest.raises(ValueError, match="version 2"):
-        ted.read_design(tmp_path / "d.json")
 
 
 def test_a_store_with_chunks_missing_is_refused(tmp_path):

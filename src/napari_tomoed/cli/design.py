@@ -58,8 +58,8 @@ def design(
     print(found, *(f"Saved {path}" for path in saved), sep="\n", flush=True)
     if page:
         backend = found.recipe.backend
-        verdict = run(ted.verdict.steps(found, training, noise, region=mask, backend=backend))
+        verdict = run(ted.verdict.steps(found, backend=backend))
         print(verdict)
-        comparison = run(ted.compare.steps(found, training[0], noise, backend=backend))
+        comparison = run(ted.compare.steps(found, backend=backend))
         print(f"Saved {ted.save_report(outputs.with_folder(page), found, comparison, verdict, overwrite=overwrite)}")
     require_explained(found.residual, record)

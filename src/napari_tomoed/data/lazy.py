@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -19,6 +19,7 @@ EAGER = 2**24  # values; smaller stacks are simply loaded
 EAGER_IF_PACKED = 2**26  # the same for compressed files, which are slow to read image by image
 
 
+@runtime_checkable
 class Sliceable(Protocol):
     """An array of any library. Each has its own types for keys and for what they give."""
 

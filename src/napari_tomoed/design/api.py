@@ -19,7 +19,7 @@ from ..parameters.options import Option
 from ..progress import Improving, Steps, stages, stepwise
 from ..reconstruction.recipe import CUSTOM, Function
 from ..reconstruction.results import Reconstruction
-from ..simulation.noise import Noise
+from ..simulation.noise import Noise, checked_noise
 from .allowed import Span, allowed_weights
 from .evidence.results import Comparison, Verdict, ViewCurve
 from .inputs import Given, PartLike, candidates, listed, prepared, region_of, scans_of
@@ -93,7 +93,7 @@ def design_angles(
         checks.number("effort", effort, positive=True),
         checks.number("accuracy", accuracy, positive=True),
     )
-    natural = natural_fidelity(scans_of(given), _checked_noise(noise))
+    natural = natural_fidelity(scans_of(given), checked_noise(noise))
     recipe = checked_recipe(regularizer, bounds, fidelity, natural, backend)
     if recipe.fidelity == "poisson" and method == "maid":
         raise ValueError("method 'maid' needs fidelity 'gaussian' or 'weighted'; method 'fast' takes any")
@@ -224,12 +224,6 @@ def _design_of(value: Design | Layer) -> Design:
     return cast(Design, design)
 
 
-def _checked_noise(noise: object) -> Noise:
-    if not isinstance(noise, Noise):
-        raise ValueError(f"noise must be a GaussianNoise, a PoissonNoise or None, got {noise!r}")
-    return noise
-
-
 def _study_for(
     design: Design,
     parts: Parts | Own,
@@ -242,12 +236,15 @@ def _study_for(
     from ..projection import backends
 
     own, backend = design.study, backends.choose(backend)
+    for name, value in {"parts": parts, "region": region}.items():
+        if isinstance(value, str) and value != "study":
+            raise ValueError(f"{name} must be opened first, as by ted.read({value!r})")
     if own.recipe.regularizer == CUSTOM:
         raise ValueError("this design used a regularizer of your own, which its file does not hold")
-    given = list(own.parts) if _is_own(parts) else listed(parts)
+    given = list(own.parts) if isinstance(parts, str) else listed(parts)
     if not given:
         raise ValueError("a design from format version 1 does not know its parts: pass them, and their noise")
-    if _is_own(noise) and not own.knows_noise and None in scans_of([*given, *unseen]):
+    if noise == "study" and not own.knows_noise and None in scans_of([*given, *unseen]):
         raise ValueError("the design does not know with what noise to simulate a part: pass noise, or None for none")
     candidates([*given, *unseen], own.geometry)
     tested = yield from prepared(given, backend)
@@ -255,10 +252,6 @@ def _study_for(
         own,
         recipe=replace(own.recipe, backend=backend),
         parts=tested,
-        noise=own.noise if _is_own(noise) else _checked_noise(noise),
-        region=own.region if _is_own(region) else region_of(region, tested[0]),
+        noise=own.noise if noise == "study" else checked_noise(noise),
+        region=own.region if isinstance(region, str) else region_of(region, tested[0]),
     )
-
-
-def _is_own(argument: object) -> bool:
-    return isinstance(argument, str) and argument == "study"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import TypeGuard
+from typing import TypeGuard, cast
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def listed(parts: PartLike | Sequence[PartLike], name: str = "parts") -> list[Gi
             return part
         if _is_pair(part):
             return as_volume(part[0], name), as_scan(part[1]).settled()
-        return (None, as_scan(part).settled()) if is_scan(part) else (as_volume(part, name), None)
+        return (None, as_scan(part).settled()) if is_scan(part) else (as_volume(cast(VolumeLike, part), name), None)
 
     found = list(parts) if isinstance(parts, Sequence) and not _is_pair(parts) else [parts]
     if not found:

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from ..data import Scan, ScanLike, as_scan, as_volume
+from ..data import Scan, ScanLike, VolumeLike, as_scan, as_volume
 from ..geometry.grid import Floats, Grid
 from ..parameters import checks
 from ..parameters.choices import BackendName
@@ -39,7 +39,7 @@ def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str
     method = cast(str | Function, changes.get("method", recipe.regularizer))
     if method == CUSTOM:
         raise ValueError("this design used a regularizer of your own: pass it again as method")
-    backend = backends.choose(changes.get("backend", "auto"))
+    backend = backends.choose(str(changes.get("backend", "auto")))
     grid = _given_grid(changes) or _grid_for(whole, study.grid, backend)
     fidelity = changes.get("fidelity", _fidelity_for(scan, study))
 
@@ -105,7 +105,7 @@ def _fidelity_for(scan: Scan, study: Study) -> str:
 def _given_grid(changes: dict[str, object]) -> Grid | None:
     grid, reference = changes.get("grid"), changes.get("reference")
     if grid is None:
-        return None if reference is None else as_volume(reference, "reference", load=False).grid
+        return None if reference is None else as_volume(cast(VolumeLike, reference), "reference", load=False).grid
     checks.instance("grid", grid, Grid)
     return cast(Grid, grid)
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,14 +15,23 @@ from ..geometry.grid import Grid
 from ..parameters import checks
 from . import records, studies
 from .records import Record
-from .text import read_text
+from .text import MAX_BYTES, read_text
 
 FORMAT = f"{records.KEY} design"
+_CSV_LINE = re.compile(r"#.*|view,angle_deg|\d+,[-+.\de]+|")
 _ANGLES_VERSION = 1  # of the CSV, which no later format has changed
 
 
 def recognises(path: Path) -> bool:
     return f'"{FORMAT}"' in read_text(path)
+
+
+def is_angle_list(path: Path) -> bool:
+    """Whether `as_csv` wrote it. One to which somebody has added a column does not count."""
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        return False
+    text = read_text(path)
+    return text.startswith(f"# {FORMAT} angles") and all(map(_CSV_LINE.fullmatch, text.splitlines()))
 
 
 def as_json(design: Design) -> str:

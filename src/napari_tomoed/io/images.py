@@ -4,13 +4,13 @@ from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol, runtime_checkable
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..data import Layer, layers
-from ..data.lazy import Lazy
+from ..data.lazy import Lazy, Sliceable
 from ..parameters import checks
 from ..parameters.options import Option
 from . import series
@@ -23,14 +23,6 @@ Values = Annotated[
     Literal["auto", "counts", "line integrals"],
     Option("Image values", "auto judges by their range and the air around the part; transmission is counts"),
 ]
-
-
-@runtime_checkable
-class _Shaped(Protocol):
-    """An array of any library. It may be on disk, so it is sliced as it is and not converted."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
 
 
 def told(images: Images, values: str, flats: Source | None, darks: Source | None = None) -> Images:
@@ -73,18 +65,18 @@ def open_stack(name: str, source: Source) -> Lazy:
     return _stack_over(name, _values_of(source))
 
 
-def _values_of(source: Any) -> object:
+def _values_of(source: Source) -> object:
     return source.data if layers.is_layer(source) else source
 
 
 def _open_field(name: str, source: Source) -> Field:
-    if isinstance(source, Real) or (isinstance(source, _Shaped) and source.shape == ()):
+    if isinstance(source, Real) or (isinstance(source, Sliceable) and source.shape == ()):
         return checks.number(name, source, positive=name == "flats")
     return open_stack(name, source)
 
 
 def _stack_over(name: str, values: object) -> Lazy:
-    stack = values if isinstance(values, _Shaped) else np.asarray(values)
+    stack = values if isinstance(values, Sliceable) else np.asarray(values)
     if len(stack.shape) not in (2, 3):
         raise ValueError(f"{name} must have shape (view, row, column), got shape {stack.shape}")
     return Lazy.over(stack if len(stack.shape) == 3 else np.asarray(stack)[None])

@@ -15,7 +15,6 @@ from ..design.results import Design
 from ..parameters import checks
 from ..progress import Steps, stepwise
 from . import designs
-from .text import read_text
 from .volumes import ome_zarr, tiff
 
 
@@ -37,6 +36,7 @@ def write(
         with replacing(path, overwrite) as temporary:
             temporary.write_text(text, "utf-8")
         return path
+    assert not isinstance(result, Design)
     data = as_scan(result).settled() if is_scan(result) else as_volume(result, "result", load=False)
     check_suffix(path, "a volume or scan", ".zarr", ".tif", ".tiff")
     replaces = path.exists()
@@ -48,18 +48,11 @@ def write(
     return path
 
 
-def write_design(
-    design: Design, path: str | os.PathLike[str], *, overwrite: bool = False, spare_other_csv: bool = False
-) -> tuple[Path, Path]:
-    """Save a design as the `.json` at `path` and its angles as the `.csv` beside it: both, or neither.
-
-    `spare_other_csv` is for a user who agreed to replace only `path`: the `.csv` then goes only if a design wrote it.
-    """
+def write_design(design: Design, path: str | os.PathLike[str], *, overwrite: bool = False) -> tuple[Path, Path]:
+    """Save a design as the `.json` at `path` and its angles as the `.csv` beside it: both, or neither."""
     record = Path(path).expanduser()
     check_suffix(record, "a design", ".json")
     table = record.with_suffix(".csv")
-    if spare_other_csv and table.is_file() and designs.FORMAT not in read_text(table):
-        raise ExistsError(f"{table} exists already, and holds no design's angles: choose another name")
     with _replacing_all([record, table], overwrite) as (new_record, new_table):
         new_record.write_text(designs.as_json(design), "utf-8")
         new_table.write_text(designs.as_csv(design), "utf-8")

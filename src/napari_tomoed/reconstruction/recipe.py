@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data import Scan, Volume, as_scan, as_volume
+from ..data import Scan, ScanLike, Volume, VolumeLike, as_scan, as_volume
 from ..geometry.grid import Grid
 from ..parameters import checks
 from ..parameters.choices import BackendName, FidelityName
@@ -54,7 +54,7 @@ def tidy_bounds(bounds: tuple[float | None, float | None] | str | None, usual: B
     return low, high
 
 
-def tidy_inputs(scan: Scan, grid: Grid | None, reference: Volume | None) -> tuple[Scan, Grid, Volume | None]:
+def tidy_inputs(scan: ScanLike, grid: Grid | None, reference: VolumeLike | None) -> tuple[Scan, Grid, Volume | None]:
     """`grid` defaults to the reference's, or else the scan's."""
     scan = as_scan(scan).settled()
     reference = None if reference is None else as_volume(reference, "reference")

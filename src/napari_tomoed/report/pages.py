@@ -26,22 +26,30 @@ def summary(result: object, full: bool = False) -> str:
             return _paragraphs(result.conclusion) + _table(result.table(), "inherit" if full else "10px")
         case Volume() | Scan() if result.notes:
             return _paragraphs(repr(result), *result.notes) if full else _paragraphs(*result.notes)
-        case Design() if full:
-            return _paragraphs(repr(result), f"Candidates: {result.geometry}")
     return _paragraphs(repr(result))
 
 
 def save_report(
     path: str | PathLike[str], *results: object, title: str = "Scan design", overwrite: bool = False
 ) -> Path:
-    """One HTML file, pictures included, with a section for each result."""
+    """One HTML file, pictures included, with a section for each result.
+
+    A design or its evidence is followed by its study, unless the last one stated holds for it too.
+    """
     path = Path(path).expanduser()
     check_suffix(path, "a report", ".html")
     page = [
         f"<!doctype html><meta charset='utf-8'><title>{escape(title)}</title>",
         f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
-        *map(_section, results),
     ]
+    stated = None
+    for result in results:
+        page.append(_section(result))
+        if isinstance(result, Design | Comparison | Verdict) and not (
+            stated and stated.has_conditions_of(result.study)
+        ):
+            stated = result.study
+            page.append(_table([["Made for", ""], *map(list, stated.facts())], "inherit"))
     with replacing(path, overwrite) as temporary:
         temporary.write_text("\n".join(page), "utf-8")
     return path

@@ -62,3 +62,9 @@ class PoissonNoise:
 
 
 Noise = GaussianNoise | PoissonNoise | None
+
+
+def checked_noise(noise: object) -> Noise:
+    if not isinstance(noise, Noise):
+        raise ValueError(f"noise must be a GaussianNoise, a PoissonNoise or None, got {noise!r}")
+    return noise

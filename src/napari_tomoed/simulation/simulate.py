@@ -11,7 +11,7 @@ from ..parameters import checks
 from ..parameters.choices import Backend, Seed
 from ..parameters.options import Option
 from ..progress import Progress, Steps, stepwise
-from .noise import Noise
+from .noise import Noise, checked_noise
 
 _WORK_PER_STEP = 2**30  # voxel-views between two reports of progress
 
@@ -39,8 +39,7 @@ def simulate(
 
     part = as_volume(part, "part")
     checks.instance("geometry", geometry, Geometry)
-    if not isinstance(noise, Noise):
-        raise ValueError(f"noise must be a GaussianNoise, a PoissonNoise or None, got {noise!r}")
+    noise = checked_noise(noise)
     rng = np.random.default_rng(checks.whole("seed", seed, 0))
     refine = checks.whole("refine", refine)
     grid = Grid(np.multiply(part.grid.shape, refine), np.divide(part.grid.voxel_size, refine), part.grid.offset)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...data import Volume
 from ...progress import Steps, stages
 from ...reconstruction.metrics import quality
 from ..poses import testing_poses
@@ -33,12 +34,14 @@ def compared(design: Design, study: Study, seed: int) -> Steps[Comparison]:
     scanning = scanned(study, poses, TESTING + seed, lambda pair: pair.select(views), parts)
     pairs = yield from stage["scanning"].run(scanning)
 
-    scores, results, truth = [], {}, pairs[0][0].truth
+    scores, results, truth = [], {}, parts[0].truth
+    assert truth
     for score, share in stage["solving"].among([design.score, design.equidistant]):
         if known:
             _, result = yield from share.run(rescored(score, pairs, study.recipe))
         else:
             score, result = yield from share.run(scored(score.name, score.indices, pairs, study.recipe))
         scores.append(score)
-        results[score.name] = replace(result, quality=quality(result.volume, truth))
+        volume = Volume.on(truth.grid, result.volume.data)  # back from its pose
+        results[score.name] = replace(result, volume=volume, quality=quality(volume, truth))
     return Comparison(design, study, truth, scores, results)

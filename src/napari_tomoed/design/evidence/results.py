@@ -1,6 +1,5 @@
 """What the tests of a design return. Each is a table and a conclusion."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from operator import attrgetter
@@ -15,7 +14,7 @@ from ...reconstruction.results import Reconstruction, Residual
 from ..results import Design
 from ..score import LEAST_GAIN, Score, gain_of, times_lower
 from ..simplex import Indices
-from ..study import Study
+from ..study import Part, Study
 
 _VISIBLE = 0.5  # of its contrast must remain of a pore
 _NEAR_FLOOR = 2  # times the reference's own error
@@ -89,6 +88,7 @@ class Verdict(Tabular):
     """The design's row comes first."""
 
     study: Study
+    unseen: tuple[Part, ...]
     rows: list[Row]
     equidistant: str  # the name of the row against which the design's gain is stated
     turn: float
@@ -111,16 +111,13 @@ class Verdict(Tabular):
         return gain_of(error(ours), error(rival)), rival.name
 
     @property
-    def has_unseen(self) -> bool:
-        return not math.isnan(self.rows[0].unseen_mse)
-
-    @property
     def conclusion(self) -> str:
         askew = f"With the part off by {self.turn:g}° and {self.shift:g} mm"
+        clean = ", without noise" if not self.study.noise and not all(part.scan for part in self.unseen) else ""
         sentences = [
             _gain_sentence(f"On the training parts{_scope(self.study)}", *self.gain()),
             self._closest_rival(),
-            _gain_sentence("On the unseen parts", *self.gain("unseen_mse")) if self.has_unseen else "",
+            _gain_sentence(f"On the unseen parts{clean}", *self.gain("unseen_mse")) if self.unseen else "",
             _gain_sentence("At the worst pose" if self.at_worst else askew, *self.gain("misaligned_mse")),
             *map(self._pore_sentence, range(len(self.pores))),
         ]
@@ -146,7 +143,7 @@ class Verdict(Tabular):
             "MSE": [f"{row.mse:.3g}" for row in self.rows],
             "SSIM": [f"{row.ssim:.3g}" for row in self.rows],
         }
-        if self.has_unseen:
+        if self.unseen:
             columns["Unseen MSE"] = [f"{row.unseen_mse:.3g}" for row in self.rows]
         columns["Worst MSE" if self.at_worst else "Misaligned MSE"] = [f"{row.misaligned_mse:.3g}" for row in self.rows]
         for number, diameter in enumerate(self.pores):

@@ -81,7 +81,7 @@ def judged(
     evens = [row for row in rows if row.name.startswith("equidistant")]
     even = design.equidistant.name if known and design.equidistant else min(evens, key=lambda row: row.mse).name
     turn, shift = askew or (study.turn, study.shift)
-    return Verdict(study, rows, even, turn, shift, askew is None, diameters)
+    return Verdict(study, unseen, rows, even, turn, shift, askew is None, diameters)
 
 
 def _rivals(design: Design, study: Study, seed: int) -> Steps[dict[str, Indices]]:

@@ -60,7 +60,7 @@ class DesignPanel(ScanningPanel):
             return bool(self.evidence)
 
         self.action(
-            "verdict", "Verdict", "Test the design against its rivals, misalignment and a pore", self._verdict, designed
+            "verdict", "Verdict", "Test the design against its rivals, misalignment and pores", self._verdict, designed
         )
         self.action("curve", "Error against K", "How many views are needed?", self._curve)
         self.action(
@@ -113,7 +113,6 @@ class DesignPanel(ScanningPanel):
         design = comparison.design if comparison else result
         assert isinstance(design, Design)
         self.evidence = {Design: design, type(result): result}
-        self._designed_by = run.call
         if comparison and is_surface(run.source):  # a mesh shows nothing in a slice
             yield from self.add_result(comparison.truth, run, "voxelised part")
         yield from self.add_result(result, run)
@@ -123,11 +122,12 @@ class DesignPanel(ScanningPanel):
             self._outcome.value += f"<p>Angles: {', '.join(f'{angle:g}°' for angle in sorted(design.angles))}</p>"
 
     def _verdict(self) -> None:
-        made = self._designed_by
-        options = {name: value for name, value in made.options.items() if name in ("noise", "region", "backend")}
+        design = self.evidence[Design]
+        assert isinstance(design, Design)
+        options: dict[str, object] = {"backend": design.recipe.backend}
         if self.unseen.value is not None:
-            options["unseen"] = [self.part_call(self.unseen.value)]
-        self.start(Call(ted.verdict, self.evidence[Design], made.arguments[0], **options), self._add_evidence)
+            options |= {"unseen": [self.part_call(self.unseen.value)], "noise": design.study.noise}
+        self.start(Call(ted.verdict, design, **options), self._add_evidence)
 
     def _curve(self) -> None:
         call, layer = self.call(), self.part.value
@@ -165,8 +165,6 @@ def _design_and_compare(call: Call[object]) -> Improving[object, Comparison]:
 
     stage = stages(design=3, compare=1)
     design = yield from stage["design"].run(call.steps())
-    parts = call.arguments[0]
     assert isinstance(design, Design)
-    assert isinstance(parts, list)
-    comparing = Call(ted.compare, design, parts[0], call.options["noise"], backend=design.recipe.backend)
-    return (yield from keeping(design, stage["compare"].run(comparing.steps())))
+    comparing = ted.compare.steps(design, backend=design.recipe.backend)
+    return (yield from keeping(design, stage["compare"].run(comparing)))

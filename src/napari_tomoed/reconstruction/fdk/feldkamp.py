@@ -15,6 +15,7 @@ from ...geometry import ConeBeam, Geometry
 from ...geometry.grid import Floats, Grid
 from ...geometry.trajectory import Trajectory
 from ...geometry.vectors import ViewVectors
+from ...parameters.choices import BackendName
 from ...progress import WHOLE_JOB, Progress, Steps
 from ...projection import backends
 from ...projection.detector import CUBIC_RIM, corners_on, is_upright, obliquity, sample_points, warp
@@ -34,7 +35,7 @@ WINDOWS: dict[str, Callable[[Floats], Floats]] = {  # of the frequency in cycles
 _SMEARED_AT_ONCE = 2**22
 
 
-def fdk(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
+def fdk(scan: Scan, grid: Grid, window: str, backend: BackendName) -> Steps[Volume]:
     """For a source that runs on a circle, about any axis, with a beam that may be tilted out of the circle's plane."""
     scan.geometry.vectors().shadow(grid)  # refuses a volume that holds the source or misses the beam
     fault = circles.fault(scan.geometry, grid)
@@ -66,7 +67,7 @@ def _blocks(grid: Grid, axes: circles.Axes, most: int) -> Iterator[tuple[tuple[s
         yield tuple(map(slice, first, end)), Grid(end - first, grid.voxel_size, middle)
 
 
-def _about_z(scan: Scan, grid: Grid, window: str, backend: str) -> Steps[Volume]:
+def _about_z(scan: Scan, grid: Grid, window: str, backend: BackendName) -> Steps[Volume]:
     """The images are resampled to an upright detector, whose rows run along the source's path, and filtered there.
 
     A beam tilted by θ misses the share 1 − cos θ of all directions in the part, and a compact feature would read that

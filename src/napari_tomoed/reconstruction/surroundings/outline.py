@@ -9,6 +9,7 @@ from scipy import ndimage
 from ...data import Scan
 from ...geometry.grid import Floats, Grid
 from ...geometry.vectors import ViewVectors
+from ...parameters.choices import BackendName
 from ...projection.operator import Projector
 from ..coupling import ray_density
 from ..estimates import noise_deviation, smoothed, spread_views
@@ -34,7 +35,7 @@ class Outline:
 INSIDE = Outline(np.zeros((3, 2), np.intp))
 
 
-def outline(scan: Scan, grid: Grid, backend: str) -> Outline:
+def outline(scan: Scan, grid: Grid, backend: BackendName) -> Outline:
     """`scan` holds only the rows that `grid` shades."""
     if scan.part and grid.contains(scan.part.grid):
         return INSIDE
@@ -111,7 +112,7 @@ def _overhang(grid: Grid, radius: float, heights: tuple[float, float], vectors: 
     return np.ceil(np.maximum(voxels - _SLACK, 0)).astype(np.intp)
 
 
-def _fits(scan: Scan, grid: Grid, backend: str, material: Mask, solid: Mask) -> bool:
+def _fits(scan: Scan, grid: Grid, backend: BackendName, material: Mask, solid: Mask) -> bool:
     """Whether the voxels that no view shows as air can cast all of the shadows."""
     A = Projector(scan.geometry, grid, backend)
     hull = A.T(~material) < 0.9 * ray_density(scan.geometry, grid)

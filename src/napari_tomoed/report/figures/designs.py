@@ -27,10 +27,10 @@ def draw_comparison(figure: Figure, comparison: Comparison, brief: bool) -> None
     truth, peak = comparison.truth.data[middle], comparison.truth.data.max()
     draw_slice(figure.add_subplot(2, 3, 1), truth, sides, "The part", peak)
     _draw_weights(figure.add_subplot(2, 3, 4, projection="polar"), comparison.design)
-    for column, (name, result) in enumerate(comparison.results.items(), 2):
-        found = result.volume.data[middle]
-        title = f"Error, MSE {result.quality.mse:.2g}" if result.quality else "Error"
-        draw_slice(figure.add_subplot(2, 3, column), found, sides, name.capitalize(), peak)
+    for column, score in enumerate(comparison.scores, 2):
+        found = comparison.results[score.name].volume.data[middle]
+        title = f"Error, MSE {score.mse:.3g}"
+        draw_slice(figure.add_subplot(2, 3, column), found, sides, score.name.capitalize(), peak)
         draw_slice(figure.add_subplot(2, 3, column + 3), abs(found - truth), sides, title, peak, "magma")
 
 
@@ -39,9 +39,9 @@ def draw_verdict(figure: Figure, verdict: Verdict) -> None:
     axes, rows = figure.subplots(), verdict.rows
     bars = [
         ("Trained on", OURS, [row.mse for row in rows]),
-        ("Misaligned", THEIRS, [row.misaligned_mse for row in rows]),
+        ("Worst pose" if verdict.at_worst else "Misaligned", THEIRS, [row.misaligned_mse for row in rows]),
     ]
-    if not np.isnan(rows[0].unseen_mse):
+    if verdict.unseen:
         bars.append(("Unseen", "grey", [row.unseen_mse for row in rows]))
     places = np.arange(len(rows))
     for number, (label, colour, errors) in enumerate(bars):
@@ -61,6 +61,8 @@ def draw_view_curve(figure: Figure, curve: ViewCurve) -> None:
     axes.semilogy(views, even, "o-", color=THEIRS, label="Equidistant")
     if curve.target:
         axes.axhline(curve.target, color="grey", linestyle=":", label="Target")
+    if curve.floor:
+        axes.axhline(curve.floor, color="grey", linestyle="--", label="The reference's own error")
     axes.set(xlabel="Views", ylabel="MSE", xticks=views)
     axes.legend(frameon=False)
 
