@@ -71,4 +71,6 @@ def finned():
     """A small part with one dominant direction, of 0.05 /mm."""
     z, y, x = ted.Grid((8, 40, 40)).coordinates()
     fins, spine = (x % 5 < 2) & (abs(y) < 14), abs(y + 10) < 3
-    return ted.Volume(0.05 * ((fins | spine) & (abs(x) < 14) & (abs(z) < 3)))
+    part = ted.Volume(0.05 * ((fins | spine) & (abs(x) < 14) & (abs(z) < 3)))
+    part.data.flags.writeable = False  # all tests share it
+    return part

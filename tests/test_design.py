@@ -181,9 +181,9 @@ def test_the_verdict_is_honest(design, finned, ring):
     assert designed.mse != design.mse  # the noise is fresh
     assert designed.mse == pytest.approx(design.mse, rel=0.3)
     assert designed.misaligned_mse > 2 * designed.mse
-    askew = mse(finned, ring.turned(-8), design.indices, design.alpha)
+    askew = mse(finned, ring.turned(-8), design.indices, designed.alpha)
     assert designed.misaligned_mse == pytest.approx(askew, rel=0.2)
-    assert designed.unseen_mse == pytest.approx(mse(disc, ring, design.indices, design.alpha), rel=0.2)
+    assert designed.unseen_mse == pytest.approx(mse(disc, ring, design.indices, designed.alpha), rel=0.2)
     assert "On the unseen parts, design gains nothing" in repr(verdict)
 
 

@@ -166,7 +166,7 @@ def test_a_designs_files_agree_wherever_writing_stops(tmp_path, monkeypatch, des
     for name in earlier:
         ted.write(design, name)
     before, real = contents(), getattr(Path, step)
-    other = replace(design, indices=(design.indices + 1) % len(design.weights))
+    other = replace(design, score=replace(design.score, indices=(design.indices + 1) % len(design.weights)))
 
     def failing(*arguments):
         nonlocal left

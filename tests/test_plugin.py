@@ -65,7 +65,7 @@ def press(qtbot):
 
 @pytest.fixture
 def part(viewer, finned):
-    return ted.show(ted.Volume(finned.data[2:5]), viewer, "part")[0]
+    return ted.show(ted.Volume(finned.data[2:5].copy()), viewer, "part")[0]
 
 
 def fill(panel, **values):
@@ -516,7 +516,7 @@ def test_two_jobs_at_once_are_both_right(viewer, part, panel, press, qtbot):
 @pytest.fixture(scope="module")
 def two_designs():
     first = ted.read_design(Path(__file__).parent / "stored/design-v1.json")
-    return first, replace(first, indices=(first.indices + 1) % len(first.weights))
+    return first, replace(first, score=replace(first.score, indices=(first.indices + 1) % len(first.weights)))
 
 
 def contents(folder):

@@ -26,6 +26,8 @@ def small(cone):
     geometry = cone(detector_shape=(5, 20), pixel_size=(2.6, 1.8), angles=[3, 31, 58, 95, 122, 150, 200, 260, 345])
     part = ted.Volume(0.15 * ball(GRID, 4.5) + 0.15 * ball(GRID, 2, (0, 1, 1)), GRID.voxel_size)
     scan = ted.simulate(part, geometry, ted.PoissonNoise(3000), backend="cpu")
+    scan = ted.Scan(scan.data, geometry, GRID)  # which does not know its noise, so the data term is Gaussian
+    scan.part = part
     return scan, dense(ted.projector(geometry, GRID, "cpu"), GRID.shape), scan.data.ravel().astype(float)
 
 
