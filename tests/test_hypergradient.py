@@ -12,7 +12,6 @@ from truth import ball, dense, differences, error
 import napari_tomoed as ted
 from napari_tomoed.design.bilevel import Bilevel, Parameters
 from napari_tomoed.design.evaluate import Evaluation
-from napari_tomoed.design.search.maid import distance_bound
 from napari_tomoed.design.simplex import CappedSimplex
 from napari_tomoed.design.training import Pair
 from napari_tomoed.reconstruction.recipe import Recipe
@@ -102,7 +101,7 @@ def test_maids_accuracy_bounds_the_distance_to_the_minimiser(pair, regularizer):
         Evaluation.after(count, [bilevel], Parameters(VIEW_WEIGHTS, ALPHA, 0.1, L2)).solvers[0] for count in (8, 1000)
     )
     distance = float((early.x - late.x).norm())
-    assert distance_bound(late, L2) < distance < distance_bound(early, L2)
+    assert late.distance_bound() < distance < early.distance_bound()
 
 
 def test_memory_does_not_grow_with_iterations(pair):

@@ -1,11 +1,13 @@
 """What solvers share: a step that works in place, which a CUDA graph can then repeat."""
 
+import math
 import threading
 from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor
 
+from ..kernels.fused import inner
 from ..problem import Problem
 
 _recent = threading.local()  # a thread's graphs share one stream and one pool of memory
@@ -68,6 +70,19 @@ class Solver(Repeated):
     def projected(self) -> Tensor | None:
         """A x, where the solver has it anyway."""
         return None
+
+    def duality_gap(self) -> float:
+        """A bound on how far the objective lies above its minimum, for a problem with l2 > 0.
+
+        Here the problem is smooth, so it lies above a parabola of curvature l2 that touches it at x.
+        """
+        convexity, gradient = self.problem.l2, self.problem.gradient(self.x)
+        to_lowest = (self.x - gradient / convexity).clamp(*self.problem.bounds) - self.x
+        return max(0.0, -float(inner(to_lowest, gradient + convexity / 2 * to_lowest)))
+
+    def distance_bound(self) -> float:
+        """On ‖x − x̂‖: √(2 · duality gap / l2), which for a smooth problem without bounds is ‖gradient‖ / l2."""
+        return math.sqrt(2 * self.duality_gap() / self.problem.l2)
 
 
 def quotient(numerator: Tensor, denominator: Tensor) -> Tensor:
