@@ -5,6 +5,7 @@ import gc
 import numpy as np
 import pytest
 import torch
+from dense_problem import DenseProblem
 from hypothesis import given
 from hypothesis import strategies as st
 from truth import ball, dense, differences, error
@@ -47,8 +48,10 @@ def unrolled_loss(pair, regularizer, low, parameters):
     return (x - torch.tensor(pair.truth.data).ravel()).square().mean()
 
 
-def implicit(pair, regularizer, low, backend, view_weights=VIEW_WEIGHTS, alpha=ALPHA, smoothing=0.1):
-    bilevel = Bilevel(pair, Recipe(regularizer, (low, np.inf), "gaussian", backend))
+def implicit(
+    pair, regularizer, low, backend, view_weights=VIEW_WEIGHTS, alpha=ALPHA, smoothing=0.1, fidelity="gaussian"
+):
+    bilevel = Bilevel(pair, Recipe(regularizer, (low, np.inf), fidelity, backend))
     evaluation = Evaluation.after(600, [bilevel], Parameters(view_weights, alpha, smoothing, L2))
     (adjoint,) = evaluation.adjoints({})
     adjoint.advance(300)
@@ -92,6 +95,20 @@ def test_the_tv_hypergradient_follows_the_nonsmooth_problem(pair, exact_backend,
         p = p / ((p.square().sum(0) + 1e-30).sqrt() / alpha).clamp(min=1)
     (unrolled,) = torch.autograd.grad((x - torch.tensor(pair.truth.data).ravel()).square().mean(), parameters)
     assert error(gradient[:6], unrolled) < 0.05
+
+
+@pytest.mark.parametrize("fidelity", ["weighted", "poisson"])
+@pytest.mark.parametrize(("regularizer", "tolerance"), [("tikhonov", 0.01), ("smoothed-tv", 0.01), ("tv", 0.05)])
+def test_hypergradients_for_photon_counts(pair, exact_backend, regularizer, tolerance, fidelity):
+    problem, smoothing = DenseProblem(pair, regularizer, fidelity), 1e-4 if regularizer == "tv" else 0.1
+
+    def loss(move):
+        alpha, eta = np.array([ALPHA / 10, smoothing]) * np.exp(move[5:])
+        return problem.loss(problem.minimiser(Parameters(VIEW_WEIGHTS + move[:5], alpha, eta, L2)))
+
+    finite = [(loss(move) - loss(-move)) / 0.004 for move in 0.002 * np.eye(7)]
+    gradient = implicit(pair, regularizer, 0, exact_backend, VIEW_WEIGHTS, ALPHA / 10, smoothing, fidelity)[1]
+    assert error(gradient, finite) < tolerance
 
 
 @pytest.mark.parametrize("regularizer", ["tv", "smoothed-tv"])

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 
@@ -83,8 +83,6 @@ def design_angles(
         checks.number("accuracy", accuracy, positive=True),
         backends.for_small_problems(backend),
     )
-    if checks.choice("fidelity", fidelity, get_args(choices.FidelityName)) != "gaussian" and method == "maid":
-        raise ValueError("method 'maid' needs fidelity 'gaussian'; method 'fast' takes any")
     recipe = checked_recipe(regularizer, bounds, fidelity, backend)
     stage = stages(pairs=1, design=24)
     tolerances = checks.non_negative("turn", turn), checks.non_negative("shift", shift)

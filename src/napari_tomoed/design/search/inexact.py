@@ -1,125 +1,171 @@
-"""The loss and the hypergradient from solves that stop early, with bounds on their errors.
+"""The loss from solves that stop early, and how far the true loss can lie from it.
 
-ε bounds the distance from x to the minimiser x̂, and δ the residual of the adjoint's conjugate gradients. All are in the
-paper's units: the part's largest value is 1, and the loss is ½‖x − x_true‖².
+ε bounds the distance from x to the minimiser x̂, and δ is the residual of the adjoint's conjugate gradients. Both are
+in the paper's unit, in which the part's largest value is 1. The ε that is asked for only tells a solver when to stop:
+every bound uses the one that was reached.
 """
 
 import math
-from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ...geometry.grid import Floats
 from ...progress import Progress, Steps
 from ...reconstruction.solvers.conjugate_gradients import ConjugateGradients
 from ...reconstruction.solvers.solver import Repeated, Solver
 from ..bilevel import Bilevel
 from ..evaluate import Evaluation, Starts
 
-_DELTA_PER_EPSILON = math.exp(-3)  # the paper's δ₀ / ε₀ for TV
-_CG_SHIFT = 0.1  # of μ; the paper adds a small shift too
-_SOLVER_CAP, _CHECK_EVERY = 60, 10  # the paper caps at 500, for solvers without our preconditioning
-_FINEST = 1e-6  # the least ε
+# From the paper, and from MAID's authors.
+_DELTA_PER_EPSILON = math.exp(-3)  # δ₀ / ε₀ for TV
+_MOST_ITERATIONS = 500  # of one solve
+_TIGHTEN, _LOOSEN = 0.5, 1.05
+# Our own.
+_ROUND = 10  # iterations between two measurements of ε
+_CAP = 60  # iterations for the sake of ε, whose bound for TV falls too slowly to be worth more
+_PROLONGATION = 3  # rounds beyond the cap, at a time
+_ROUNDING = 1e-5  # of ‖x‖; in float32, the bound for conjugate gradients stalls at about a tenth of this
 
 
-@dataclass(frozen=True)
+class Limit(Enum):
+    """Why ε is not tightened."""
+
+    CAP = "the iteration cap"
+    ROUNDING = "rounding"
+
+
+class Solve:
+    """One pair's reconstruction, with a bound on its `distance` to the minimiser."""
+
+    def __init__(self, bilevel: Bilevel, solver: Solver) -> None:
+        self.bilevel, self.solver = bilevel, solver
+        self.distance = math.inf
+        self.limit: Limit | None = None
+        self.losses: list[float] = []  # after each round
+
+    def measure(self) -> None:
+        bound, rounding = self.solver.distance_bound(), _ROUNDING * float(self.solver.x.norm())
+        self.distance = max(bound, rounding)
+        self.losses.append(float(self.bilevel.loss.value(self.solver.x)))
+        if bound <= rounding:
+            self.limit = Limit.ROUNDING
+        elif self.solver.iterations >= _CAP:
+            self.limit = Limit.CAP
+
+    def loss_bounds(self) -> tuple[float, float]:
+        """The loss is convex, so at x̂ it lies above its tangent at x, and below a parabola on that tangent."""
+        loss, value = self.bilevel.loss, self.losses[-1]
+        swing = self.distance * float(loss.gradient(self.solver.x).norm())
+        return value - swing, value + swing + loss.lipschitz * self.distance**2 / 2
+
+    def outlook(self) -> float:
+        """An estimate: the loss after as many rounds again, at the pace of the last."""
+        recent = self.losses[-2:]
+        return recent[-1] + len(self.losses) * (recent[-1] - recent[0])
+
+
 class InexactLoss:
-    value: float
-    slope: float  # the norm of its gradient by x
-    error: float  # the bound on the distance to x̂ that was reached
+    """The mean loss of an `evaluation`, as far as its solvers have come."""
 
-    def bounds(self, epsilon: float) -> tuple[float, float]:
-        """On the true loss. A solver that met its cap before reaching ε is trusted to ε."""
-        error = min(self.error, epsilon)
-        return self.value - error * self.slope, self.value + error * self.slope + error**2 / 2
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.evaluation = evaluation
+        self.solves = list(map(Solve, evaluation.batch, evaluation.solvers))
 
-    def below(self, other: "InexactLoss", margin: float, epsilon: float) -> bool:
-        return self.bounds(epsilon)[1] <= other.bounds(epsilon)[0] - margin
+    @property
+    def value(self) -> float:
+        return float(np.mean([solve.losses[-1] for solve in self.solves]))
+
+    @property
+    def outlook(self) -> float:
+        return float(np.mean([solve.outlook() for solve in self.solves]))
+
+    @property
+    def limit(self) -> Limit | None:
+        """None while any of the solves can be tightened."""
+        limits = {solve.limit for solve in self.solves}
+        if None in limits:
+            return None
+        return Limit.CAP if Limit.CAP in limits else Limit.ROUNDING
+
+    def bounds(self) -> tuple[float, float]:
+        """On the loss of the minimisers."""
+        lower, upper = np.mean([solve.loss_bounds() for solve in self.solves], axis=0).tolist()
+        return lower, upper
+
+    def certainly_below(self, other: "InexactLoss", margin: float) -> bool:
+        return self.bounds()[1] <= other.bounds()[0] - margin
 
 
-class Inexact:
-    """Runs the solvers to the accuracy `epsilon`, and counts their iterations against a `budget`."""
+class Accuracy:
+    """Runs the solvers towards the ε that is `asked` for, and counts their iterations against a `budget`.
 
-    def __init__(self, unit: float, epsilon: float, budget: float, signs: Floats) -> None:
-        self.unit, self.epsilon, self.budget, self.spent = unit, epsilon, budget, 0
-        self._signs = signs  # one for each candidate view, at random
+    A solve that is under way when the budget ends may finish.
+    """
+
+    def __init__(self, unit: float, asked: float, budget: float) -> None:
+        self.unit, self.asked, self.budget, self.spent = unit, asked, budget, 0
         self._starts: Starts = {}
-        self._mixed: dict[Bilevel, tuple[Tensor, Tensor, float]] = {}
 
     @property
     def exhausted(self) -> bool:
-        return self.spent >= self.budget or self.epsilon <= _FINEST
+        return self.spent >= self.budget
 
-    def loss(self, evaluation: Evaluation) -> Steps[InexactLoss]:
-        losses, errors = [], []
-        for bilevel, solver in zip(evaluation.batch, evaluation.solvers, strict=True):
-            error = solver.distance_bound() / self.unit
-            while error > self.epsilon and solver.iterations < _SOLVER_CAP:
-                yield from self._iterate(solver, len(evaluation.batch))
-                error = solver.distance_bound() / self.unit
-            losses.append(self._scale(bilevel) * float(bilevel.loss.value(solver.x)))
-            errors.append(error)
-        return InexactLoss(float(np.mean(losses)), float(np.sqrt(2 * np.array(losses)).mean()), max(errors))
+    def reached(self, solves: list[Solve]) -> float:
+        """The ε of the worst."""
+        return max(solve.distance for solve in solves) / self.unit
 
-    def gradient(self, evaluation: Evaluation, weights: Floats) -> Steps[tuple[InexactLoss, Floats, Floats]]:
-        """By w and by the logarithms. Both accuracies are halved until its error bound lies below its norm."""
-        while True:
-            loss = yield from self.loss(evaluation)
-            adjoints = evaluation.adjoints(self._starts, _CG_SHIFT * evaluation.parameters.l2)
-            errors = []
-            for bilevel, solver, adjoint in zip(evaluation.batch, evaluation.solvers, adjoints, strict=True):
-                yield from self._solve_adjoint(bilevel, adjoint, len(adjoints))
-                errors.append(self._gradient_error(bilevel, solver, adjoint, weights, min(loss.error, self.epsilon)))
-            found = evaluation.hypergradient(adjoints)
-            scale = np.mean([self._scale(bilevel) for bilevel in evaluation.batch])
-            by_weights = 2 * weights * scale * found.view_weights
-            by_logs = scale * np.array([found.log_alpha, found.log_smoothing])
-            descends = np.mean(errors) < math.hypot(np.linalg.norm(by_weights), np.linalg.norm(by_logs))
-            capped = any(one.iterations >= _SOLVER_CAP for one in (*evaluation.solvers, *adjoints))
-            if descends or capped or self.exhausted:
-                return loss, by_weights, by_logs
-            self.epsilon /= 2
+    def solve(self, loss: InexactLoss) -> Steps[None]:
+        yield from self._approach(loss.solves, len(loss.solves))
 
-    def _scale(self, bilevel: Bilevel) -> float:
-        """From a pair's mean squared error to the paper's loss."""
-        return 1 / bilevel.loss.lipschitz / self.unit**2
+    def loosen(self) -> None:
+        self.asked *= _LOOSEN
 
-    def _iterate(self, solver: Repeated, pairs: int) -> Steps[None]:
-        yield Progress(f"MAID, ε = {self.epsilon:.3g}", min(1, self.spent / self.budget))
-        solver.advance(_CHECK_EVERY)
-        self.spent += _CHECK_EVERY // pairs or 1
+    def tighten(self, *losses: InexactLoss) -> Steps[bool]:
+        """Iterate towards half the ε that was reached. Where a limit or the budget forbids that, return False."""
+        solves = [solve for loss in losses for solve in loss.solves if not solve.limit]
+        if not solves or self.exhausted:
+            return False
+        self.asked = _TIGHTEN * self.reached(solves)
+        yield from self._approach([solve for solve in solves if not self._meets(solve)], len(losses[0].solves))
+        return True
 
-    def _delta(self, bilevel: Bilevel, adjoint: ConjugateGradients) -> float:
-        return self._scale(bilevel) * self.unit * float(adjoint.residual.norm())
+    def prolong(self, *losses: InexactLoss) -> Steps[bool]:
+        """Give the solves at the cap some more rounds. Where none may have them, return False."""
+        capped = [solve for loss in losses for solve in loss.solves if solve.limit is Limit.CAP]
+        solves = [solve for solve in capped if solve.solver.iterations + _PROLONGATION * _ROUND <= _MOST_ITERATIONS]
+        if not solves or self.exhausted:
+            return False
+        for solve in solves * _PROLONGATION:
+            yield from self._round(solve.solver, len(losses[0].solves))
+            solve.measure()
+        self.asked = self.reached(solves)
+        return True
 
-    def _solve_adjoint(self, bilevel: Bilevel, adjoint: ConjugateGradients, pairs: int) -> Steps[None]:
-        while self._delta(bilevel, adjoint) > self.epsilon * _DELTA_PER_EPSILON:
-            if adjoint.iterations >= _SOLVER_CAP or self.spent >= self.budget:
-                break
-            yield from self._iterate(adjoint, pairs)
+    def adjoints(self, loss: InexactLoss) -> Steps[list[ConjugateGradients]]:
+        """To a δ in proportion to the ε that was reached, or to the loss's gradient if that is smaller."""
+        adjoints = loss.evaluation.adjoints(self._starts)
+        for solve, adjoint in zip(loss.solves, adjoints, strict=True):
+            target_error = solve.bilevel.loss.lipschitz * solve.distance
+            enough = _DELTA_PER_EPSILON * min(target_error, float(adjoint.target_norm))
+            while float(adjoint.residual.norm()) > enough and adjoint.iterations < _CAP and not self.exhausted:
+                yield from self._round(adjoint, len(adjoints))
+        return adjoints
 
-    def _gradient_error(
-        self, bilevel: Bilevel, solver: Solver, adjoint: ConjugateGradients, weights: Floats, epsilon: float
-    ) -> float:
-        """(‖B‖ (ε + δ) + L ε (‖∇loss‖ + ε)) ‖H⁻¹‖. ‖H⁻¹‖ is estimated from q, and is at most 1/μ."""
-        mixed, lipschitz = self._mixed_derivative(bilevel, solver, weights)
-        slope = self._scale(bilevel) * self.unit * float(adjoint.target_norm)
-        if not slope:
-            return 0.0
-        inverse = min(1 / solver.problem.l2, float(adjoint.q.norm() / adjoint.target_norm) or math.inf)
-        return inverse * (mixed * (epsilon + self._delta(bilevel, adjoint)) + lipschitz * epsilon * (slope + epsilon))
+    def _meets(self, solve: Solve) -> bool:
+        return self.reached([solve]) <= self.asked
 
-    def _mixed_derivative(self, bilevel: Bilevel, solver: Solver, weights: Floats) -> tuple[float, float]:
-        """‖B‖ and its Lipschitz constant L in x, where B is the derivative by w of the lower level's gradient.
-        Random signs probe B, and L is the change since the last probe."""
-        problem, x = solver.problem, solver.x
-        probe = torch.from_numpy((2 * weights * self._signs)[weights > 1e-4]).to(x)[:, None, None]
-        mixed = problem.back(problem.fidelity.gradient(problem.forward(x)) * probe) / math.sqrt(len(probe))
-        x_before, mixed_before, lipschitz = self._mixed.get(bilevel, (x, mixed, 0.0))
-        moved = float((x - x_before).norm())
-        if moved:
-            lipschitz = float((mixed - mixed_before).norm()) / moved
-        self._mixed[bilevel] = x.clone(), mixed, lipschitz
-        return float(mixed.norm()) / self.unit, lipschitz
+    def _approach(self, solves: list[Solve], pairs: int) -> Steps[None]:
+        """At least one round each. An ε that proves out of reach is no longer asked for."""
+        for solve in solves:
+            while True:
+                yield from self._round(solve.solver, pairs)
+                solve.measure()
+                if solve.limit or self._meets(solve):
+                    break
+        self.asked = max(self.asked, self.reached(solves))
+
+    def _round(self, solver: Repeated, pairs: int) -> Steps[None]:
+        """The budget is for each of a batch's `pairs`."""
+        yield Progress("MAID", min(1, self.spent / self.budget))
+        solver.advance(_ROUND)
+        self.spent += _ROUND // pairs or 1

@@ -4,6 +4,9 @@
     where x̂ minimises Σᵢ wᵢ² · fidelity(Aᵢx) + α J(x) + ½ μ ‖x‖² within the bounds,
 
 by projected gradient descent. The accuracy of x̂ adapts by MAID (Salehi, Mukherjee, Roberts and Ehrhardt).
+
+A step is certified when the bounds on the true losses prove that it descends. For TV they are seldom that tight within
+the iteration cap. There the computed losses decide, and the step is counted as not certified.
 """
 
 import math
@@ -12,12 +15,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...geometry.grid import Floats
-from ...progress import Improving, Steps, keeping, offering, stages
+from ...progress import Improving, Progress, Steps, keeping, relayed, stages
 from ...reconstruction.coupling import view_norm
 from ...reconstruction.measurement import Measurement
 from ..bilevel import Bilevel, Parameters
 from ..evaluate import Evaluation
-from .inexact import Inexact, InexactLoss
+from .gradient_error import GradientError
+from .inexact import Accuracy, InexactLoss, Limit
 from .judge import Judge
 from .swapping import descend, steady_smoothing
 from .task import Selection, Task
@@ -26,8 +30,7 @@ from .task import Selection, Task
 _CONVEXITY = math.exp(-3)  # μ
 _TV_SMOOTHING = math.exp(-6)  # η, in TV's Hessian
 # From MAID's authors.
-_LOOSEN = 1.05  # ε, after a step
-_LENGTHEN = 10 / 9  # a step that was accepted
+_LENGTHEN = 10 / 9  # a step that was accepted; we double one that was accepted at once
 # Our own.
 _TIKHONOV_FLOOR = 0.05  # of ‖Aᵢ‖²; were α free to vanish, all views at a small weight would be best, and round badly
 _FIRST_ALPHA = 0.1  # of the noise-matched α; the paper starts low too
@@ -50,14 +53,16 @@ class _Point:
     weights: Floats
     logs: Floats  # of α and of the smoothing
 
+    @property
+    def norm(self) -> float:
+        return float(np.linalg.norm(np.r_[self.weights, self.logs]))
+
 
 def search(task: Task) -> Improving[Selection, Selection]:
     """Rounding keeps the largest weights. Among nearly equal ones it would be chance, so reconstructions decide."""
     binned, level = task.levels()
     stage = stages(descent=19, ties=1)
-    descent = Descent(task, level)
-    yield from offering(lambda _: descent.found, stage["descent"].run(descent.run()))
-    found = descent.found
+    found = yield from stage["descent"].run(Descent(task, level).run())
     tied = task.allowed.among_ties(found.weights, _TIE)
     if tied.high.sum() == tied.views:
         return found
@@ -67,58 +72,101 @@ def search(task: Task) -> Improving[Selection, Selection]:
 
 
 class Descent:
-    """Stands at `point`, where `evaluation` holds the reconstructions. `found` is its record so far."""
-
-    loss: InexactLoss
+    """Stands at `point`, where the loss is `loss`. `found` is its record so far."""
 
     def __init__(self, task: Task, level: list[Bilevel]) -> None:
         self.task, self.level, self.rng = task, level, task.rng()
         self.convexity = _convexity(level[0].measurement)
         self.batch = task.draw(level, self.rng)
         unit = max(float(bilevel.loss.truth.abs().max()) for bilevel in level)
-        signs = self.rng.choice([-1.0, 1.0], len(task.allowed.low))
-        self.inexact = Inexact(unit, task.search.accuracy, task.search.effort * _ITERATIONS, signs)
+        self.accuracy = Accuracy(unit, task.search.accuracy, task.search.effort * _ITERATIONS)
+        self.gradient_error = GradientError(self.rng.choice([-1.0, 1.0], len(task.allowed.low)))
         self.point = self._first_point(unit)
-        self.evaluation = self._evaluate(self.point, None)
-        self.lengths = np.full(2, np.inf)
+        self.loss = self._unsolved(self.point, None)
+        self.lengths = np.full(2, np.inf)  # of the two blocks' steps
+        self.certified: list[bool] = []  # for each step taken
         self.found = Selection(task.start, self.point.weights, task.allowed.largest(self.point.weights))
 
-    def run(self) -> Steps[None]:
-        while not self.inexact.exhausted:
-            self.loss, by_weights, by_logs = yield from self.inexact.gradient(self.evaluation, self.point.weights)
-            gradient = _Point(by_weights, by_logs)
+    def run(self) -> Improving[Selection, Selection]:
+        yield from relayed(self._descend(), lambda step: self._progress("MAID", step.fraction))
+        reason = "its effort is spent" if self.accuracy.exhausted else "no step is left"
+        yield self._progress(f"MAID ends, as {reason}", 1)
+        return self.found
+
+    def _descend(self) -> Steps[None]:
+        yield from self.accuracy.solve(self.loss)
+        while not self.accuracy.exhausted:
+            gradient = yield from self._gradient()
             self._record()
             self._limit_lengths(gradient)
             moved_weights = yield from self._backtrack(gradient, _WEIGHTS)
             moved_logs = yield from self._backtrack(gradient, _LOGS)
-            self.inexact.epsilon *= _LOOSEN if moved_weights or moved_logs else 0.5
-            if len(self.batch) < len(self.level):
-                self.batch = self.task.draw(self.level, self.rng)
-                self.evaluation = self._evaluate(self.point, self.evaluation)
+            if moved_weights or moved_logs:
+                self.accuracy.loosen()
+            elif not (yield from self._prepare_retry(gradient)):
+                break
+            if len(self.batch) < len(self.level) and not self.accuracy.exhausted:
+                yield from self._next_batch()
         self._record()
+
+    def _gradient(self) -> Steps[_Point]:
+        """Tighten ε and δ until the hypergradient's error lies below its norm. If a limit comes first, the direction
+        may be wrong, and backtracking will find that out."""
+        while True:
+            adjoints = yield from self.accuracy.adjoints(self.loss)
+            found = self.loss.evaluation.hypergradient(adjoints)
+            gradient = _Point(2 * self.point.weights * found.view_weights, np.r_[found.log_alpha, found.log_smoothing])
+            if self.gradient_error.estimate(self.loss, adjoints) < gradient.norm:
+                return gradient
+            if not (yield from self.accuracy.tighten(self.loss)):
+                return gradient
 
     def _backtrack(self, gradient: _Point, block: int) -> Steps[bool]:
         """Halve the block's step until it lowers the loss, and take it. Returns whether there was such a step."""
         for attempt in range(_BACKTRACKS):
-            point, promised = self._stepped(gradient, block)
-            if promised < _NEGLIGIBLE * self.loss.value or self.inexact.spent >= self.inexact.budget:
+            if self.accuracy.exhausted or not self._worth_trying(gradient, block):
                 break
-            trial = self._evaluate(point, self.evaluation)
-            loss = yield from self.inexact.loss(trial)
-            if not any(solver.iterations for solver in trial.solvers):
-                break  # at this accuracy the step changes nothing, and a shorter one would not either
-            least = _SUFFICIENT * promised
-            # Better, but not provably: the accuracy is at fault, not the step.
-            while loss.value + 2 * least < self.loss.value and not loss.below(self.loss, least, self.inexact.epsilon):
-                self.inexact.epsilon /= 2
-                self.loss = yield from self.inexact.loss(self.evaluation)
-                loss = yield from self.inexact.loss(trial)
-            if loss.below(self.loss, least, self.inexact.epsilon):
-                self.point, self.evaluation, self.loss = point, trial, loss
+            point, promised = self._stepped(gradient, block)
+            trial, margin = self._unsolved(point, self.loss.evaluation), _SUFFICIENT * promised
+            yield from self.accuracy.solve(trial)
+            if (yield from self._accepts(trial, margin)):
+                self.certified.append(trial.certainly_below(self.loss, margin))
+                self.point, self.loss = point, trial
                 self.lengths[block] *= _LENGTHEN if attempt else 2
                 return True
             self.lengths[block] /= 2
         return False
+
+    def _accepts(self, trial: InexactLoss, margin: float) -> Steps[bool]:
+        """While the trial seems better but is not proven so, the accuracy is at fault, and both get more work."""
+        while trial.value < self.loss.value - margin:
+            if trial.certainly_below(self.loss, margin):
+                return True
+            if (yield from self.accuracy.tighten(self.loss, trial)):
+                continue
+            # No proof is in reach. A warm start lags behind its minimiser, so the lead must also be set to last.
+            if trial.limit is Limit.CAP and trial.outlook < self.loss.outlook:
+                return True
+            if not (yield from self.accuracy.prolong(self.loss, trial)):
+                return False
+        return False
+
+    def _prepare_retry(self, gradient: _Point) -> Steps[bool]:
+        """After a search that failed. Returns whether more accuracy, a shorter step or another batch could help."""
+        if (yield from self.accuracy.tighten(self.loss)) or (yield from self.accuracy.prolong(self.loss)):
+            return True
+        shorter = self._worth_trying(gradient, _WEIGHTS) or self._worth_trying(gradient, _LOGS)
+        return shorter or len(self.batch) < len(self.level)
+
+    def _next_batch(self) -> Steps[None]:
+        self.batch = self.task.draw(self.level, self.rng)
+        loss = self._unsolved(self.point, self.loss.evaluation)
+        yield from self.accuracy.solve(loss)
+        self.loss = loss
+
+    def _worth_trying(self, gradient: _Point, block: int) -> bool:
+        _, promised = self._stepped(gradient, block)
+        return promised > _NEGLIGIBLE * self.loss.value
 
     def _stepped(self, gradient: _Point, block: int) -> tuple[_Point, float]:
         """The projected step, and the decrease that its length promises."""
@@ -142,27 +190,38 @@ class Descent:
         logs = np.log([alpha, self.task.recipe.smoothing or smoothing])
         return _Point(allowed.project(preference * allowed.centre()), logs)
 
-    def _evaluate(self, point: _Point, warm: Evaluation | None) -> Evaluation:
-        """Before the first iteration."""
+    def _unsolved(self, point: _Point, warm: Evaluation | None) -> InexactLoss:
         view_weights = np.where(point.weights > _UNUSED, point.weights**2, 0)
         alpha, smoothing = np.exp(point.logs).tolist()
-        return Evaluation.after(0, self.batch, Parameters(view_weights, alpha, smoothing, self.convexity), warm)
+        parameters = Parameters(view_weights, alpha, smoothing, self.convexity)
+        return InexactLoss(Evaluation.after(0, self.batch, parameters, warm))
 
     def _record(self) -> None:
-        error, learnt = self.evaluation.error, self.level[0].measurement.regularizer.tunable
+        learnt = self.level[0].measurement.regularizer.tunable
         self.found = replace(
             self.found,
             weights=self.point.weights,
             indices=self.task.allowed.largest(self.point.weights),
-            loss=error,
-            losses=(*self.found.losses, error),
-            work=(*self.found.work, self.inexact.spent),
-            smoothing=self.evaluation.parameters.smoothing if learnt else None,
+            loss=self.loss.value,
+            losses=(*self.found.losses, self.loss.value),
+            work=(*self.found.work, self.accuracy.spent),
+            accuracies=(*self.found.accuracies, self.accuracy.reached(self.loss.solves)),
+            smoothing=self.loss.evaluation.parameters.smoothing if learnt else None,
         )
+
+    def _progress(self, title: str, fraction: float) -> Progress[Selection]:
+        epsilon = self.accuracy.reached(self.loss.solves)
+        if math.isinf(epsilon):  # before the first round
+            return Progress(title, fraction, self.found)
+        limit = f" (held by {self.loss.limit.value})" if self.loss.limit else ""
+        steps = f"{sum(self.certified)} of {len(self.certified)} steps certified"
+        return Progress(f"{title}: ε = {epsilon:.3g}{limit}, {steps}", fraction, self.found)
 
 
 def _convexity(measurement: Measurement) -> float:
-    """μ, in the scan's units."""
+    """μ, in the scan's units. A data term that counts photons trusts the rays through the part less, and μ follows."""
+    material = measurement.fidelity.measured.clamp(min=1e-30)
+    trust = float((measurement.fidelity.weights * material).sum() / material.sum())
     if measurement.regularizer.ridge:
-        return _TIKHONOV_FLOOR * view_norm(measurement.A.geometry, measurement.grid)
-    return _CONVEXITY * min(measurement.grid.voxel_size) ** 2
+        return trust * _TIKHONOV_FLOOR * view_norm(measurement.A.geometry, measurement.grid)
+    return trust * _CONVEXITY * min(measurement.grid.voxel_size) ** 2

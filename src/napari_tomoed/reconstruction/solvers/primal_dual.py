@@ -84,7 +84,7 @@ class PrimalDual(Solver):
         shared = self._ahead, self._slopes_dual, self._settings, self._scales, self._relaxation
         fused.primal_step(problem.back(y), self.x, self._relaxed, *shared)
         fused.dual_step(*shared)
-        z = problem.fidelity.prox(torch.addcmul(self._z, self._z_steps, y), self._z_step, self._z)
+        z = self._next_z()
         gap = problem.forward(self._ahead).add_(self._z).sub_(z, alpha=2)
         self._z.lerp_(z, self._relaxation)
         few = views_in_cache(y.device, y.shape[1] * self._length)
@@ -92,21 +92,36 @@ class PrimalDual(Solver):
             rows = torch.cat([rays, rays.flip(2)], dim=2) if self._mirrored else rays
             dual.add_(filtered(rows, metric, self._length)[..., : y.shape[2]], alpha=self._relaxation)
 
+    def _next_z(self) -> torch.Tensor:
+        return self.problem.fidelity.prox(torch.addcmul(self._z, self._z_steps, self._data_dual), self._z_step, self._z)
+
     def retire(self) -> None:
         super().retire()
         del self._relaxed, self._ahead, self._z
 
     def duality_gap(self) -> float:
-        """For the Gaussian data term with l2 > 0: a sum of three Fenchel-Young gaps, so nothing cancels."""
-        problem, x, y = self.problem, self.x, self._data_dual
+        """A sum of three Fenchel-Young gaps, none of them negative, so nothing cancels between them."""
+        problem, x = self.problem, self.x
+        y, data_gap = self._data_gap()
+
         p = self._slopes_dual / (dot(self._slopes_dual, self._slopes_dual).sqrt() / problem.alpha).clamp(min=1)
-        slopes, pull = differences(x, self._scales), -add_adjoint(problem.back(y), p, self._scales)
+        slopes = differences(x, self._scales)
+        variation_gap = (problem.alpha * dot(slopes, slopes).sqrt() - dot(p, slopes)).sum()
+
+        pull = -add_adjoint(problem.back(y), p, self._scales)
         best = (pull / problem.l2).clamp(*problem.bounds)
-        data = (
-            problem.weights * (problem.fidelity.gradient(problem.forward(x)) - y / problem.weights).square()
-        ).sum() / 2
-        variation = (problem.alpha * dot(slopes, slopes).sqrt() - dot(p, slopes)).sum()
-        return max(0.0, float(data + variation + fused.inner(x - best, problem.l2 * (x + best) / 2 - pull)))
+        l2_gap = fused.inner(x - best, problem.l2 * (x + best) / 2 - pull)
+        return float(data_gap + variation_gap + l2_gap)
+
+    def _data_gap(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """A dual y near the solver's, and its gap. This y is the data term's slope at the next z, so the gap is the
+        term's height above that tangent, and any convex data term will do."""
+        problem, fidelity = self.problem, self.problem.fidelity
+        z = self._next_z().double()  # the gap is a small difference of large values
+        projected = problem.forward(self.x).double()
+        slope = fidelity.gradient(z)
+        heights = fidelity.value(projected) - fidelity.value(z) - slope * (projected - z)
+        return (problem.weights * slope).to(self.x), (problem.weights * heights).sum()
 
 
 def _primal_step(problem: Problem, weights: Floats, norm: float) -> float:

@@ -78,11 +78,11 @@ class Solver(Repeated):
         """
         convexity, gradient = self.problem.l2, self.problem.gradient(self.x)
         to_lowest = (self.x - gradient / convexity).clamp(*self.problem.bounds) - self.x
-        return max(0.0, -float(inner(to_lowest, gradient + convexity / 2 * to_lowest)))
+        return -float(inner(to_lowest, gradient + convexity / 2 * to_lowest))
 
     def distance_bound(self) -> float:
         """On ‖x − x̂‖: √(2 · duality gap / l2), which for a smooth problem without bounds is ‖gradient‖ / l2."""
-        return math.sqrt(2 * self.duality_gap() / self.problem.l2)
+        return math.sqrt(2 * abs(self.duality_gap()) / self.problem.l2)  # only rounding makes a gap negative
 
 
 def quotient(numerator: Tensor, denominator: Tensor) -> Tensor:
