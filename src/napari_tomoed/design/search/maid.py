@@ -41,7 +41,7 @@ _UNUSED = 1e-4  # a view with less weight is left out of the solves
 _TIE = 0.15  # weights within this share of each other count as equal
 _BACKTRACKS = 4
 _SUFFICIENT = 1e-4  # of the promised decrease; the usual constant of Armijo's rule
-_NEGLIGIBLE = 1e-5  # of the loss: a step that promises less is not tried
+_NEGLIGIBLE = 5e-4  # of the loss: a step that promises less is not tried; 1e-5 gave no better designs
 _LONGEST = np.array([0.5, 1.0])  # that one step may move a weight, and a logarithm
 _WEIGHTS, _LOGS = 0, 1  # the two blocks of variables, each with its own step length
 
@@ -94,6 +94,7 @@ class Descent:
         return self.found
 
     def _descend(self) -> Steps[None]:
+        batches_change = len(self.batch) < len(self.level)
         yield from self.accuracy.solve(self.loss)
         while not self.accuracy.exhausted:
             gradient = yield from self._gradient()
@@ -103,9 +104,11 @@ class Descent:
             moved_logs = yield from self._backtrack(gradient, _LOGS)
             if moved_weights or moved_logs:
                 self.accuracy.loosen()
-            elif not (yield from self._prepare_retry(gradient)):
+            elif batches_change or any(self._worth_trying(gradient, block) for block in (_WEIGHTS, _LOGS)):
+                yield from self._refine()
+            else:
                 break
-            if len(self.batch) < len(self.level) and not self.accuracy.exhausted:
+            if batches_change and not self.accuracy.exhausted:
                 yield from self._next_batch()
         self._record()
 
@@ -138,25 +141,24 @@ class Descent:
         return False
 
     def _accepts(self, trial: InexactLoss, margin: float) -> Steps[bool]:
-        """While the trial seems better but is not proven so, the accuracy is at fault, and both get more work."""
-        while trial.value < self.loss.value - margin:
-            if trial.certainly_below(self.loss, margin):
-                return True
+        """Both losses get more work until the bounds prove a descent, or else until their values and their outlooks
+        agree. Values alone mislead, since a warm start lags behind its minimiser."""
+        while not trial.certainly_below(self.loss, margin):
+            leads, will_lead = trial.value < self.loss.value - margin, trial.outlook < self.loss.outlook - margin
+            if not leads and not will_lead:
+                return False
             if (yield from self.accuracy.tighten(self.loss, trial)):
                 continue
-            # No proof is in reach. A warm start lags behind its minimiser, so the lead must also be set to last.
-            if trial.limit is Limit.CAP and trial.outlook < self.loss.outlook:
+            if leads and will_lead and trial.limit is Limit.CAP:
                 return True
             if not (yield from self.accuracy.prolong(self.loss, trial)):
                 return False
-        return False
+        return True
 
-    def _prepare_retry(self, gradient: _Point) -> Steps[bool]:
-        """After a search that failed. Returns whether more accuracy, a shorter step or another batch could help."""
-        if (yield from self.accuracy.tighten(self.loss)) or (yield from self.accuracy.prolong(self.loss)):
-            return True
-        shorter = self._worth_trying(gradient, _WEIGHTS) or self._worth_trying(gradient, _LOGS)
-        return shorter or len(self.batch) < len(self.level)
+    def _refine(self) -> Steps[None]:
+        """After a search that failed. If no more work can help, the next search still has shorter steps."""
+        if not (yield from self.accuracy.tighten(self.loss)):
+            yield from self.accuracy.prolong(self.loss)
 
     def _next_batch(self) -> Steps[None]:
         self.batch = self.task.draw(self.level, self.rng)
