@@ -19,16 +19,22 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch fin
     ("method", "bounds"), [("tv", (0, np.inf)), ("smoothed-tv", (0, np.inf)), ("tikhonov", (-np.inf, np.inf))]
 )
 def test_iterations_never_wait_for_the_host(finned, cone, method, bounds):
-    recipe = Recipe(method, bounds, backend="cuda")
-    problem = Measurement(ted.simulate(finned, cone()), finned.grid, recipe).problem(0.01)
-    solver = solver_for(problem)(problem)
+    """On the CPU, 30 iterations lie at least 1.8% from these 40, and noise of 1e-5 in the scan moves them by 0.2%."""
+    scan = ted.simulate(finned, cone(), backend="cpu")
+
+    def solver_on(backend):
+        problem = Measurement(scan, finned.grid, Recipe(method, bounds, backend=backend)).problem(0.01)
+        return solver_for(problem)(problem)
+
+    expected, solver = solver_on("cpu"), solver_on("cuda")
+    expected.advance(40)
     torch.cuda.set_sync_debug_mode("error")
     try:
         solver.advance(40)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert solver.x.is_cuda
-    assert error(solver.x.cpu(), finned) < 0.7
+    assert error(solver.x.cpu(), expected.x) < 0.01
 
 
 def test_two_threads_reconstruct_at_once(finned, cone, gpu_backend):

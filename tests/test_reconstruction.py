@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from truth import ball, chords, error
+from truth import ball, chords, dense, error
 
 import napari_tomoed as ted
 
@@ -120,10 +120,26 @@ def test_rules_for_alpha(finned, cone):
     assert residual.std() == pytest.approx((scan.data - clean.data).std(), rel=0.1)
     sweep = ted.sweep_alpha(scan, reference=finned)
     assert results["best"].quality.mse < 1.1 * sweep.mse.min()
-    assert results["l-curve"].quality.mse < 4 * sweep.mse.min()
+    assert results["l-curve"].quality.mse < 1.1 * sweep.mse.min()
     assert (np.diff(sweep.misfits) > 0).all()
     assert (np.diff(sweep.priors) < 0).all()
     assert error(sweep.volumes[4], ted.reconstruct(scan, alpha=sweep.alphas[4]).volume) < 0.02
+
+
+@pytest.mark.parametrize("snr_db", [10, 15])
+def test_the_l_curves_corner_is_that_of_the_exact_curve(cone, snr_db):
+    """Tikhonov's curve follows from the SVD. The rule tries values of α that lie a factor of 2.5 apart.
+    With less noise the exact corner lies where the curve stands still, which the rule passes over."""
+    part = ted.Volume(ball(ted.Grid((1, 16, 16)), 5, (0, 1, -2)))
+    scan = ted.simulate(part, cone(30, detector_shape=(1, 28)), ted.GaussianNoise(snr_db))
+    U, values, _ = np.linalg.svd(dense(ted.projector(scan.geometry, part.grid), part.grid.shape), full_matrices=False)
+    alphas, b = np.geomspace(1e-2, 1e3, 500), scan.data.ravel().astype(float)
+    coefficients = values * (b @ U) / (values**2 + alphas[:, None])
+    misfits = np.square(b - (values * coefficients) @ U.T).sum(axis=1)
+    steps = np.diff(np.log(misfits) + 1j * np.log(np.square(coefficients).sum(axis=1)))
+    corner = alphas[1 + np.argmax(np.angle(steps[1:] / steps[:-1]) / np.abs(steps[1:]))]
+    found = ted.reconstruct(scan, "tikhonov", alpha="l-curve", grid=part.grid).alpha
+    assert corner / 1.6 < found < 1.6 * corner
 
 
 def test_alpha_from_widths():
