@@ -143,6 +143,21 @@ def test_epsilon_tightens_only_with_work_until_a_limit(pair, regularizer, budget
     assert 10 < accuracy.spent == solver.iterations <= min(budget, 500)
 
 
+@pytest.mark.parametrize(
+    ("last_losses", "doubtful"), [((0.995, 0.99), False), ((0.9, 0.99), True), ((1.1, 1.01), True), ((1, 1.01), False)]
+)
+def test_a_trial_whose_loss_is_about_to_cross_gets_more_iterations(pair, last_losses, doubtful):
+    """Both solves are at the cap, and the loss that the trial has to beat stands still at 1."""
+    descent, trial = descent_on([pair], "tv", effort=1), InexactLoss(unsolved(pair, "tv"))
+    for loss, history in (descent.loss, (1, 1)), (trial, last_losses):
+        finish(Accuracy(UNIT, 0, 1000).solve(loss))
+        loss.solves[0].losses[-2:] = history
+        loss.solves[0].distance = 100  # too far for a proof
+    accepted = finish(descent._accepts(trial, 0))
+    assert (descent.accuracy.spent > 0) == doubtful
+    assert doubtful or accepted == (last_losses[-1] < 1)
+
+
 def test_a_solver_that_diverged_claims_no_accuracy(pair):
     for regularizer in ("tv", "smoothed-tv"):
         (solver,) = unsolved(pair, regularizer).solvers
