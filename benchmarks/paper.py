@@ -1,22 +1,34 @@
 """The experiment of Fathi, Skorikov and van Leeuwen on our cooling device.
 
 python benchmarks/paper.py [--binning 2] [--effort 0.2] [--figure maid.png]
+python benchmarks/paper.py --audit --effort 0.3
 
 At full size it needs a GPU, or hours on two cores.
+The audit sets MAID's ε and steps beside long solves, on small parts.
 """
 
 import argparse
+import itertools
 import math
 
 import numpy as np
+import parts
 from workloads import header, paper, row, tuned_views
 
 import napari_tomoed as ted
+from napari_tomoed.design.allowed import allowed_weights
+from napari_tomoed.design.evaluate import Evaluation
+from napari_tomoed.design.results import Search
+from napari_tomoed.design.search.maid import Descent
+from napari_tomoed.design.search.task import Task
+from napari_tomoed.design.training import Pair
+from napari_tomoed.reconstruction.measurement import checked_recipe
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--binning", type=int, default=1)
 parser.add_argument("--effort", type=float, default=1.0)
 parser.add_argument("--figure")
+parser.add_argument("--audit", action="store_true")
 GIVEN = parser.parse_args()
 PART, GEOMETRY = ted.cooling_device(1).binned(GIVEN.binning), paper(100)[0].binned(GIVEN.binning, GIVEN.binning)
 VIEWS = (10, 20, 30)
@@ -49,7 +61,39 @@ def draw(runs, path):
     figure.savefig(path, dpi=110)
 
 
-if __name__ == "__main__":
+def audited(name, regularizer, noise):
+    """For 6 of 36 views of two slices: ε over the true distance at each point that the descent stood on, the true
+    loss after each step over that before, and whether the step was certified."""
+    part = ted.Volume(parts.load(name, 0.02).binned(4).data[6:8], 2.0)
+    geometry = ted.scanner_for(part.grid, 36)
+    pairs = [Pair(part, ted.simulate(part, geometry, noise, backend="cpu"))]
+    search = Search("maid", 0, 1, 1, GIVEN.effort, math.exp(6), "cpu")
+    recipe, allowed = (
+        checked_recipe(regularizer, "auto", "gaussian", "cpu"),
+        allowed_weights(geometry.angles, 6, (), ()),
+    )
+    task = Task(search, 0, pairs, pairs, recipe, allowed, np.arange(6))
+    descent = Descent(task, task.levels()[1])
+    slack, true_losses = [], []
+    for loss in dict.fromkeys(descent.loss for _ in descent.run()):
+        short, (solve,) = loss.evaluation, loss.solves
+        long = Evaluation.after(600, short.batch, short.parameters, short)
+        slack.append(solve.distance / max(float((solve.solver.x - long.solvers[0].x).norm()), 1e-30))
+        true_losses.append(long.error)
+    return slack, np.divide(true_losses[1:], true_losses[:-1]), descent.certified
+
+
+def audit():
+    header("Regularizer", "ε / distance: least", "Median", "Steps", "Certified", "Raised the true loss", "By at most")
+    for regularizer in ("tv", "smoothed-tv", "tikhonov"):
+        cases = itertools.product(("cooler", "bracket", "foam", "laminate"), (None, ted.GaussianNoise(25)))
+        runs = [audited(name, regularizer, noise) for name, noise in cases]
+        slack, changes, certified = map(np.concatenate, zip(*runs, strict=True))
+        steps = len(changes), certified.sum(), (changes > 1).sum(), f"{max(0, changes.max() - 1):.2%}"
+        row(regularizer, slack.min(), np.median(slack), *steps)
+
+
+def experiment():
     by_tv = [design(views) for views in VIEWS]
     designs = {
         "Equidistant": [np.round(np.arange(views) * 100 / views).astype(int) for views in VIEWS],
@@ -60,8 +104,15 @@ if __name__ == "__main__":
     table("SNR 15 dB", designs, ted.GaussianNoise(15))
 
     runs = {power: by_tv[1] if power == 6 else design(20, accuracy=math.exp(power)) for power in (4, 6, 8)}
-    header("First accuracy, K = 20", "First loss", "Last loss", "Solver iterations", "MSE after rounding")
+    header("First accuracy, K = 20", "First loss", "Last loss", "Last ε", "Solver iterations", "MSE after rounding")
     for power, run in runs.items():
-        row(f"e^{power}", run.losses[0], run.losses[-1], run.work[-1], run.mse)
+        row(f"e^{power}", run.losses[0], run.losses[-1], run.accuracies[-1], run.work[-1], run.mse)
     if GIVEN.figure:
         draw(runs, GIVEN.figure)
+
+
+if __name__ == "__main__":
+    if GIVEN.audit:
+        audit()
+    else:
+        experiment()
