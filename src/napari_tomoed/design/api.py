@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import numpy as np
@@ -20,6 +19,7 @@ from ..progress import Improving, Steps, stages, stepwise
 from ..reconstruction.recipe import CUSTOM, Function
 from ..reconstruction.results import Reconstruction
 from ..simulation.noise import Noise, checked_noise
+from ..version import VERSION
 from .allowed import Span, allowed_weights
 from .evidence.results import Comparison, Verdict, ViewCurve
 from .inputs import Given, PartLike, candidates, listed, prepared, region_of, scans_of
@@ -95,8 +95,6 @@ def design_angles(
     )
     natural = natural_fidelity(scans_of(given), checked_noise(noise))
     recipe = checked_recipe(regularizer, bounds, fidelity, natural, backend)
-    if recipe.fidelity == "poisson" and method == "maid":
-        raise ValueError("method 'maid' needs fidelity 'gaussian' or 'weighted'; method 'fast' takes any")
     turn, shift = checks.non_negative("turn", turn), checks.non_negative("shift", shift)
     loss = checks.choice("loss", loss, LOSSES)
 
@@ -113,7 +111,7 @@ def design_angles(
         turn=turn,
         shift=shift,
         loss=loss,
-        version=version("napari-tomoed"),
+        version=VERSION,
         date=datetime.now(UTC).replace(microsecond=0),
     )
     return (yield from stage["design"].run(design(study, allowed, backends.for_small_problems(backend), client)))
