@@ -72,11 +72,11 @@ class Evaluation:
         """The mean loss."""
         return float(sum(bilevel.loss.value(self.latest[bilevel].x) for bilevel in self.batch)) / len(self.batch)
 
-    def adjoints(self, starts: Starts, shift: float = 0) -> list[ConjugateGradients]:
+    def adjoints(self, starts: Starts) -> list[ConjugateGradients]:
         """One for each pair, before its first step."""
         found = []
         for bilevel, solver in zip(self.batch, self.solvers, strict=True):
-            found.append(adjoint(solver.problem, solver.x, bilevel.loss.gradient(solver.x), starts.get(bilevel), shift))
+            found.append(adjoint(solver.problem, solver.x, bilevel.loss.gradient(solver.x), starts.get(bilevel)))
             starts[bilevel] = found[-1].q
         return found
 

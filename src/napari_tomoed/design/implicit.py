@@ -34,21 +34,18 @@ class Hypergradient:
         )
 
 
-def adjoint(
-    problem: Problem, x: Tensor, loss_gradient: Tensor, start: Tensor | None = None, shift: float = 0
-) -> ConjugateGradients:
-    """The solver for q, before its first step. `shift` is added to the Hessian's diagonal."""
+def adjoint(problem: Problem, x: Tensor, loss_gradient: Tensor, start: Tensor | None = None) -> ConjugateGradients:
+    """The solver for q, before its first step."""
     free = ((x > problem.bounds[0]) & (x < problem.bounds[1])).to(x)
     curvature = problem.weights * problem.fidelity.curvature(problem.forward(x))
     bend, prior_diagonal = problem.regularizer.hessian(x)
-    shift += problem.l2
 
     def hessian(v: Tensor) -> Tensor:
         product = problem.back(problem.forward(v).mul_(curvature))
-        return product.add_(bend(v), alpha=problem.alpha).add_(v, alpha=shift).mul_(free)
+        return product.add_(bend(v), alpha=problem.alpha).add_(v, alpha=problem.l2).mul_(free)
 
     data_diagonal = column_norm_squared(problem.A.geometry, problem.A.grid) * curvature.mean()
-    inverse_diagonal = free / (problem.alpha * prior_diagonal + _DATA_DIAGONAL * data_diagonal + shift)
+    inverse_diagonal = free / (problem.alpha * prior_diagonal + _DATA_DIAGONAL * data_diagonal + problem.l2)
     start = None if start is None else start * free
     return ConjugateGradients(hessian, loss_gradient * free, inverse_diagonal, start, problem.capturable)
 

@@ -64,8 +64,7 @@ class _Fast:
             rivals.append(np.sort(regrown))
         rivals = yield from keeping(self.best, stage["rank"].run(careful.ranked(rivals, "Comparing designs")))
 
-        effort = self.task.search.effort * (1.5 if quick is careful else min(1, _FEW / views))
-        effort *= min(1, self.task.search.batch / len(self.fine))  # every pair judges a swap, so each costs more
+        effort = self.task.swapping_effort * (1.5 if quick is careful else min(1, _FEW / views))
         if quick is not careful:
             yield from keeping(self.best_of(careful), stage["swap"].run(descend(quick, rivals, effort, self.starts)))
             ranking = careful.ranked([rivals[0], quick.best], "Comparing designs")

@@ -66,8 +66,9 @@ def search(task: Task) -> Improving[Selection, Selection]:
     tied = task.allowed.among_ties(found.weights, _TIE)
     if tied.high.sum() == tied.views:
         return found
-    judge = Judge(binned[: task.search.batch], tied, found.smoothing or steady_smoothing(binned[0]))
-    yield from keeping(found, stage["ties"].run(descend(judge, [found.indices], 2 * task.search.effort, {})))
+    judge = Judge(binned, tied, found.smoothing or steady_smoothing(binned[0]))
+    effort = 2 * task.swapping_effort
+    yield from keeping(found, stage["ties"].run(descend(judge, [found.indices], effort, {})))
     return replace(found, indices=judge.best)
 
 
@@ -226,4 +227,4 @@ def _convexity(measurement: Measurement) -> float:
     trust = float((measurement.fidelity.weights * material).sum() / material.sum())
     if measurement.regularizer.ridge:
         return trust * _TIKHONOV_FLOOR * view_norm(measurement.A.geometry, measurement.grid)
-    return trust * _CONVEXITY * min(measurement.grid.voxel_size) ** 2
+    return trust * _CONVEXITY * min(measurement.grid.voxel_size[1:]) ** 2

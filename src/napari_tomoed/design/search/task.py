@@ -24,6 +24,11 @@ class Task:
     allowed: CappedSimplex
     even: Indices  # the best equidistant design
 
+    @property
+    def swapping_effort(self) -> float:
+        """Every pair judges a swap, so more pairs than a batch leave fewer swaps."""
+        return self.search.effort * min(1, self.search.batch / len(self.fine))
+
     def rng(self) -> np.random.Generator:
         return np.random.default_rng([self.search.seed, self.start])
 
