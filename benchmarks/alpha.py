@@ -125,11 +125,7 @@ def fit():
     real, made = sorted(FITTED & {*measured.NAMES}), sorted(FITTED & {*parts.PARTS})
     trials, allowed = [], []
     for name, label, scan, truth in itertools.chain(
-        measured_cases(real, designed=False),
-        coarse_cases(),
-        small_cases(),
-        simulated_cases(made),
-        hardened_cases(made[2:]),
+        measured_cases(real), coarse_cases(), small_cases(), simulated_cases(made), hardened_cases(made[2:])
     ):
         allowed.append(0.3 if name in parts.PARTS and label.removesuffix(", small") in NOISES else 0.5)
         found = finish(cross_validate(*problem_of(scan, truth)))

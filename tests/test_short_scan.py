@@ -44,7 +44,8 @@ def test_the_whole_part_comes_back(design, part, offset, size):
     first = np.round(moved.grid.origin - volume.grid.origin).astype(int)
     expected = ndimage.affine_transform(moved.data, np.ones(3), -first, volume.grid.shape, order=0)
     assert expected.sum() == pytest.approx(moved.data.sum())
-    assert np.square(volume.data - expected).sum() < 2 * moved.grid.size * least_error(design, scan, moved)
+    truth = ted.Volume.on(volume.grid, expected)
+    assert ted.quality(volume, truth).mse < min(1.4 * least_error(design, scan, truth), 0.04 * np.mean(expected**2))
     assert design.reconstruct(ted.simulate(moved, design.geometry, NOISE)).volume.grid == moved.grid
 
 

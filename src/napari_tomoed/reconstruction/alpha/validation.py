@@ -39,7 +39,7 @@ class Traits(NamedTuple):
     hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
 
 
-_WEIGHTS = Traits(0.89, 1.16, 0.43, -0.72, -1.15)  # in log α; from `benchmarks/alpha.py fit`
+_WEIGHTS = Traits(0.99, 0.97, 0.47, -1.01, -0.84)  # in log α; from `benchmarks/alpha.py fit`
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _traits(measurement: Measurement, residual: Tensor, held: Tensor, over_predi
     true_share = max(measurement.noise.true_share(NOISE_FLOOR * measurement.rms), 0.25)
     quiet = np.clip(math.log(max(_QUIET * measurement.rms / (true_share * math.sqrt(noise)), 1)), 0, 1)
     # Either a large α or a large residual shows that there is more to the misfit than noise.
-    beyond_noise = np.clip(math.log2(max(over_predicted / true_share**NOISE_EXPONENT / 2, energy / noise)), 0, 1)
+    beyond_noise = np.clip(math.log2(max(over_predicted / true_share**NOISE_EXPONENT, energy / noise)), 0, 1)
 
     views, rows, _ = residual.shape
     coverage = views / max(measurement.grid.shape[1:])
