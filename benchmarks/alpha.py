@@ -55,9 +55,13 @@ def coarse_cases():
 
 def small_cases():
     """Walls of one voxel, whose detail passes for noise."""
-    part = ted.Volume(ted.shepp_logan(40, 0.1).data[14:26])
-    for label, views in itertools.product(("20 dB", "30 dB", "40 dB"), VIEWS):
-        yield "head", f"{label}, small", ted.simulate(part, cone(views, 150, (16, 48), 1.9), NOISES[label]), part
+    for part, detector, pixel_size in [
+        (ted.Volume(ted.shepp_logan(40, 0.1).data[14:26]), (16, 48), 1.9),
+        (ted.Volume(ted.shepp_logan(48, 0.1).data[16:32]), (24, 64), 1.8),
+    ]:
+        for label, views in itertools.product(("20 dB", "30 dB", "40 dB"), VIEWS):
+            scan = ted.simulate(part, cone(views, 150, detector, pixel_size), NOISES[label])
+            yield "head", f"{label}, small", scan, part
 
 
 def workload_cases(names=("cooler", "laminate", "foam")):

@@ -18,9 +18,9 @@ from workloads import header, paper, row, tuned_views
 import napari_tomoed as ted
 from napari_tomoed.design.allowed import allowed_weights
 from napari_tomoed.design.evaluate import Evaluation
-from napari_tomoed.design.results import Search
 from napari_tomoed.design.search.maid import Descent
 from napari_tomoed.design.search.task import Task
+from napari_tomoed.design.study import Search
 from napari_tomoed.design.training import Pair
 from napari_tomoed.reconstruction.measurement import checked_recipe
 
@@ -67,7 +67,7 @@ def audited(name, regularizer, noise):
     part = ted.Volume(parts.load(name, 0.02).binned(4).data[6:8], 2.0)
     geometry = ted.scanner_for(part.grid, 36)
     pairs = [Pair(part, ted.simulate(part, geometry, noise, backend="cpu"))]
-    search = Search("maid", 0, 1, 1, GIVEN.effort, math.exp(6), "cpu")
+    search = Search("maid", 0, 1, 1, GIVEN.effort, math.exp(6))
     recipe, allowed = (
         checked_recipe(regularizer, "auto", "gaussian", "cpu"),
         allowed_weights(geometry.angles, 6, (), ()),

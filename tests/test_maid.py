@@ -12,10 +12,10 @@ import napari_tomoed as ted
 from napari_tomoed.design.allowed import allowed_weights
 from napari_tomoed.design.bilevel import Bilevel, Parameters
 from napari_tomoed.design.evaluate import Evaluation
-from napari_tomoed.design.results import Search
 from napari_tomoed.design.search.inexact import Accuracy, InexactLoss, Limit
 from napari_tomoed.design.search.maid import Descent
 from napari_tomoed.design.search.task import Task
+from napari_tomoed.design.study import Search
 from napari_tomoed.design.training import Pair
 from napari_tomoed.progress import finish
 from napari_tomoed.reconstruction.recipe import Recipe
@@ -38,7 +38,7 @@ def unsolved(pair, regularizer, fidelity="gaussian"):
 
 
 def descent_on(pairs, regularizer, effort, fidelity="gaussian", batch=5):
-    search, recipe = Search("maid", 0, 1, batch, effort, 400, "cpu"), Recipe(regularizer, (0, np.inf), fidelity, "cpu")
+    search, recipe = Search("maid", 0, 1, batch, effort, 400), Recipe(regularizer, (0, np.inf), fidelity, "cpu")
     task = Task(search, 0, pairs, pairs, recipe, allowed_weights(pairs[0].scan.geometry.angles, 3, (), ()), np.r_[:3])
     return Descent(task, task.levels()[1])
 

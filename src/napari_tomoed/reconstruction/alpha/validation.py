@@ -39,7 +39,7 @@ class Traits(NamedTuple):
     hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
 
 
-_WEIGHTS = Traits(0.99, 0.97, 0.47, -1.01, -0.84)  # in log α; from `benchmarks/alpha.py fit`
+_WEIGHTS = Traits(1.03, 1.03, 0.44, -0.99, -0.85)  # in log α; from `benchmarks/alpha.py fit`
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,12 @@ def _traits(measurement: Measurement, residual: Tensor, held: Tensor, over_predi
     coverage = views / max(measurement.grid.shape[1:])
     density = softness * np.clip(math.log2(coverage / _DENSE), -1, 1)
     heavy_tails, sparse = np.interp(tails, _TAILS, (0, 1)), np.interp(coverage, (0.5, 1.2), (1, 0))
+    by_edges = 0.3 + 0.7 * heavy_tails  # how surely the errors come from edges
     return Traits(
         edges=max(density, 0) * heavy_tails,
-        detail=softness * beyond_noise * -math.log2(true_share),
+        detail=softness * beyond_noise * -math.log2(true_share) * by_edges,
         density=density,
-        exactness=quiet * (1 - beyond_noise) * sparse * (0.3 + 0.7 * heavy_tails),
+        exactness=quiet * (1 - beyond_noise) * sparse * by_edges,
         hardness=hardness if rows < 3 else 0,
     )
 
