@@ -13,7 +13,7 @@ from ..reconstruction.solvers.solver import Solver
 from .bilevel import Bilevel, Parameters
 from .implicit import Hypergradient, adjoint, hypergradient
 
-_FEWEST, _FEWEST_IF_CLEAN, _MOST = 50, 200, 4000  # iterations
+_FEWEST_IF_WARM, _FEWEST, _FEWEST_IF_CLEAN, _MOST = 40, 50, 200, 4000  # iterations
 _SLOW = 0.05  # see `Stopping`
 _LEVEL = 1.08  # on simulated parts, the error then lies within about 10% of its limit
 _NEGLIGIBLE = 1e-7  # of an empty volume's error: float32 solves resolve no less
@@ -42,13 +42,15 @@ class Evaluation:
         return cls(batch, parameters, latest)
 
     @classmethod
-    def converged(cls, bilevel: Bilevel, parameters: Parameters, label: str) -> Steps[tuple["Evaluation", Solution]]:
+    def converged(
+        cls, bilevel: Bilevel, parameters: Parameters, label: str, warm: Solver | None = None
+    ) -> Steps[tuple["Evaluation", Solution]]:
         """For the figures that users see. It iterates until x has slowed and the error has stayed level for the latter
         half of the run. Neither alone would do: a small error can change many times over while x hardly moves, and an
-        error can pause on its way."""
+        error can pause on its way. A `warm` start, from a like α, is past that pause."""
         problem = bilevel.problem(parameters)
         pace = solver_for(problem).pace
-        fewest = pace * (_FEWEST if bilevel.is_noisy else _FEWEST_IF_CLEAN)
+        fewest = pace * (_FEWEST_IF_WARM if warm else _FEWEST if bilevel.is_noisy else _FEWEST_IF_CLEAN)
         floor = _NEGLIGIBLE * float(bilevel.loss.value(problem.zeros()))
         errors: dict[int, float] = {}  # by iteration
 
@@ -56,9 +58,9 @@ class Evaluation:
             done = solver.iterations
             errors[done] = float(bilevel.loss.value(solver.x)) + floor
             latter = [error for iteration, error in errors.items() if done <= 2 * iteration <= 2 * done]
-            return done >= fewest and drift < _SLOW and max(latter) <= _LEVEL * min(latter)
+            return done >= fewest and (drift < _SLOW or warm is not None) and max(latter) <= _LEVEL * min(latter)
 
-        solution = yield from solve(problem, Stopping(pace * _MOST, good_enough=settled), label, loss=bilevel.loss)
+        solution = yield from solve(problem, Stopping(pace * _MOST, good_enough=settled), label, warm, bilevel.loss)
         if solution.solver.iterations < pace * _MOST:
             solution = replace(solution, stopped="converged")
         return cls([bilevel], parameters, {bilevel: solution.solver}), solution
