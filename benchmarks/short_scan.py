@@ -1,6 +1,6 @@
 """`design.reconstruct` on scans unlike its study: python benchmarks/short_scan.py [simulated] [measured]
 
-Each cell is the MSE over the least in a sweep of α. A star marks an α that was found anew.
+Each cell is the MSE over the least in a sweep of α. A star marks an α that was cross-validated.
 """
 
 import sys
@@ -34,7 +34,7 @@ def variants(fine, noise):
     def scan(part, noise=noise, scanner=SCANNER):
         return ted.Scan(ted.simulate(part, scanner, noise, seed=7).data, scanner)
 
-    yield "As studied", scan(part), part
+    yield "The same part", scan(part), part
     for label, factor in [("Contrast ÷ 5", 0.2), ("× 1.7", 1.7)]:
         yield label, scan(other := ted.Volume.on(part.grid, factor * part.data)), other
     for decibels in (20, 35):
@@ -51,7 +51,8 @@ def simulated():
         fine = ted.Volume(slab(name).data[9:10], (3, 1, 1))
         for label, noise in NOISES.items():
             design = ted.design_angles(fine.binned((1, 3, 3)), SCANNER, 12, noise, effort=0.01)
-            cells = {title: cell(design, scan, truth) for title, scan, truth in variants(fine, noise)}
+            scanned = noise or ted.GaussianNoise(30)  # without noise, no α is the best
+            cells = {title: cell(design, scan, truth) for title, scan, truth in variants(fine, scanned)}
             rows.append([name, label, *cells.values()])
     header("Part", "Trained with", *cells)
     for each in rows:

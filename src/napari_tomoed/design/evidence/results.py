@@ -197,4 +197,4 @@ def _gain_sentence(where: str, gain: float, rival: str) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{round(100 * share)}%"
+    return f"{round(100 * max(0, share))}%"

@@ -126,18 +126,19 @@ def _trials(
 
 
 def _row(name: str, indices: Indices, score: Score | None, trials: _Trials, recipe: Recipe) -> Steps[Row]:
-    stage, first = stages(trained=4, unseen=len(trials.unseen), askew=len(trials.askew), pores=1), trials.trained[0][0]
-    if score:
-        _, plain = yield from stage["trained"].run(rescored(score, [[first]], recipe))
-    else:
-        score, plain = yield from stage["trained"].run(scored(name, indices, trials.trained, recipe))
+    first = trials.trained[0][0]
+    stage = stages(trained=0 if score else 3, unseen=len(trials.unseen), askew=len(trials.askew), plain=1, porous=1)
+    if score is None:
+        score, _ = yield from stage["trained"].run(scored(name, indices, trials.trained, recipe))
 
     def error(pairs: list[list[Pair]]) -> Steps[float]:
         return (yield from rescored(score, pairs, recipe))[0].mse if pairs else math.nan
 
     unseen = yield from stage["unseen"].run(error(trials.unseen))
     askew = yield from stage["askew"].run(error(trials.askew))
-    _, porous = yield from stage["pores"].run(rescored(score, [[trials.porous]], recipe))
+    # Both start from zero, so that they differ by the pores alone.
+    _, plain = yield from stage["plain"].run(rescored(score, [[first]], recipe))
+    _, porous = yield from stage["porous"].run(rescored(score, [[trials.porous]], recipe))
     return Row(
         name=name,
         indices=indices,
