@@ -36,6 +36,14 @@ def test_a_scan_like_the_studys_gets_its_grid_and_its_alpha(design, part):
     assert (result.volume.grid, result.alpha) == (part.grid, design.alpha)
 
 
+def test_a_faint_part_that_fills_its_grid_keeps_it(data, cone):
+    bone = ted.Volume(ted.read(data / "tiff/bone").data[35:93] / 255)
+    geometry = cone(10, source_origin=500, source_detector=1000, detector_shape=(100, 240), pixel_size=1.7)
+    unfinished = next(step.best for step in ted.design_angles.steps(bone, geometry, 10) if step.best)
+    scan = measured(bone, geometry, ted.GaussianNoise(12))
+    assert unfinished.reconstruct(scan, method="fdk").volume.grid == bone.grid
+
+
 @pytest.mark.parametrize(("offset", "size"), [((6, 0, 0), 1), ((0, -7, 0), 1), ((-3, 4, 6), 1), ((0, 0, 0), 1.5)])
 def test_the_whole_part_comes_back(design, part, offset, size):
     moved = ted.Volume(ndimage.zoom(part.data, size, order=0), 1, offset)

@@ -25,6 +25,7 @@ from .score import Conditions, Score
 from .simplex import Indices
 from .study import Study, natural_fidelity
 
+_STRAY = 2e-4  # of the shadows; noise puts up to half of this outside a grid that a faint part just fills
 _SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
 # Factors by which a scan may differ from the study's; `benchmarks/short_scan.py` shows the errors that result.
 _SAME = 1.3  # within this, estimates differ by chance, and the design's own α and η apply
@@ -118,4 +119,5 @@ def _grid_for(scan: Scan, usual: Grid, backend: BackendName) -> Grid:
     seen = scan.geometry.default_grid()
     beside = np.outer(np.subtract(seen.offset, usual.offset), (-1, 1))
     room = (beside + (seen.extent - usual.extent)[:, None] / 2) / np.array(usual.voxel_size)[:, None]
-    return usual.padded(np.minimum(outline(scan, usual, backend).overhang, room.round().clip(min=0)).astype(int))
+    overhang = outline(scan, usual, backend, _STRAY).overhang
+    return usual.padded(np.minimum(overhang, room.round().clip(min=0)).astype(int))

@@ -35,8 +35,8 @@ class Outline:
 INSIDE = Outline(np.zeros((3, 2), np.intp))
 
 
-def outline(scan: Scan, grid: Grid, backend: BackendName) -> Outline:
-    """`scan` holds only the rows that `grid` shades."""
+def outline(scan: Scan, grid: Grid, backend: BackendName, negligible: float = 0.0) -> Outline:
+    """Of all that `scan` shows. The part counts as inside if the grid can cast all but a `negligible` share of it."""
     if scan.part and grid.contains(scan.part.grid):
         return INSIDE
     scan = scan.select(spread_views(scan, _VIEWS)).loaded()
@@ -58,7 +58,7 @@ def outline(scan: Scan, grid: Grid, backend: BackendName) -> Outline:
         overhang[np.abs(directions).min(axis=0) > _BLIND] = 0
 
     touches = solid[..., [0, -1]].any() or (solid.shape[1] > 1 and solid[:, [0, -1]].any())
-    if overhang.any() and (touches or not _fits(scan, grid, backend, material, solid)):
+    if overhang.any() and (touches or _uncast(scan, grid, backend, material, solid) > negligible):
         return Outline(overhang, truncated)
     return INSIDE
 
@@ -112,8 +112,8 @@ def _overhang(grid: Grid, radius: float, heights: tuple[float, float], vectors: 
     return np.ceil(np.maximum(voxels - _SLACK, 0)).astype(np.intp)
 
 
-def _fits(scan: Scan, grid: Grid, backend: BackendName, material: Mask, solid: Mask) -> bool:
-    """Whether the voxels that no view shows as air can cast all of the shadows."""
+def _uncast(scan: Scan, grid: Grid, backend: BackendName, material: Mask, solid: Mask) -> float:
+    """The share of the shadows that the voxels which no view shows as air cannot cast."""
     A = Projector(scan.geometry, grid, backend)
     hull = A.T(~material) < 0.9 * ray_density(scan.geometry, grid)
-    return not (solid & (A(hull) <= 0)).any()
+    return float(np.average((A(hull) <= 0)[solid], weights=np.abs(scan.data[solid]) + 1e-30))
