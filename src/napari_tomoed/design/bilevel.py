@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..geometry.grid import Floats
+from ..parameters import checks
 from ..reconstruction.alpha.prediction import noise_matched_alpha, predicted_alpha
 from ..reconstruction.losses import LOSSES
 from ..reconstruction.measurement import NOISE_FLOOR, Measurement
@@ -29,7 +30,7 @@ class Bilevel:
 
     def __init__(self, pair: Pair, recipe: Recipe) -> None:
         self.pair, self.measurement = pair, Measurement(pair.scan, pair.truth.grid, recipe)
-        self.loss = LOSSES[pair.loss](pair.truth, pair.region, self.measurement.A.device)
+        self.loss = LOSSES[checks.choice("loss", pair.loss, LOSSES)](pair.truth, pair.region, self.measurement.A.device)
 
     def problem(self, parameters: Parameters) -> Problem:
         problem = self.measurement.problem(parameters.alpha).weighted(parameters.view_weights)

@@ -4,6 +4,7 @@ contrast and noise."""
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -42,34 +43,41 @@ def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str
         raise ValueError("this design used a regularizer of your own: pass it again as method")
     backend = backends.choose(str(changes.get("backend", "auto")))
     grid = _given_grid(changes) or _grid_for(whole, study.grid, backend)
-    fidelity = changes.get("fidelity", _fidelity_for(scan, study))
+    fidelity = changes.get("fidelity", recipe.fidelity if "alpha" in changes else _fidelity_for(scan, study))
 
-    def run(alpha: float | str, smoothing: float | None = None, **more: object) -> Steps[Reconstruction]:
-        ours = {"bounds": recipe.bounds, "fidelity": fidelity, "alpha": alpha, "smoothing": smoothing}
+    def run(**settings: object) -> Steps[Reconstruction]:
+        ours = {"bounds": recipe.bounds, "fidelity": fidelity} | settings
         taken = {name: value for name, value in ours.items() if name not in unused(reconstruct, method)}
         steps: Callable[..., Steps[Reconstruction]] = reconstruct.steps
-        return steps(scan, **taken | changes | more | {"method": method, "grid": grid})
+        return steps(scan, **taken | changes | {"method": method, "grid": grid})
 
     then = views.conditions
     if then is None or (method, fidelity) != (recipe.regularizer, recipe.fidelity):
-        return (yield from run("auto"))
+        return (yield from run(alpha="auto"))
     now = conditions_of(Measurement(scan, grid, replace(recipe, backend=backend)))
-    scaled = views.alpha * _ratio(now.predicted_alpha, then.predicted_alpha)
     smoothing = recipe.smoothing and recipe.smoothing * _ratio(now.attenuation, then.attenuation)
+    if "alpha" in changes:
+        return (yield from run(smoothing=smoothing))
+    had_noise = study.noise is not None or not study.knows_noise
+    return (yield from _at_carried_alpha(partial(run, smoothing=smoothing), views.alpha, now, then, had_noise))
 
+
+def _at_carried_alpha(
+    run: Callable[..., Steps[Reconstruction]], designed: float, now: Conditions, then: Conditions, had_noise: bool
+) -> Steps[Reconstruction]:
+    """Scale the `designed` α to the scan, and cross-validate if the scan proves unlike the study's."""
     stage = stages(as_designed=8, validating=1, again=1)
-    result = yield from stage["as_designed"].run(run(scaled, smoothing))
+    scaled = designed * _ratio(now.predicted_alpha, then.predicted_alpha)
+    result = yield from stage["as_designed"].run(run(alpha=scaled))
     misfit = _misfit(result.residual)
-    alike = _within(_SIMILAR_CONTRAST, now.contrast, then.contrast) and _within(_SIMILAR_MISFIT, misfit, then.misfit)
-    if alike or "alpha" in changes:
+    if _within(_SIMILAR_CONTRAST, now.contrast, then.contrast) and _within(_SIMILAR_MISFIT, misfit, then.misfit):
         return result
 
-    alpha = (yield from stage["validating"].run(run("auto", smoothing, iterations=1))).alpha
+    alpha = (yield from stage["validating"].run(run(alpha="auto", iterations=1))).alpha
     assert alpha
-    had_noise = study.noise is not None or not study.knows_noise
     if had_noise and misfit < INCONSISTENT:  # both are then estimates, and their mean errs less than either
         alpha *= float(np.clip(math.sqrt(scaled / alpha), 1 / _MOST_PULL, _MOST_PULL))
-    return (yield from stage["again"].run(run(alpha, smoothing)))
+    return (yield from stage["again"].run(run(alpha=alpha)))
 
 
 def conditions_of(measurement: Measurement, residual: Residual | None = None) -> Conditions:

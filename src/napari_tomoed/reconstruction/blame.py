@@ -16,7 +16,8 @@ def for_fdk(scan: Scan, grid: Grid) -> str:
     directions = np.sort(scan.geometry.angles % 180)
     if 2 * len(directions) < max(grid.shape[1:]) or np.diff(directions, append=directions[0] + 180).max() > 20:
         return f"FDK needs more views than these {len(directions)}, all around the part; use method 'tv'"
-    if (tilt := np.abs(scan.geometry.tilts).max()) > _TILTED:
+    tilt = np.abs(scan.geometry.tilts).max()
+    if tilt > _TILTED:
         return f"FDK leaves out the directions that a tilt of {tilt:.0f}° does not measure; use method 'tv'"
     return ""
 

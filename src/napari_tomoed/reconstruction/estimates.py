@@ -24,7 +24,8 @@ def _some_views(scan: Scan, pixels: int = _SAMPLE) -> Array:
     """About so many pixels: some of the views, and if even two are too many, bands of their rows."""
     order = np.argsort(scan.geometry.angles % 360, kind="stable")
     views = scan.data[order[:: min(-(-scan.data.size // pixels), max(1, len(order) // 2))]]
-    if (stride := views.size // pixels) < 2 or views.shape[1] < 2 * _BAND:
+    stride = views.size // pixels
+    if stride < 2 or views.shape[1] < 2 * _BAND:
         return views
     return views[:, : views.shape[1] // _BAND * _BAND].reshape(-1, _BAND, views.shape[2])[::stride]
 

@@ -69,7 +69,8 @@ def _scratch(x: Array) -> Array:
 
 
 def variation(x: Array, scales: Scales, smoothing: float) -> float:
-    _lengths(x, scales, smoothing, scratch := _scratch(x))
+    scratch = _scratch(x)
+    _lengths(x, scales, smoothing, scratch)
     return scratch[:, 3].sum(dtype=float)
 
 
@@ -89,7 +90,8 @@ def _products(a: Array, b: Array, scratch: Array) -> None:
 
 
 def inner(a: Array, b: Array) -> float:
-    _products(a, b, scratch := _scratch(a))
+    scratch = _scratch(a)
+    _products(a, b, scratch)
     return scratch[:, 0].sum(dtype=float)
 
 
@@ -127,7 +129,8 @@ def _bend(v: Array, normals: Array, stiffness: Array, scales: Scales, bent: Arra
 
 
 def bend(v: Array, normals: Array, stiffness: Array, scales: Scales) -> Array:
-    _bend(v, normals, stiffness, scales, np.empty_like(normals), out := np.empty_like(v), _scratch(v))
+    out = np.empty_like(v)
+    _bend(v, normals, stiffness, scales, np.empty_like(normals), out, _scratch(v))
     return out
 
 
@@ -154,7 +157,8 @@ def _variation_gradient(x: Array, scales: Scales, smoothing: float, normals: Arr
 
 
 def variation_gradient(x: Array, scales: Scales, smoothing: float) -> Array:
-    _variation_gradient(x, scales, smoothing, np.empty((3, *x.shape), single), out := np.empty_like(x), _scratch(x))
+    out = np.empty_like(x)
+    _variation_gradient(x, scales, smoothing, np.empty((3, *x.shape), single), out, _scratch(x))
     return out
 
 

@@ -38,7 +38,8 @@ def leading_eigenvectors(
         values, mixing = _eigenvectors(torch.from_numpy(reduced[:done, :done]))
         residuals = reduced[done : done + _BLOCK, :done] @ mixing
         errors = np.linalg.norm(residuals[:, :rank], axis=0)
-        if converged := done >= rank and bool((errors <= 1e-4 * values[:rank] + 1e-6 * values[0]).all()):
+        converged = done >= rank and bool((errors <= 1e-4 * values[:rank] + 1e-6 * values[0]).all())
+        if converged:
             break
         if done + 2 * _BLOCK > length:  # start again from the best vectors
             kept = (rank + done) // 2

@@ -49,7 +49,8 @@ def outline(scan: Scan, grid: Grid, backend: BackendName, negligible: float = 0.
     rim = solid & ~ndimage.minimum_filter(solid, (1, 3, 3), mode="constant")
     nearest, directions = _rays(vectors, *np.nonzero(rim))
     radius = _BETWEEN_VIEWS * _distance(nearest).max()
-    if truncated := _is_truncated(solid, vectors):
+    truncated = _is_truncated(solid, vectors)
+    if truncated:
         radius = max(radius, _continued_radius(scan, solid))
     if not vectors.parallel:  # the corners of a grid must clear the source
         radius = min(radius, 0.65 * _distance(vectors.source).min())
