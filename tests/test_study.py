@@ -61,7 +61,7 @@ def test_the_study_is_kept_whole(design, reopened):
     assert np.array_equal(study.parts[0].truth.data, FINS.data)
     assert study.parts[0].contrast == pytest.approx(0.05)
     assert abs(datetime.now(UTC) - study.date).total_seconds() < 3600
-    assert re.search(r"(?s)drawn.*25 dB.*748 voxels.*napari-tomoed \d+\.\d+", repr(study))
+    assert re.search(r"(?s)1 × 44 × 44.*drawn.*25 dB.*748 voxels.*napari-tomoed \d+\.\d+", repr(study))
     assert (repr(study), repr(reopened)) == (repr(design.study), repr(design))
     assert reopened.score.conditions == design.score.conditions
 

@@ -44,7 +44,7 @@ def design(
     for suffix, target in targets.items():
         outputs.check(target, overwrite, "this", suffix)
 
-    training = [part_from(path, given) for path in parts]
+    training = [part_from(path, given).noted(f"given as {path.name}") for path in parts]
     noise = noise_from(given)
     mask = ted.read(region) if region else None
     scanner = None

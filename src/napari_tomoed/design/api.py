@@ -29,6 +29,7 @@ from .study import Search, Study, natural_fidelity
 if TYPE_CHECKING:
     from distributed import Client
 
+# Signatures name long unions in quotes, or help() would spell them out.
 Parts = PartLike | Sequence[PartLike]
 Own = Literal["study"]  # what the design was made for
 MAX_CANDIDATES = 5000
@@ -36,7 +37,7 @@ MAX_CANDIDATES = 5000
 
 @stepwise
 def design_angles(
-    parts: Parts,
+    parts: "Parts",
     geometry: Geometry | None = None,
     views: Annotated[int, Option("Views to keep", "K, the number of angles in the short scan")] = 10,
     noise: Noise = None,
@@ -51,7 +52,7 @@ def design_angles(
     bounds: choices.Bounds = "auto",
     fidelity: choices.Fidelity = "auto",
     loss: str = "mse",
-    region: VolumeLike | None = None,
+    region: "VolumeLike | None" = None,
     required: Annotated[Sequence[float], Option("Required angles (°)", "These are always used", True)] = (),
     excluded: Annotated[
         Sequence[Span], Option("Excluded angles (°)", "Angles or ranges, such as 90, 170:190", True)
@@ -118,18 +119,18 @@ def design_angles(
 
 
 @stepwise
-def reconstruct_designed(design: Design | Layer, scan: ScanLike, **changes: object) -> Steps[Reconstruction]:
+def reconstruct_designed(design: "Design | Layer", scan: "ScanLike", **changes: object) -> Steps[Reconstruction]:
     """`design.reconstruct(scan, **changes)`, for a design or the layer that shows one."""
     return (yield from _design_of(design).reconstruction_steps(scan, **changes))
 
 
 @stepwise
 def compare(
-    design: Design | Layer,
-    part: Parts | Own = "study",
+    design: "Design | Layer",
+    part: "Parts | Own" = "study",
     noise: Noise | Own = "study",
     *,
-    region: VolumeLike | Own | None = "study",
+    region: "VolumeLike | Own | None" = "study",
     seed: int = 0,
     backend: Backend = "auto",
 ) -> Steps[Comparison]:
@@ -147,12 +148,12 @@ def compare(
 
 @stepwise
 def verdict(
-    design: Design | Layer,
-    parts: Parts | Own = "study",
+    design: "Design | Layer",
+    parts: "Parts | Own" = "study",
     noise: Noise | Own = "study",
     *,
-    unseen: Parts = (),
-    region: VolumeLike | Own | None = "study",
+    unseen: "Parts" = (),
+    region: "VolumeLike | Own | None" = "study",
     turn: float | None = None,
     shift: float | None = None,
     pores: Sequence[float] | None = None,
@@ -179,7 +180,7 @@ def verdict(
 
 @stepwise
 def views_needed(
-    parts: Parts,
+    parts: "Parts",
     geometry: Geometry | None = None,
     views: Sequence[int] = (5, 10, 20, 40),
     noise: Noise = None,
@@ -224,9 +225,9 @@ def _design_of(value: Design | Layer) -> Design:
 
 def _study_for(
     design: Design,
-    parts: Parts | Own,
+    parts: "Parts | Own",
     noise: Noise | Own,
-    region: VolumeLike | Own | None,
+    region: "VolumeLike | Own | None",
     backend: BackendName,
     unseen: Sequence[Given] = (),
 ) -> Steps[Study]:

@@ -24,7 +24,7 @@ class Part:
     """
 
     kind: Literal["simulated", "measured", "paired"]
-    origin: str  # the first of its notes
+    origin: str  # its notes
     digest: str  # of the values that were given
     grid: Grid
     contrast: float  # the truth's largest value
@@ -36,7 +36,7 @@ class Part:
         shape, sides = (" × ".join(f"{n:.4g}" for n in each) for each in (self.grid.shape, self.grid.voxel_size))
         what = {"simulated": "a volume", "measured": "a measured scan", "paired": "a volume with its scan"}[self.kind]
         facts = f"{shape} voxels of {sides} mm, values up to {self.contrast:.3g} /mm, checksum {self.digest[:12]}"
-        return f"{what}, {self.origin}: {facts}" if self.origin else f"{what}: {facts}"
+        return f"{what}: {facts} ({self.origin})" if self.origin else f"{what}: {facts}"
 
 
 @dataclass(frozen=True)

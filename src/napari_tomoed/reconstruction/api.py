@@ -17,7 +17,7 @@ from .results import Reconstruction, Spectrum, Sweep
 
 @stepwise
 def reconstruct(
-    scan: ScanLike,
+    scan: "ScanLike",
     method: Annotated[choices.MethodName | Function, Option("Method", "tv suits few views; fdk is fastest")] = "tv",
     grid: Grid | None = None,
     alpha: choices.Alpha = "auto",
@@ -30,7 +30,7 @@ def reconstruct(
     l2: choices.L2 = 0.0,
     filter: choices.Filter = "ramp",
     rank: choices.Rank = None,
-    reference: VolumeLike | None = None,
+    reference: "VolumeLike | None" = None,
     backend: Backend = "auto",
 ) -> Steps[Reconstruction]:
     """The volume behind `scan`, in 1/mm.
@@ -72,7 +72,7 @@ def reconstruct(
 
 @stepwise
 def sweep_alpha(
-    scan: ScanLike,
+    scan: "ScanLike",
     method: choices.RegularizerName | Function = "tv",
     grid: Grid | None = None,
     alphas: Sequence[float] | None = None,
@@ -83,7 +83,7 @@ def sweep_alpha(
     tolerance: choices.Tolerance = None,
     smoothing: choices.Smoothing = None,
     l2: choices.L2 = 0.0,
-    reference: VolumeLike | None = None,
+    reference: "VolumeLike | None" = None,
     backend: Backend = "auto",
 ) -> Steps[Sweep]:
     """`reconstruct` at each of `alphas`, by default nine around the automatic one, each started from the last."""
@@ -103,7 +103,7 @@ def sweep_alpha(
 
 @stepwise
 def spectrum(
-    scan: ScanLike, grid: Grid | None = None, rank: choices.Rank = None, *, backend: Backend = "auto"
+    scan: "ScanLike", grid: Grid | None = None, rank: choices.Rank = None, *, backend: Backend = "auto"
 ) -> Steps[Spectrum]:
     """The singular values of the scan's projector and the scan's coefficients: all of a small problem's,
     or the leading `rank`."""
