@@ -39,7 +39,9 @@ class Traits(NamedTuple):
     hardness: float  # of the beam in a single row, where a held-out ray leaves a streak of its own
 
 
-_WEIGHTS = Traits(1.03, 1.03, 0.44, -0.99, -0.85)  # in log α; from `benchmarks/alpha.py fit`
+# In log α. `benchmarks/alpha.py fit` gives the last three, and 1.03 for the first two; that does as well on the parts
+# it fits, and worse on others.
+_WEIGHTS = Traits(0.89, 1.1, 0.44, -0.99, -0.85)
 
 
 @dataclass(frozen=True)
