@@ -34,7 +34,7 @@ def _designed(backend: Backend = "auto") -> Steps[Comparison]:
     stage = stages(design=7, compare=3)
     designing = design_angles.steps(part, SCANNER, 10, noise, backend=backend)
     design = yield from keeping(None, stage["design"].run(designing))
-    return (yield from stage["compare"].run(compare.steps(design, part, noise, backend=backend)))
+    return (yield from stage["compare"].run(compare.steps(design, backend=backend)))
 
 
 @with_options(_designed)

@@ -35,11 +35,9 @@ def design(
     stage = stages(scanning=3, rival=6, search=55, scoring=36)
     search, binned = study.search, replace(study.recipe, backend=binned_backend)
 
-    # The search meets the parts in one order, however they were listed.
-    parts = sorted(study.parts, key=lambda part: part.digest)
     poses = training_poses(study)
     shrink = partial(_levels, backend=binned_backend, whole=search.method == "maid")
-    by_part = yield from stage["scanning"].run(scanned(study, poses, TRAINING, shrink, parts))
+    by_part = yield from stage["scanning"].run(scanned(study, poses, TRAINING, shrink, study.sorted_parts))
     coarse, fine, finest = (list(level) for level in zip(*(each for part in by_part for each in part), strict=True))
 
     evens = yield from stage["rival"].run(best_equidistant(coarse, binned, allowed))

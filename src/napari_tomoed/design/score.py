@@ -10,7 +10,7 @@ LEAST_GAIN = 1.1  # below this ratio of errors, a design counts as no better
 
 @dataclass(frozen=True)
 class Conditions:
-    """What scans look like that an α suits. All three can be read from a scan whose part is not known."""
+    """What scans look like that an α suits. All of it can be read from a scan whose part is not known."""
 
     attenuation: float  # a typical one, in 1/mm
     contrast: float  # of a voxel, over the noise that reaches it

@@ -48,7 +48,7 @@ class _Outcome:
 def scored(
     name: str, indices: Indices, pairs: list[list[Pair]], recipe: Recipe, client: "Client | None" = None
 ) -> Steps[tuple[Score, Reconstruction]]:
-    """One α for each part in each pose. The reconstruction is that of the first pair."""
+    """With one α for all parts and poses. The reconstruction is that of the first pair."""
     if len(pairs) == len(pairs[0]) == 1:
         outcomes = yield from spread([partial(_tuned_outcome, name, pairs[0][0].select(indices), recipe)], client)
         return _summed(name, indices, outcomes, 1)

@@ -69,9 +69,14 @@ class Study:
     version: str = ""  # of napari-tomoed
     date: datetime | None = None
 
+    @property
+    def sorted_parts(self) -> list[Part]:
+        """In one order, however they were listed."""
+        return sorted(self.parts, key=lambda part: part.digest)
+
     def has_conditions_of(self, other: "Study") -> bool:
         """Whether it has the same parts, noise and region, so that views have the same error in both."""
-        ours, theirs = (sorted(study.parts, key=lambda part: part.digest) for study in (self, other))
+        ours, theirs = self.sorted_parts, other.sorted_parts
         if [part.digest for part in ours] != [part.digest for part in theirs] or self.noise != other.noise:
             return False
         if not all(one.grid.matches(another.grid) for one, another in zip(ours, theirs, strict=True)):

@@ -44,7 +44,7 @@ def scanned(
 
     A part's noise does not depend on its place in the list, nor on whether only some `parts` are asked for.
     """
-    in_order, kept = sorted(study.parts, key=lambda part: part.digest), []
+    in_order, kept = study.sorted_parts, []
     for part, share in WHOLE_JOB.among(parts or study.parts):
         seeds = np.random.default_rng([study.search.seed, draw, in_order.index(part)])
         kept.append((yield from share.run(_posed(study, part, poses, seeds, keep), previews=False)))

@@ -6,15 +6,12 @@ import time
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic
 
 from superqt.utils import create_worker
 
 from ..data import Volume
-from ..progress import Improving
-
-Best = TypeVar("Best", covariant=True)
-Result = TypeVar("Result", covariant=True)
+from ..progress import Best, Improving, Result
 
 _REPORT_EVERY = 0.25  # seconds; each report repaints the window, which holds up the kernels' threads
 _PICTURE_GAPS = 1.5, 3, 5, 8  # seconds; drawing takes cores from the job, and later pictures change less
