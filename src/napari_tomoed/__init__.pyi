@@ -12,6 +12,7 @@ from .geometry.scanners import ConeBeam as ConeBeam
 from .geometry.scanners import ParallelBeam as ParallelBeam
 from .io.angle_lists import read_angles as read_angles
 from .io.importing import import_scan as import_scan
+from .io.reading import contents as contents
 from .io.reading import read as read
 from .io.reading import read_design as read_design
 from .io.reading import read_geometry as read_geometry

@@ -9,11 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from ..data import Mesh, Scan, Volume
 from . import designs, mesh, series
-from .raw import Raw
-from .scanners import astra_vectors, hdf5, helsinki, nikon, rtk, skyscan, tescan, waygate, zeiss
-from .volumes import itk, mrc, npy, ome_zarr, tiff
+from .scanners import (
+    astra_vectors,
+    hdf5,
+    helsinki,
+    nikon,
+    north_star,
+    rtk,
+    rx_solutions,
+    skyscan,
+    tescan,
+    waygate,
+    zeiss,
+)
+from .several import Content, Several
+from .volumes import dicom, itk, mrc, npy, ome_zarr, pcr, tiff, vgi
 
 if TYPE_CHECKING:
     from ..design.results import Design
@@ -25,7 +36,7 @@ class Reader(Protocol):
     def recognises(self, path: Path) -> bool:
         """Whether the file is of this format, and not just named so."""
 
-    def read(self, path: Path) -> "Raw | Scan | Volume | Mesh | Design":
+    def read(self, path: Path) -> "Content | Several | Design":
         """What the file holds."""
 
 
@@ -38,6 +49,16 @@ class Format:
     fills_folder: bool = False  # all such files in a folder belong to one scan, whatever their names
     may_be_raw: bool = False  # no scanner's format, yet some of its files hold a scan's raw images
 
+    def names(self, file: Path) -> bool:
+        """Whether the file has one of the suffixes."""
+        return file.suffix.lower() in self.suffixes.split()
+
+    def accepts(self, file: Path) -> bool:
+        """Whether the file is named so and is recognised. A damaged file is not."""
+        with suppress(Exception):  # each library fails in its own way
+            return self.names(file) and self.reader.recognises(file)
+        return False
+
 
 # In a folder, a scanner's file counts before any volume, and an earlier line before a later one.
 SCANNERS = (
@@ -46,21 +67,26 @@ SCANNERS = (
     Format(astra_vectors, ".geom", fills_folder=True),
     Format(tescan, ".txt", fills_folder=True),
     Format(skyscan, ".log"),
+    Format(north_star, ".nsipro"),
+    Format(rx_solutions, ".xml .csv", fills_folder=True),
     Format(rtk, ".xml"),
-    Format(zeiss, ".txrm"),
+    Format(zeiss, ".txrm .txm .xrm"),
     Format(hdf5, ".h5 .hdf5 .hdf .nxs .nx"),
     Format(helsinki, ".mat"),
 )
 OTHERS = (
     Format(mrc, ".mrc .map .rec .st .ali .mrcs .tlt .rawtlt", may_be_raw=True),
-    Format(itk, ".nii .gz .nrrd .nhdr .mha .mhd .dcm .ima"),
+    Format(itk, ".nii .gz .nrrd .nhdr .mha .mhd"),
+    Format(dicom, ".dcm .ima"),
+    Format(pcr, ".pcr"),
+    Format(vgi, ".vgi .vol"),
     Format(tiff, ".tif .tiff"),
     Format(npy, ".npy"),
     Format(ome_zarr, ".zarr"),
-    Format(mesh, ".stl .obj .ply"),
+    Format(mesh, ".stl .obj .ply .3mf .step .stp"),
     Format(designs, ".json"),
 )
-_BY_SUFFIX = {suffix: kind for kind in SCANNERS + OTHERS for suffix in kind.suffixes.split()}
+SUFFIXES = tuple(dict.fromkeys(suffix for kind in SCANNERS + OTHERS for suffix in kind.suffixes.split()))
 _FEW = 5  # files of a folder that are tried as DICOM, or named in an error
 
 
@@ -71,9 +97,9 @@ def reader_of(file: Path) -> Reader:
     kind = _format_of(file)
     if kind:
         return kind.reader
-    if itk.is_dicom(file):
-        return itk
-    raise ValueError(f"the known suffixes are {' '.join(_BY_SUFFIX)}")
+    if dicom.is_dicom(file):
+        return dicom
+    raise ValueError(f"the known suffixes are {' '.join(SUFFIXES)}")
 
 
 def is_recognised(file: Path) -> bool:
@@ -96,16 +122,20 @@ def file_at(path: Path) -> Path | None:
     if path.is_file() or ome_zarr.is_store(path):
         return path
     files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-    return _scanner_file(files) or next(filter(itk.is_dicom, files[:_FEW]), None) or _only_volume(path, files)
+    return _scanner_file(files) or next(filter(dicom.is_dicom, files[:_FEW]), None) or _only_volume(path, files)
 
 
 def _format_of(file: Path) -> Format | None:
-    return _BY_SUFFIX.get(file.suffix.lower())
+    """By the suffix, and where formats share that, by the content."""
+    named = [kind for kind in SCANNERS + OTHERS if kind.names(file)]
+    if len(named) > 1:
+        return next((kind for kind in named if kind.accepts(file)), named[-1])
+    return named[0] if named else None
 
 
 def _scanner_file(files: list[Path]) -> Path | None:
     for kind in SCANNERS:
-        found = [file for file in files if _format_of(file) is kind and is_recognised(file)]
+        found = [file for file in files if kind.accepts(file)]
         if not found:
             continue
         # Scanners keep several files for one scan, with longer names for the later ones.

@@ -1,7 +1,7 @@
 """What a scanner's files hold, and how it becomes a scan."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,10 @@ class Raw:
     geometry: Geometry
     images: Callable[[], Images]
     notes: tuple[str, ...] = ()
+
+    def noted(self, *notes: str) -> "Raw":
+        """With these notes after its own."""
+        return replace(self, notes=(*self.notes, *notes))
 
 
 def scan_from(raw: Raw, align: bool = True) -> Scan:

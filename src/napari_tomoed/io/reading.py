@@ -9,10 +9,11 @@ from ..data import Mesh, Scan, Volume
 from ..geometry import Geometry
 from ..parameters import checks
 from ..parameters.options import Option
-from ..parameters.units import NO_SPACING
 from . import designs, formats, series
 from .images import Place, Values, told
 from .raw import Images, Raw, scan_from
+from .several import Content, Item, Several
+from .volumes import slices
 
 if TYPE_CHECKING:
     from ..design.results import Design
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 def read(
     path: Place,
     *,
+    item: Item = None,
     align: bool = True,
     values: Values = "auto",
     flats: Annotated[
@@ -33,7 +35,7 @@ def read(
     `values` and `flats` say what a scanner's file leaves open, as for `import_scan`.
     A mesh is voxelised as if in mm; `read_mesh` and `voxelize` give more say.
     """
-    found = read_any(path, align=align, values=values, flats=flats)
+    found = read_any(path, item=item, align=align, values=values, flats=flats)
     if isinstance(found, Mesh):
         from ..simulation.meshes import voxelize
 
@@ -45,11 +47,11 @@ def read(
 
 
 def read_any(
-    path: Place, *, align: bool = True, values: str = "auto", flats: float | Place | None = None
+    path: Place, *, item: Item = None, align: bool = True, values: str = "auto", flats: float | Place | None = None
 ) -> "Scan | Volume | Mesh | Design":
     """Whatever the file or folder holds. The options are those of `read`."""
     with _naming(path):
-        found = _open(path)
+        found = _open(path, item)
         if isinstance(found, Raw):
             images = told(found.images(), values, flats)
             return scan_from(Raw(found.geometry, lambda: images, (f"read from {Path(path).name}", *found.notes)), align)
@@ -82,21 +84,28 @@ def files_behind(path: Path) -> list[Path]:
     return [file]
 
 
-def read_geometry(path: Place) -> Geometry:
+def read_geometry(path: Place, *, item: Item = None) -> Geometry:
     """As the scanner stated it; no images are needed. A file that gives no detector shape yields (1, 1)."""
     with _naming(path):
-        found = _open(path)
+        found = _open(path, item)
         if isinstance(found, Volume | Mesh):
             raise ValueError("it has no scanner geometry")
     return found.geometry
 
 
-def read_mesh(path: Place) -> Mesh:
+def read_mesh(path: Place, *, item: Item = None) -> Mesh:
     """The triangles of an STL, OBJ or PLY file, in the file's own unit."""
-    found = read_any(path)
+    found = read_any(path, item=item)
     if not isinstance(found, Mesh):
         raise ValueError(f"{path} must be a Mesh, got {type(found).__name__}")
     return found
+
+
+def contents(path: Place) -> list[str]:
+    """The names of a file's series, entries or bodies, for `item`. The first is read unless another is named."""
+    with _naming(path):
+        found = _held(path)
+    return list(found.openers) if isinstance(found, Several) else []
 
 
 def read_design(path: Place) -> "Design":
@@ -123,12 +132,16 @@ def _naming(path: Place) -> Iterator[None]:
         raise ValueError(f"cannot read {path}: {checks.one_line(error)}") from error
 
 
-def _open(path: Place) -> "Raw | Scan | Volume | Mesh | Design":
+def _open(path: Place, item: Item = None) -> "Content | Design":
+    found = _held(path)
+    if isinstance(found, Several):
+        return found.picked(item)
+    if item not in (None, 1, "1"):
+        raise ValueError(f"it holds one thing, so there is no item {item!r}")
+    return found
+
+
+def _held(path: Place) -> "Content | Several | Design":
     place = Path(path).expanduser().absolute()
     file = formats.file_at(place)
-    if file:
-        return formats.reader_of(file).read(file)
-    slices = series.numbered(series.images_in(place))
-    if len(slices) < 2:
-        raise ValueError("the folder holds no scanner's file, no volume and no numbered slices")
-    return Volume(series.stacked(slices).loaded_if_small()).noted(NO_SPACING)
+    return formats.reader_of(file).read(file) if file else slices.read(place)

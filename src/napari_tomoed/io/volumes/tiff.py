@@ -36,6 +36,14 @@ def read(path: Path) -> Volume | Scan:
     return Volume(values, sides) if physical else Volume(values, np.divide(sides, min(sides))).noted(NO_SPACING)
 
 
+def described(values: Lazy, first_slice: Path) -> Volume:
+    """The slices of a folder, with the spacing and the value scale that the first of them states."""
+    with _open(first_slice) as file:
+        sides, physical = _voxel_size(file)
+    stack = values.loaded_if_small()
+    return Volume(stack, sides) if physical else Volume(stack, np.divide(sides, min(sides))).noted(NO_SPACING)
+
+
 def pages_of(path: Path) -> Lazy | None:
     """The images of a file that has several; None if it has only one."""
     with _open(path) as file:

@@ -21,7 +21,7 @@ from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.io.reading import recognises
 
 VALUES = np.arange(5 * 6 * 7, dtype=np.float32).reshape(5, 6, 7)
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.mark.parametrize(
