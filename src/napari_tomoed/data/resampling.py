@@ -1,0 +1,77 @@
+"""From voxels that lie any way in space to a volume whose axes are z, y and x."""
+
+import itertools
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..geometry.grid import Floats, Grid
+from ..parameters import checks
+from .lazy import Array, Lazy, Values
+from .volume import Volume
+
+_SLACK = 0.05  # voxels by which the outermost voxel may be off before axes count as oblique
+_SAMPLES = 2**21  # voxels that are enough to find the air
+
+
+def upright(values: Values, matrix: ArrayLike, air: float | None = None) -> Volume:
+    """The volume that lies where the 4 × 4 `matrix` takes its (z, y, x) indices to (z, y, x) in mm.
+
+    Swapped and reversed axes are undone exactly. Oblique or sheared ones are interpolated linearly, with a note,
+    and the new corners hold `air`: by default, the level of the volume's own air.
+    """
+    matrix = np.asarray(matrix, float)
+    steps = matrix[:3, :3]  # a column for each axis of the values
+    if not np.isfinite(matrix).all() or np.linalg.matrix_rank(steps) < 3:
+        raise ValueError(f"the voxels must have a size and three different directions, got {steps.round(6).tolist()}")
+    stored = Volume(values)
+    half = (np.array(stored.grid.shape) - 1) / 2
+    centre = steps @ half + matrix[:3, 3]
+
+    order = max(itertools.permutations(range(3)), key=lambda order: abs(steps[range(3), order].prod()))
+    sides = steps[range(3), order]
+    drift = np.abs(steps[:, order] - np.diag(sides)) @ half[list(order)]
+    if (drift <= _SLACK * np.abs(sides)).all():
+        return Volume(_rearranged(stored.data, order, sides < 0), np.abs(sides), centre)
+    return _resampled(stored.loaded().data, steps, centre, air)
+
+
+def _rearranged(values: Array | Lazy, order: tuple[int, ...], reverse: np.ndarray) -> Array | Lazy:
+    """Images on disk stay there, unless each new image would need a line from all of them."""
+    z, y, x = (slice(None, None, -1 if backwards else 1) for backwards in reverse)
+    if not isinstance(values, Lazy) or order[0] != 0:
+        return np.transpose(values[:], order)[z, y, x]
+    images = values if order[1] == 1 else _transposed(values)
+    return images.picked(z).cropped(y, x)
+
+
+def _transposed(images: Lazy) -> Lazy:
+    count, height, width = images.shape
+    return Lazy((count, width, height), lambda index, rows: images.read(index, slice(0, height))[:, rows].T)
+
+
+def _resampled(values: Array, steps: Floats, centre: Floats, air: float | None) -> Volume:
+    from scipy import ndimage
+
+    to_indices = np.linalg.inv(steps)
+    voxel_size = 1 / np.linalg.norm(to_indices, axis=0)  # so that each new step is one old voxel long
+    extent = np.abs(steps) @ values.shape
+    grid = Grid(np.ceil(extent / voxel_size - _SLACK), voxel_size, centre)
+    checks.require_memory(4 * grid.size, f"an upright volume of shape {grid.shape}")
+    first = to_indices @ (grid.origin - centre) + (np.array(values.shape) - 1) / 2
+    air = _air_level(values) if air is None else air
+    resampled = ndimage.affine_transform(
+        values, to_indices * voxel_size, first, grid.shape, order=1, mode="grid-constant", cval=air
+    )
+    note = f"its axes are oblique or sheared, so it was resampled onto an upright grid, with air ({air:.3g}) around it"
+    return Volume.on(grid, resampled).noted(note)
+
+
+def _air_level(values: Array) -> float:
+    """The median of the dark voxels. A uniform block has none, and stands in empty space."""
+    stride = math.ceil((values.size / _SAMPLES) ** (1 / 3))
+    sample = values[::stride, ::stride, ::stride]
+    # Metal lifts the middle of the range above light material, and a part that fills the box lifts the mean.
+    dark = sample[sample < min(sample.mean(dtype=float), (sample.min() + sample.max()) / 2)]
+    return float(np.median(dark)) if dark.size else 0.0
