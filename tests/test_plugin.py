@@ -14,14 +14,18 @@ import dask.array
 import numpy as np
 import psutil
 import pytest
+import tifffile
 import trimesh
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Surface
+from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication, QFileDialog
 from truth import error
+from typer.testing import CliRunner
 
 import napari_tomoed as ted
+from napari_tomoed.cli.app import app
 from napari_tomoed.data.lazy import Lazy
 from napari_tomoed.plugin.calls import Call, Stored
 from napari_tomoed.plugin.saving import save_design
@@ -29,7 +33,7 @@ from napari_tomoed.plugin.snapshots import Copier
 from napari_tomoed.plugin.widgets.chart import Chart
 from napari_tomoed.progress import Progress, Steps, stepwise
 
-NAMES = ["Simulate projections", "Reconstruct", "Design angles", "Import scan", "Prepare scan"]
+NAMES = ["Simulate projections", "Reconstruct", "Design angles", "Import scan", "Prepare scan", "Open with options"]
 pytestmark = pytest.mark.filterwarnings("error:Inconsistent units")
 
 
@@ -87,6 +91,30 @@ def test_a_widget_opens_without_layers_and_says_what_it_needs(panel, name):
     assert "first" in opened.status.value or "Choose" in opened.status.value
     assert all(control.tooltip for control in (*opened.usual, *opened.advanced))
     assert opened.native.minimumSizeHint().height() < 400
+
+
+def test_a_file_with_several_images_says_so_and_lets_one_be_chosen(viewer, panel, press, tmp_path):
+    with tifffile.TiffWriter(tmp_path / "two.tif") as file:
+        for value, shape in [(1, (5, 8, 8)), (2, (6, 7, 7))]:
+            file.write(np.full(shape, value, np.float32), photometric="minisblack")
+    with notification_manager:
+        (layer,) = viewer.open(tmp_path / "two.tif", plugin="napari-tomoed")
+        assert "was taken" in notification_manager.records[-1].message
+    opener = panel("Open with options", path=tmp_path / "two.tif")
+    opener.item.value = opener.item.choices[1]
+    assert (layer.data.max(), press(opener).data.max(), copied_result(opener).data.max()) == (1, 2, 2)
+
+
+@pytest.mark.parametrize(("air", "solid"), [(-1000, 800), (0, 255), (0, 1)])
+def test_widget_command_and_python_scan_the_same_values(viewer, panel, press, finned, tmp_path, air, solid):
+    np.save(tmp_path / "part.npy", np.where(finned.data[2:5], solid, air).astype(np.int16))
+    part = ted.read(tmp_path / "part.npy")
+    expected = ted.simulate(part, ted.scanner_for(part.grid, 4)).data
+    CliRunner().invoke(app, ["simulate", f"{tmp_path}/part.npy", "-o", f"{tmp_path}/s.tif", "--angle-count", "4"])
+    viewer.open(tmp_path / "part.npy", plugin="napari-tomoed")
+    assert expected.min() == 0
+    assert np.array_equal(ted.read(tmp_path / "s.tif"), expected)
+    assert np.array_equal(press(panel("Simulate projections", angle_count="4", noise="none")), expected)
 
 
 def test_samples(viewer):

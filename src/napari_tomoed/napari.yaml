@@ -15,6 +15,9 @@ contributions:
     - id: napari-tomoed.import
       title: Import scan
       python_name: napari_tomoed.plugin.widgets.importing:ImportPanel
+    - id: napari-tomoed.open
+      title: Open with options
+      python_name: napari_tomoed.plugin.widgets.opening:OpenPanel
     - id: napari-tomoed.prepare
       title: Prepare scan
       python_name: napari_tomoed.plugin.widgets.prepare:PreparePanel
@@ -44,6 +47,8 @@ contributions:
       display_name: Import scan
     - command: napari-tomoed.prepare
       display_name: Prepare scan
+    - command: napari-tomoed.open
+      display_name: Open with options
   readers:
     - command: napari-tomoed.get_reader
       accepts_directories: true
@@ -51,7 +56,8 @@ contributions:
         "*.xtekct", "*.pca", "*.geom", "*.log", "*.xml", "*.txrm", "*.h5", "*.hdf5", "*.hdf",
         "*.nxs", "*.nx", "*.mat", "*.mrc", "*.map", "*.rec", "*.st", "*.ali", "*.mrcs", "*.tlt",
         "*.rawtlt", "*.nii", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.ima", "*.tif",
-        "*.tiff", "*.npy", "*.zarr", "*.stl", "*.obj", "*.ply", "*.json", "*.nii.gz",
+        "*.tiff", "*.npy", "*.zarr", "*.stl", "*.obj", "*.ply", "*.json", "*.nii.gz", "*.txm",
+        "*.xrm", "*.nsipro", "*.pcr", "*.vgi", "*.vol", "*.3mf", "*.step", "*.stp", "*geom*.csv",
         "*settings*.txt"
       ]
   writers:
@@ -79,6 +85,7 @@ contributions:
     napari/layers/measure:
       - command: napari-tomoed.design
     napari/file/io_utilities:
+      - command: napari-tomoed.open
       - command: napari-tomoed.import
   configurations:
     general:

@@ -7,6 +7,7 @@ import typer
 
 import napari_tomoed as ted
 
+from ..design.results import Design
 from ..io.reading import read_any
 from .options import Typed, given_for, with_options
 
@@ -24,5 +25,7 @@ def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or desi
         print(f"{len(geometry.angles)} views, {geometry}\nAxis: {geometry.describe_axis()}\nGeometry only: {error}")
         return
     axis = [f"Axis: {found.geometry.describe_axis()}"] if isinstance(found, ted.Scan) else []
-    notes = found.notes if isinstance(found, ted.Scan | ted.Volume) else ()
-    print(found, *axis, *notes, sep="\n")
+    notes = () if isinstance(found, Design) else found.notes
+    names = ted.contents(path)
+    items = [f"Item {number}: {name}" for number, name in enumerate(names, 1) if len(names) > 1]
+    print(found, *axis, *notes, *items, sep="\n")

@@ -1,5 +1,6 @@
 """The part, the scanner and the noise that a command's files and options describe."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -29,13 +30,25 @@ SCANNING = (
 
 
 def part_from(path: Path, given: Given) -> Volume | Scan:
-    """A mesh or a volume with the voxel size and attenuation that were given, or a scan as it is."""
+    """A mesh or a volume with the voxel size and attenuation that were given, or a scan as it is. Shows its notes."""
+    part = _part_from(path, given)
+    show_notes(part)
+    return part
+
+
+def show_notes(stack: Volume | Scan) -> None:
+    for note in stack.notes:
+        print(f"  {note}", file=sys.stderr)
+
+
+def _part_from(path: Path, given: Given) -> Volume | Scan:
     found, settings = read_any(path, **given_for(ted.read, given)), given_for(ted.voxelize, given)
     if isinstance(found, Mesh):
         return ted.voxelize(found, **settings)
     if isinstance(found, Volume):
-        resized = Volume(found.data, settings.get("voxel_size", found.grid.voxel_size), found.grid.offset)
-        return ted.with_attenuation(resized.noted(*found.notes), settings.get("attenuation"))
+        if "voxel_size" in settings:
+            found = Volume(found.data, settings["voxel_size"], found.grid.offset).noted(*found.notes)
+        return ted.with_attenuation(found, settings.get("attenuation"))
     if not isinstance(found, Scan):
         raise ValueError(f"{path} holds a design, and a part is needed")
     return found

@@ -1,6 +1,5 @@
 """`tomoed reconstruct`: the volume of one scan, or of each in a batch."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,7 @@ from ..reconstruction.results import Reconstruction
 from . import outputs
 from .bar import run
 from .errors import explained, require_explained, warn
+from .inputs import show_notes
 from .options import Given, Typed, given_for, with_options
 from .outputs import Overwrite
 from .protection import protect
@@ -72,8 +72,7 @@ def _prepared(path: Path, given: Given) -> Scan:
         cleaning.setdefault("centre", "keep")  # reading has checked the axis
         scan = run(ted.prepare.steps(scan.accepted(), **cleaning))
     scan = scan.settled()
-    for note in scan.notes:
-        print(f"  {note}", file=sys.stderr)
+    show_notes(scan)
     return scan
 
 

@@ -15,7 +15,7 @@ from .outputs import Overwrite
 from .protection import protect
 
 
-@with_options(*SCANNING, ted.simulate)
+@with_options(*SCANNING, ted.simulate, ted.read_mesh)
 def simulate(
     part: Annotated[Path, typer.Argument(help="A volume or a mesh")],
     output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="A .zarr or .tif file, or a folder")],

@@ -3,6 +3,7 @@
 from .layers import Layer, MeshLike, ScanLike, VolumeLike, as_mesh, as_scan, as_volume, is_scan
 from .lazy import Array
 from .mesh import Mesh
+from .parts import as_part
 from .scan import Scan
 from .volume import Volume
 
@@ -16,6 +17,7 @@ __all__ = [
     "Volume",
     "VolumeLike",
     "as_mesh",
+    "as_part",
     "as_scan",
     "as_volume",
     "is_scan",

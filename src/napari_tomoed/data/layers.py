@@ -5,8 +5,7 @@ It does not import napari: a layer is whatever has a layer's attributes.
 
 from __future__ import annotations  # so that help() shows VolumeLike and ScanLike by their names
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, overload, runtime_checkable
+from typing import Any, Protocol, TypeGuard, overload, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,48 +13,20 @@ from numpy.typing import NDArray
 from ..geometry import Geometry
 from ..geometry.grid import Floats, Grid
 from ..parameters import checks
+from . import placement, resampling
 from .lazy import Array, Lazy
 from .mesh import Mesh
 from .scan import Scan
 from .volume import Volume
 
-if TYPE_CHECKING:
-    from pint import Unit
 
-
-class Affine(Protocol):
-    @property
-    def linear_matrix(self) -> Floats: ...
-
-
-class Extent(Protocol):
-    @property
-    def world(self) -> Floats: ...
-
-
-class Layer(Protocol):
-    """What is read of a napari layer. Its data and metadata are whatever a user has put there."""
+class Layer(placement.Placed, Protocol):
+    """What is read of a napari layer. Its data are whatever a user has put there."""
 
     @property
     def name(self) -> str: ...
     @property
     def data(self) -> Any: ...
-    @property
-    def metadata(self) -> Mapping[str, Any]: ...
-    @property
-    def ndim(self) -> int: ...
-    @property
-    def units(self) -> tuple[Unit, ...]: ...
-    @property
-    def scale(self) -> Floats: ...
-    @property
-    def translate(self) -> Floats: ...
-    @property
-    def rotate(self) -> Floats: ...
-    @property
-    def shear(self) -> Floats: ...
-    @property
-    def affine(self) -> Affine: ...
 
 
 class SurfaceLayer(Layer, Protocol):
@@ -63,8 +34,6 @@ class SurfaceLayer(Layer, Protocol):
     def vertices(self) -> Floats: ...
     @property
     def faces(self) -> NDArray[np.intp]: ...
-    @property
-    def extent(self) -> Extent: ...
 
 
 @runtime_checkable
@@ -89,7 +58,7 @@ def as_volume(value: VolumeLike, name: str = "volume", load: bool = True) -> Vol
     if isinstance(value, Volume):
         volume = value
     elif is_layer(value):
-        volume = Volume.on(grid(value), voxels(value, name)).noted(*value.metadata.get("notes", ()))
+        volume = _as_shown(value, name)
     elif isinstance(value, HoldsVolume) and isinstance(value.volume, Volume):
         volume = value.volume
     else:
@@ -114,12 +83,16 @@ def as_scan(value: ScanLike) -> Scan:
 
 
 def as_mesh(value: MeshLike) -> Mesh:
-    """From a Mesh, or a Surface layer, whose scale and units then apply to the vertices."""
+    """From a Mesh, or a Surface layer, as napari shows it."""
     if isinstance(value, Mesh):
         return value
     if not is_surface(value):
         raise ValueError(f"mesh must be a Mesh, got {type(value).__name__}")
-    return Mesh(value.vertices[:, -3:] * np.array(value.scale[-3:]) * millimetres(value), value.faces)
+    return Mesh(
+        placement.applied(placement.to_world(value), value.vertices[:, -3:]),
+        value.faces,
+        value.metadata.get("notes", ()),
+    )
 
 
 def scan_metadata(scan: Scan) -> dict[str, object]:
@@ -132,6 +105,18 @@ def scan_metadata(scan: Scan) -> dict[str, object]:
         "correction": scan.correction,
         "checked": scan.checked,
         "notes": scan.notes,
+    }
+
+
+def volume_metadata(volume: Volume, origin: Floats) -> dict[str, object]:
+    """What a layer must hold for `as_volume` to give this volume back. `origin` is the scanner's, in the viewer."""
+    grid = volume.grid
+    indices_to_grid = placement.affine(np.diag(grid.voxel_size), grid.origin)
+    return {
+        "origin": tuple(origin),
+        "first_place": (grid.voxel_size, tuple(grid.origin + origin)),
+        "indices_to_cad": None if volume.to_cad is None else volume.to_cad @ indices_to_grid,
+        "notes": volume.notes,
     }
 
 
@@ -156,41 +141,19 @@ def is_surface(value: object) -> TypeGuard[SurfaceLayer]:
     return is_layer(value) and hasattr(value, "faces")
 
 
-def voxels(layer: Layer, name: str) -> Array | Lazy:
-    """As (z, y, x), with indices growing along napari's axes. An image is one slice."""
-    data = _finest(layer)
-    if not hasattr(data, "shape") or getattr(layer, "rgb", False) or len(data.shape) > 3:
-        raise ValueError(
-            f"{name} must be a grey image or labels with two or three axes, and layer {layer.name!r} is not"
-        )
-    if not _is_aligned(layer):
-        raise ValueError(
-            f"layer {layer.name!r} has a rotation, shear or affine transform: reset it, or resample the data"
-        )
-    if isinstance(data, Lazy):
-        return data
-    data = checks.finite_array(f"layer {layer.name!r}", data[(None,) * (3 - data.ndim)], ("z", "y", "x"))
-    return np.flip(data, tuple(np.flatnonzero(np.array(layer.scale) < 0) - layer.ndim))
-
-
-def millimetres(layer: Layer) -> Floats:
-    """The length of the unit of each of the last three axes. A pixel counts as 1 mm."""
-    return np.array([(1 * unit).m_as("mm") if unit.is_compatible_with("mm") else 1.0 for unit in layer.units[-3:]])
-
-
 def origin(layer: Layer) -> Floats:
     """Where in napari's world the scanner's origin lies, in mm. A layer that does not say is centred on it."""
-    if "origin" in layer.metadata:
-        return np.array(layer.metadata["origin"])
     if is_surface(layer):
-        return layer.extent.world.mean(axis=0)[-3:] * millimetres(layer)
-    return _placement(layer)[2]
+        vertices = as_mesh(layer).vertices
+        return (vertices.min(axis=0) + vertices.max(axis=0)) / 2
+    if "first_place" in layer.metadata:
+        return placement.followed_origin(layer, _centre(layer))
+    return np.array(layer.metadata["origin"]) if "origin" in layer.metadata else _centre(layer)
 
 
 def grid(layer: Layer) -> Grid:
-    """Where an image's or labels' voxels lie in the scanner."""
-    shape, voxel_size, centre = _placement(layer)
-    return Grid(shape, voxel_size, np.round((centre - origin(layer)) / voxel_size, 6) * voxel_size + 0.0)
+    """Where the voxels of `as_volume` lie in the scanner, without touching the data."""
+    return _tidied(resampling.upright_grid(_shape(layer), _to_scanner(layer)))
 
 
 def scan_grid(layer: Layer) -> Grid:
@@ -202,24 +165,45 @@ def _has_geometry(value: object) -> bool:
     return is_layer(value) and isinstance(value.metadata.get("geometry"), Geometry)
 
 
-def _is_aligned(layer: Layer) -> bool:
-    """Whether its axes are the world's."""
-    matrices = layer.rotate, layer.affine.linear_matrix
-    return all(np.allclose(matrix, np.eye(layer.ndim)) for matrix in matrices) and not np.any(layer.shear)
+def _as_shown(layer: Layer, name: str) -> Volume:
+    """A turned or sheared layer is resampled."""
+    to_scanner, to_cad = _to_scanner(layer), layer.metadata.get("indices_to_cad")
+    upright = resampling.upright(_voxels(layer, name), to_scanner)
+    volume = Volume.on(_tidied(upright.grid), upright.data)
+    volume.to_cad = None if to_cad is None else to_cad @ np.linalg.inv(to_scanner)
+    return volume.noted(*layer.metadata.get("notes", ()), *upright.notes)
+
+
+def _voxels(layer: Layer, name: str) -> Array | Lazy:
+    """An image is one slice."""
+    data = _finest(layer)
+    if not hasattr(data, "shape") or getattr(layer, "rgb", False) or len(data.shape) > 3:
+        raise ValueError(
+            f"{name} must be a grey image or labels with two or three axes, and layer {layer.name!r} is not"
+        )
+    if isinstance(data, Lazy):
+        return data
+    return checks.finite_array(f"layer {layer.name!r}", data[(None,) * (3 - data.ndim)], ("z", "y", "x"))
 
 
 def _finest(layer: Layer) -> Any:
     return layer.data[0] if getattr(layer, "multiscale", False) else layer.data
 
 
-def _placement(layer: Layer) -> tuple[Floats, Floats, Floats]:
-    """The shape, voxel size and centre."""
-    shape = np.array(_finest(layer).shape[: layer.ndim])[-3:]
-    scale = np.array(layer.scale)[-3:] * millimetres(layer)
-    centre = np.array(layer.translate)[-3:] * millimetres(layer) + (shape - 1) / 2 * scale
-    missing = (3 - len(shape), 0)
-    return (
-        np.pad(shape, missing, constant_values=1),
-        np.pad(np.abs(scale), missing, "minimum"),
-        np.pad(centre, missing),
+def _shape(layer: Layer) -> tuple[int, ...]:
+    return (1, *_finest(layer).shape[: layer.ndim])[-3:]
+
+
+def _centre(layer: Layer) -> Floats:
+    return placement.applied(placement.to_world(layer), (np.array(_shape(layer)) - 1) / 2)
+
+
+def _to_scanner(layer: Layer) -> Floats:
+    return placement.affine(np.eye(3), -origin(layer)) @ placement.to_world(layer)
+
+
+def _tidied(grid: Grid) -> Grid:
+    """Without the rounding that the way through napari's world leaves in the offset."""
+    return Grid(
+        grid.shape, grid.voxel_size, np.round(np.divide(grid.offset, grid.voxel_size), 6) * grid.voxel_size + 0.0
     )

@@ -21,20 +21,33 @@ def upright(values: Values, matrix: ArrayLike, air: float | None = None) -> Volu
     Swapped and reversed axes are undone exactly. Oblique or sheared ones are interpolated linearly, with a note,
     and the new corners hold `air`: by default, the level of the volume's own air.
     """
-    matrix = np.asarray(matrix, float)
+    stored, matrix = Volume(values), np.asarray(matrix, float)
+    grid, steps = upright_grid(stored.grid.shape, matrix), matrix[:3, :3]
+    order = _aligned_axes(stored.grid.shape, steps)
+    if order:
+        return Volume.on(grid, _rearranged(stored.data, order, steps[range(3), order] < 0))
+    return _resampled(stored.loaded().data, steps, grid, air)
+
+
+def upright_grid(shape: tuple[int, ...], matrix: Floats) -> Grid:
+    """The grid that `upright` gives to values of this shape."""
     steps = matrix[:3, :3]  # a column for each axis of the values
     if not np.isfinite(matrix).all() or np.linalg.matrix_rank(steps) < 3:
         raise ValueError(f"the voxels must have a size and three different directions, got {steps.round(6).tolist()}")
-    stored = Volume(values)
-    half = (np.array(stored.grid.shape) - 1) / 2
-    centre = steps @ half + matrix[:3, 3]
+    centre = steps @ (np.array(shape) - 1) / 2 + matrix[:3, 3]
+    order = _aligned_axes(shape, steps)
+    if order:
+        return Grid(np.take(shape, order), np.abs(steps[range(3), order]), centre)
+    voxel_size = 1 / np.linalg.norm(np.linalg.inv(steps), axis=0)  # so that each new step is one old voxel long
+    return Grid(np.ceil(np.abs(steps) @ shape / voxel_size - _SLACK), voxel_size, centre)
 
+
+def _aligned_axes(shape: tuple[int, ...], steps: Floats) -> tuple[int, ...] | None:
+    """Which of the values' axes run along z, y and x; None if they are oblique."""
     order = max(itertools.permutations(range(3)), key=lambda order: abs(steps[range(3), order].prod()))
     sides = steps[range(3), order]
-    drift = np.abs(steps[:, order] - np.diag(sides)) @ half[list(order)]
-    if (drift <= _SLACK * np.abs(sides)).all():
-        return Volume(_rearranged(stored.data, order, sides < 0), np.abs(sides), centre)
-    return _resampled(stored.loaded().data, steps, centre, air)
+    drift = np.abs(steps[:, order] - np.diag(sides)) @ (np.take(shape, order) - 1) / 2
+    return order if (drift <= _SLACK * np.abs(sides)).all() else None
 
 
 def _rearranged(values: Array | Lazy, order: tuple[int, ...], reverse: np.ndarray) -> Array | Lazy:
@@ -51,18 +64,15 @@ def _transposed(images: Lazy) -> Lazy:
     return Lazy((count, width, height), lambda index, rows: images.read(index, slice(0, height))[:, rows].T)
 
 
-def _resampled(values: Array, steps: Floats, centre: Floats, air: float | None) -> Volume:
+def _resampled(values: Array, steps: Floats, grid: Grid, air: float | None) -> Volume:
     from scipy import ndimage
 
     to_indices = np.linalg.inv(steps)
-    voxel_size = 1 / np.linalg.norm(to_indices, axis=0)  # so that each new step is one old voxel long
-    extent = np.abs(steps) @ values.shape
-    grid = Grid(np.ceil(extent / voxel_size - _SLACK), voxel_size, centre)
     checks.require_memory(4 * grid.size, f"an upright volume of shape {grid.shape}")
-    first = to_indices @ (grid.origin - centre) + (np.array(values.shape) - 1) / 2
+    first = to_indices @ (grid.origin - grid.offset) + (np.array(values.shape) - 1) / 2
     air = _air_level(values) if air is None else air
     resampled = ndimage.affine_transform(
-        values, to_indices * voxel_size, first, grid.shape, order=1, mode="grid-constant", cval=air
+        values, to_indices * grid.voxel_size, first, grid.shape, order=1, mode="grid-constant", cval=air
     )
     note = f"its axes are oblique or sheared, so it was resampled onto an upright grid, with air ({air:.3g}) around it"
     return Volume.on(grid, resampled).noted(note)

@@ -6,7 +6,7 @@ from typing import TypeGuard, cast
 
 import numpy as np
 
-from ..data import Scan, ScanLike, Volume, VolumeLike, as_scan, as_volume, is_scan
+from ..data import Scan, ScanLike, Volume, VolumeLike, as_part, as_scan, as_volume, is_scan
 from ..data.layers import is_layer
 from ..geometry import Geometry
 from ..parameters import checks
@@ -28,11 +28,11 @@ def listed(parts: PartLike | Sequence[PartLike], name: str = "parts") -> list[Gi
         if isinstance(part, Part):
             return part
         if _is_pair(part):
-            return as_volume(part[0], name), as_scan(part[1]).settled()
+            return as_part(part[0], name), as_scan(part[1]).settled()
         origin = [f"from layer {part.name!r}"] if is_layer(part) else []
         if is_scan(part):
             return None, as_scan(part).settled().noted(*origin)
-        return as_volume(cast(VolumeLike, part), name).noted(*origin), None
+        return as_part(cast(VolumeLike, part), name).noted(*origin), None
 
     found = list(parts) if isinstance(parts, Sequence) and not _is_pair(parts) else [parts]
     if not found:
@@ -80,7 +80,7 @@ def _part(truth: Volume | None, scan: Scan | None, backend: BackendName) -> Step
             digest.update(np.ascontiguousarray(stack.data[index], "<f4").data)
     named = "; ".join(given[0].notes), digest.hexdigest()
     if truth:
-        truth = Volume.on(truth.grid, truth.data.copy()).noted(*truth.notes)  # the user may go on to change theirs
+        truth = truth.changed(truth.data.copy())  # the user may go on to change theirs
         return Part("paired" if scan else "simulated", *named, truth.grid, float(truth.data.max()), truth, scan)
     assert scan
     full = yield from reference(scan, len(scan.data), backend)

@@ -115,6 +115,12 @@ def may_be_raw(file: Path) -> bool:
     return kind is not None and (kind in SCANNERS or kind.may_be_raw)
 
 
+def is_mesh(file: Path) -> bool:
+    """By the suffix."""
+    kind = _format_of(file)
+    return kind is not None and kind.reader is mesh
+
+
 def file_at(path: Path) -> Path | None:
     """The file or Zarr store that stands for `path`; None for a folder of plain images."""
     if not path.exists():

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from ..data import Array, Scan, Volume
 from ..data.lazy import Lazy
 from ..geometry import ConeBeam, Geometry, ParallelBeam
@@ -34,7 +36,7 @@ def geometry_from(record: Record) -> Geometry:
 def record_of(data: Volume | Scan) -> Record:
     record = {"version": VERSION, "notes": list(data.notes)}
     if isinstance(data, Volume):
-        return record | {"grid": asdict(data.grid)}
+        return record | {"grid": asdict(data.grid)} | ({} if data.to_cad is None else {"to_cad": data.to_cad.tolist()})
     grid = data.known_grid and asdict(data.known_grid)
     return record | {"grid": grid, "geometry": geometry_record(data.geometry), "fidelity": data.fidelity}
 
@@ -43,7 +45,9 @@ def restored(values: Array | Lazy, record: Record) -> Volume | Scan:
     check_version(record)
     grid = record["grid"] and Grid(**record["grid"])
     if "geometry" not in record:
-        return Volume.on(grid, values).noted(*record["notes"])
+        volume = Volume.on(grid, values)
+        volume.to_cad = np.reshape(record["to_cad"], (4, 4)).astype(float) if "to_cad" in record else None
+        return volume.noted(*record["notes"])
     scan = Scan(values, geometry_from(record["geometry"]), grid)
     scan.fidelity = record.get("fidelity")  # version 1 has none
     return scan.noted(*record["notes"])

@@ -10,7 +10,8 @@ from .raw import Raw
 
 Content = Raw | Scan | Volume | Mesh
 Item = Annotated[
-    str | int | None, Option("Item", "Which of a file's series, entries or bodies to read: its name, or its number")
+    str | int | None,
+    Option("Item", "Which of a file's series, entries or bodies to read: its name, or its number", verbatim=True),
 ]
 _LISTED = 8  # names in a message
 

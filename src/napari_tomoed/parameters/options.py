@@ -18,6 +18,7 @@ class Option:
     help: str
     advanced: bool = field(default=False, repr=False)  # folded away in forms
     methods: tuple[str, ...] = field(default=(), repr=False)  # the values of `method` for which it matters, or all
+    verbatim: bool = field(default=False, repr=False)  # what is typed is a name, and is passed on as it is
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def choices_of(kind: object) -> tuple[str, ...]:
 def parse(parameter: Declared, text: str) -> object:
     """Typed text as a value: numbers or words, separated by commas or spaces, with `a:b` for a range."""
     label = parameter.option.label
+    if parameter.option.verbatim:
+        return text.strip() or parameter.default
     if text.lower() in choices_of(parameter.type):  # which may be of several words
         return text.lower()
     if parameter.type == tuple[float, float] and re.fullmatch(r"\s*-?\d+,\d+\s*", text):

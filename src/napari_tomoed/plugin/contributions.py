@@ -19,6 +19,7 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 def _read(path: str | list[str]) -> list[LayerData]:
     import napari
+    from napari.utils.notifications import show_info
 
     from ..io.reading import read_any
 
@@ -26,7 +27,13 @@ def _read(path: str | list[str]) -> list[LayerData]:
     if viewer:
         annotate(viewer)
     paths = [path] if isinstance(path, str) else path
-    return [layer for one in paths for layer in as_layer_data(read_any(one), Path(one).stem.removesuffix(".ome"))]
+    layers = []
+    for one in paths:
+        layers += as_layer_data(read_any(one), Path(one).stem.removesuffix(".ome"))
+        notes = layers[-1][1].get("metadata", {}).get("notes")
+        if viewer and notes:
+            show_info(f"{Path(one).name}: {'; '.join(notes)}".replace("<", "‹"))  # Qt would take a tag for markup
+    return layers
 
 
 def write_image(path: str, data: object, attributes: Settings) -> list[str]:

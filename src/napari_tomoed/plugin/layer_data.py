@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..data import Array, Mesh, Scan, Volume, as_volume
-from ..data.layers import scan_metadata
+from ..data.layers import scan_metadata, volume_metadata
 from ..data.lazy import Lazy
 from ..design.evidence.results import Comparison
 from ..design.results import Design
@@ -30,7 +30,7 @@ def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIG
         case Scan():
             return [_scan(result, name or "scan", origin)]
         case Mesh():
-            settings = {"name": name or "mesh", "shading": "flat", **_axes()}
+            settings = {"name": name or "mesh", "shading": "flat", "metadata": {"notes": result.notes}, **_axes()}
             return [((result.vertices, result.faces), settings, "surface")]
         case Reconstruction():
             return [_volume(result.volume, name or result.method, origin, result=result)]
@@ -68,7 +68,7 @@ def _image(data: Array | Lazy, name: str, metadata: dict[str, object]) -> Settin
 
 def _volume(volume: Volume, name: str, origin: Floats, **more: object) -> LayerData:
     place = {"scale": volume.grid.voxel_size, "translate": tuple(volume.grid.origin + origin), **_axes()}
-    metadata = {"origin": tuple(origin), "notes": volume.notes, **more}
+    metadata = volume_metadata(volume, origin) | more
     return volume.data, _image(volume.data, name, metadata) | place, "image"
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import psutil
 from napari.layers import Layer, Surface
-from napari.layers.utils.layer_utils import Extent
 from napari.utils.transforms import Affine
 
 from ..data import Volume
@@ -41,9 +40,9 @@ class Snapshot:
 class SurfaceSnapshot(Snapshot):
     """Stands in for a Surface layer."""
 
-    def __init__(self, vertices: Floats, faces: np.ndarray, extent: Extent, attributes: Settings) -> None:
+    def __init__(self, vertices: Floats, faces: np.ndarray, attributes: Settings) -> None:
         super().__init__((vertices, faces), attributes)
-        self.vertices, self.faces, self.extent = vertices, faces, extent
+        self.vertices, self.faces = vertices, faces
 
 
 class Copier:
@@ -82,7 +81,7 @@ class Copier:
         data, attributes, _ = layer.as_layer_data_tuple()
         attributes["metadata"] = {key: self._entry(value) for key, value in layer.metadata.items()}
         if isinstance(layer, Surface):
-            return SurfaceSnapshot(self._array(layer.vertices), self._array(layer.faces), layer.extent, attributes)
+            return SurfaceSnapshot(self._array(layer.vertices), self._array(layer.faces), attributes)
         if attributes.get("multiscale"):  # only the finest level is ever read
             return Snapshot([self._data(data[0])], attributes)
         return Snapshot(self._data(data), attributes)

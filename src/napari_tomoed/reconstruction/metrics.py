@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import Array, VolumeLike, as_volume
+from ..data import Array, VolumeLike, as_part, as_volume
 
 _SLAB = 24  # slices
 
@@ -22,7 +22,7 @@ class Quality:
 
 def quality(volume: VolumeLike, reference: VolumeLike) -> Quality:
     """MSE, PSNR and SSIM. SSIM's window is 7 voxels wide, or as wide as a thin volume allows."""
-    volume, reference = as_volume(volume), as_volume(reference, "reference")
+    volume, reference = as_volume(volume), as_part(reference, "reference")
     if volume.grid.shape != reference.grid.shape:
         raise ValueError(f"reference has shape {reference.grid.shape}, but the volume has {volume.grid.shape}")
     mse = float(np.square(volume.data - reference.data).mean(dtype=float))

@@ -5,7 +5,7 @@ from html import escape
 from os import PathLike
 from pathlib import Path
 
-from ..data import Scan, Volume
+from ..data import Mesh, Scan, Volume
 from ..design.evidence.results import Comparison, Tabular, Verdict, ViewCurve
 from ..design.results import Design
 from ..io.writing import check_suffix, replacing
@@ -24,7 +24,7 @@ def summary(result: object, full: bool = False) -> str:
     match result:
         case Tabular():
             return _paragraphs(result.conclusion) + _table(result.table(), "inherit" if full else "10px")
-        case Volume() | Scan() if result.notes:
+        case Volume() | Scan() | Mesh() if result.notes:
             return _paragraphs(repr(result), *result.notes) if full else _paragraphs(*result.notes)
     return _paragraphs(repr(result))
 

@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data import Volume, VolumeLike, as_volume
+from ..data import Volume, VolumeLike, as_part
 from ..geometry import MAX_VIEWS, ConeBeam
 from ..geometry.grid import Grid
 from ..parameters import checks
@@ -62,24 +62,19 @@ def with_attenuation(
         float | None, Option("Attenuation (1/mm)", "Of the part's largest value; empty takes the values as they are")
     ] = None,
 ) -> Volume:
-    """The part scaled so that its largest value is `attenuation`. Negative values, such as air in Hounsfield units,
-    are first raised to zero by a shift."""
-    part = as_volume(part, "part")
+    """The part scaled so that its largest value is `attenuation`.
+
+    Hounsfield units and other values whose air lies below zero are first brought to zero there, as for any part.
+    """
+    part = as_part(part)
     if attenuation is None:
         return part
     attenuation = checks.number("attenuation", attenuation, positive=True)
-    air = min(0.0, float(part.data.min()))
-    peak = float(part.data.max()) - air
-    if not peak:
-        raise ValueError("part is empty: all its voxels are equal")
-    scaled = Volume.on(part.grid, (part.data - air) * (attenuation / peak))
-    return scaled.noted(*part.notes, f"scaled to an attenuation of {attenuation:g} /mm")
-
-
-def likely_attenuation(grid: Grid, peak: float) -> float | None:
-    """None if values up to `peak` can be attenuation in 1/mm; otherwise one that X-rays would get through."""
-    width = float(max(grid.extent[1:]))
-    return None if peak * width < 30 else _rounded(5 / width)
+    peak = float(part.data.max())
+    if peak <= 0:
+        raise ValueError("part is empty: none of its voxels is above zero")
+    scaled = part.changed(np.maximum(part.data, 0) * (attenuation / peak))
+    return scaled.noted(f"scaled to an attenuation of {attenuation:g} /mm")
 
 
 def _rounded(value: float) -> float:

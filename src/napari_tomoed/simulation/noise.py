@@ -50,7 +50,8 @@ class PoissonNoise:
             raise ValueError(
                 f"the part is photon-starved: line integrals reach {longest:.3g}, so {starved / max(shaded, 1):.0%} of "
                 f"the rays through it expect less than one of {self.photons:g} photons. Values are attenuation in "
-                f"1/mm: multiply them by about {3 / max(longest, 3):.2g}, or use more photons"
+                f"1/mm: multiply them by about {3 / max(longest, 3):.2g}, give the part an attenuation, "
+                "or use more photons"
             )
         if clean.min() < -5:
             raise ValueError("Poisson noise needs attenuation in 1/mm, and this part's is strongly negative")

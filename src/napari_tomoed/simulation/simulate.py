@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ..data import Scan, VolumeLike, as_volume
+from ..data import Scan, VolumeLike, as_part
 from ..geometry import Geometry
 from ..geometry.grid import Grid
 from ..parameters import checks
@@ -37,7 +37,7 @@ def simulate(
     from ..projection import backends
     from ..projection.operator import as_tensor, projector
 
-    part = as_volume(part, "part")
+    part = as_part(part)
     checks.instance("geometry", geometry, Geometry)
     noise = checked_noise(noise)
     rng = np.random.default_rng(checks.whole("seed", seed, 0))

@@ -13,7 +13,6 @@ from ...data import layers as duck_layers
 from ...geometry import ConeBeam, Geometry
 from ...geometry.grid import Floats, Grid
 from ...progress import finish
-from ...simulation.defaults import likely_attenuation
 from ...simulation.meshes import grid_around
 from ..calls import Call
 from ..layer_data import scanner_layer_data
@@ -27,13 +26,6 @@ def is_part(layer: Layer) -> bool:
     return duck_layers.is_surface(layer) or (
         isinstance(layer, Image | Labels) and layer.ndim <= 3 and not is_scan(layer)
     )
-
-
-def _peak(layer: Layer) -> float:
-    """Roughly the largest value, without reading from disk. A mesh gets its attenuation when it is voxelised."""
-    if isinstance(layer.data, np.ndarray):
-        return float(np.nanmax(layer.data[:: 1 + layer.data.size // 2**24]))
-    return 0 if duck_layers.is_surface(layer) else float(layer.contrast_limits[1])
 
 
 def is_design(layer: Layer) -> bool:
@@ -113,7 +105,6 @@ class ScanningPanel(Panel):
             geometry = ted.scanner_for(grid)
             if self.beam.value != "cone":
                 geometry = geometry.changed(pixel_size=tuple(np.divide(geometry.pixel_size, 2)))
-            attenuation = likely_attenuation(grid, _peak(layer))
         for form in (self.beam_form, self.distance_form):
             form.fill(**geometry.arguments())
         self.material_form.fill(attenuation=attenuation)
