@@ -1,0 +1,91 @@
+"""The curve from measured line integrals to ones that grow in proportion to the path through one material."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..drawable import Drawable
+from ..geometry.grid import Floats
+from ..parameters import checks
+from .lazy import Array
+
+_SPREAD = 1 / 6  # of the detector's longer side: how far scatter spreads
+_ANCHORS = 13  # each way, at which the scatter field is worked out
+_DIMMEST = 0.1  # of the scatter: a weaker direct beam is mostly noise, and its logarithm goes on as a straight line
+
+
+@dataclass(frozen=True, repr=False)
+class Hardening(Drawable):
+    """Once scatter is taken off, a line integral of `measured[i]` becomes `linear[i]`. Both rise from zero.
+
+    The material then reconstructs as `attenuation`, in 1/mm. That is its value at `energy` keV where the beam is known,
+    and otherwise its mean over `thickness` mm.
+    """
+
+    measured: tuple[float, ...]
+    linear: tuple[float, ...]
+    attenuation: float
+    energy: float | None = None
+    thickness: float | None = None
+    scatter: float = 0.0  # its share of the open beam's signal
+    fading: float = 0.0  # the share of the scatter that a wide, opaque part removes
+    blur: float = 0.0  # the detector's, as a deviation in mm, where it is known
+
+    def __post_init__(self) -> None:
+        count = np.size(self.measured)
+        knots = {name: checks.numbers(name, getattr(self, name), count) for name in ("measured", "linear")}
+        if count < 2 or any(values[0] != 0 or np.diff(values).min() <= 0 for values in knots.values()):
+            raise ValueError("a hardening curve must rise from zero, in both its measured and its linear values")
+        if not 0 <= checks.number("scatter", self.scatter) < 1:
+            raise ValueError(f"scatter must be a share from 0 to below 1, got {self.scatter}")
+        checks.assign(self, **knots)
+
+    def applied(self, views: Array) -> Array:
+        """Whole images as (view, row, column), linearised."""
+        return _continued(self._unscattered(views), self.measured, self.linear).astype(np.float32)
+
+    def weights(self, linear: ArrayLike) -> Floats:
+        """The inverse variance of counting noise at these linearised values, where that of air is 1."""
+        measured, values = np.array(self.measured), np.array(self.linear)
+        slopes = np.gradient(values, measured)
+        direct = (1 - self.scatter) * np.exp(-_continued(np.asarray(linear), values, measured))
+        direct = np.maximum(direct, _DIMMEST * self.scatter)
+        counted = direct + self.scatter * (1 - self.fading / 2 * (1 - direct))
+        return (direct / (1 - self.scatter) * slopes[0] / np.interp(linear, values, slopes)) ** 2 / counted
+
+    def _unscattered(self, views: Array) -> Array:
+        if not self.scatter:
+            return views
+        seen = np.exp(-views)
+        direct = (seen - scatter_field(seen, self.scatter, self.fading)) / np.float32(1 - self.scatter)
+        floored = np.maximum(direct, np.float32(_DIMMEST * self.scatter))
+        return 1 - direct / floored - np.log(floored)
+
+    def __repr__(self) -> str:
+        stated = f"at {self.energy:.0f} keV" if self.energy else f"over {self.thickness or 0:.3g} mm"
+        return f"Hardening({self.attenuation:.3g} /mm {stated}, {self.scatter:.1%} scatter)"
+
+
+def scatter_field(transmission: Array, scatter: float, fading: float) -> Array:
+    """The scattered signal in each pixel of whole images: `scatter` in the open beam, and less in a broad shadow."""
+    rows, columns = transmission.shape[-2:]
+    width = _SPREAD * max(rows, columns)
+    (to_rows, from_rows), (to_columns, from_columns) = _spreading(rows, width), _spreading(columns, width)
+    shadow = 1 - to_rows @ (transmission @ to_columns.T)
+    return from_rows @ (np.float32(scatter) * (1 - np.float32(fading) * shadow)) @ from_columns.T
+
+
+def _spreading(pixels: int, width: float) -> tuple[Array, Array]:
+    """Matrices for a Gaussian blur in two halves: from the pixels to a few anchors, and back."""
+    apart = np.linspace(0, pixels - 1, min(pixels, _ANCHORS))[:, None] - np.arange(pixels)
+    bells = np.exp(-((apart / width) ** 2)).astype(np.float32)
+    return bells / bells.sum(axis=1, keepdims=True), (bells / bells.sum(axis=0)).T
+
+
+def _continued(values: np.ndarray, knots: ArrayLike, results: ArrayLike) -> Floats:
+    """Linear interpolation that goes on straight beyond both ends, so that noise in air keeps its mean."""
+    knots, results = np.asarray(knots), np.asarray(results)
+    first, last = (np.diff(results) / np.diff(knots))[[0, -1]]
+    beyond = first * np.minimum(values - knots[0], 0) + last * np.maximum(values - knots[-1], 0)
+    return np.interp(values, knots, results) + beyond
