@@ -1,5 +1,7 @@
 from .data.layers import as_scan as as_scan
 from .data.layers import as_volume as as_volume
+from .data.material import material as material
+from .data.parts import posed as posed
 from .data.scan import Scan as Scan
 from .data.volume import Volume as Volume
 from .design.api import compare as compare
@@ -8,6 +10,7 @@ from .design.api import reconstruct_designed as reconstruct_designed
 from .design.api import verdict as verdict
 from .design.api import views_needed as views_needed
 from .geometry.grid import Grid as Grid
+from .geometry.pose import Pose as Pose
 from .geometry.scanners import ConeBeam as ConeBeam
 from .geometry.scanners import ParallelBeam as ParallelBeam
 from .io.angle_lists import read_angles as read_angles
@@ -36,11 +39,20 @@ from .reconstruction.api import sweep_alpha as sweep_alpha
 from .reconstruction.metrics import quality as quality
 from .report.figures import plot as plot
 from .report.pages import save_report as save_report
+from .simulation.beam import Beam as Beam
 from .simulation.defaults import scanner_for as scanner_for
 from .simulation.defaults import with_attenuation as with_attenuation
+from .simulation.flaws import Crack as Crack
+from .simulation.flaws import Inclusion as Inclusion
+from .simulation.flaws import Pore as Pore
+from .simulation.flaws import random_flaws as random_flaws
+from .simulation.flaws import with_flaws as with_flaws
+from .simulation.materials import made_of as made_of
 from .simulation.meshes import voxelize as voxelize
+from .simulation.noise import Exposure as Exposure
 from .simulation.noise import GaussianNoise as GaussianNoise
 from .simulation.noise import PoissonNoise as PoissonNoise
 from .simulation.phantoms import cooling_device as cooling_device
 from .simulation.phantoms import shepp_logan as shepp_logan
 from .simulation.simulate import simulate as simulate
+from .simulation.simulate import transmission as transmission

@@ -46,6 +46,10 @@ class SupportsArray(Protocol):
     def __array__(self) -> np.ndarray: ...
 
 
+# What a layer's metadata hold under the same names.
+_OF_VOLUMES = ("composition", "energy", "solid")
+_OF_SCANS = ("correction", "part", "fidelity", "hardening", "linearised", "energy", "exposure")
+
 VolumeLike = Volume | HoldsVolume | Layer | SupportsArray
 ScanLike = Scan | Layer
 MeshLike = Mesh | Layer
@@ -75,7 +79,7 @@ def as_scan(value: ScanLike) -> Scan:
         raise ValueError(f"scan must be a Scan or a layer with a geometry, got {given!r}")
     known = value.metadata
     scan = Scan(value.data, known["geometry"], known.get("grid")).noted(*known.get("notes", ()))
-    scan.correction, scan.part, scan.fidelity = known.get("correction"), known.get("part"), known.get("fidelity")
+    vars(scan).update({name: known[name] for name in _OF_SCANS if name in known})
     checked = known.get("checked")
     if checked and checked.found == scan.geometry:  # of no use once someone has put another geometry into the layer
         scan.checked = checked
@@ -100,23 +104,20 @@ def scan_metadata(scan: Scan) -> dict[str, object]:
     return {
         "geometry": scan.geometry,
         "grid": scan.known_grid,
-        "part": scan.part,
-        "fidelity": scan.fidelity,
-        "correction": scan.correction,
         "checked": scan.checked,
         "notes": scan.notes,
+        **{name: getattr(scan, name) for name in _OF_SCANS},
     }
 
 
 def volume_metadata(volume: Volume, origin: Floats) -> dict[str, object]:
     """What a layer must hold for `as_volume` to give this volume back. `origin` is the scanner's, in the viewer."""
-    grid = volume.grid
-    indices_to_grid = placement.affine(np.diag(grid.voxel_size), grid.origin)
     return {
         "origin": tuple(origin),
-        "first_place": (grid.voxel_size, tuple(grid.origin + origin)),
-        "indices_to_cad": None if volume.to_cad is None else volume.to_cad @ indices_to_grid,
+        "first_place": (volume.grid.voxel_size, tuple(volume.grid.origin + origin)),
+        "indices_to_cad": None if volume.to_cad is None else volume.to_cad @ volume.grid.matrix,
         "notes": volume.notes,
+        **{name: getattr(volume, name) for name in _OF_VOLUMES},
     }
 
 
@@ -167,11 +168,12 @@ def _has_geometry(value: object) -> bool:
 
 def _as_shown(layer: Layer, name: str) -> Volume:
     """A turned or sheared layer is resampled."""
-    to_scanner, to_cad = _to_scanner(layer), layer.metadata.get("indices_to_cad")
-    upright = resampling.upright(_voxels(layer, name), to_scanner)
-    volume = Volume.on(_tidied(upright.grid), upright.data)
-    volume.to_cad = None if to_cad is None else to_cad @ np.linalg.inv(to_scanner)
-    return volume.noted(*layer.metadata.get("notes", ()), *upright.notes)
+    values, known = _voxels(layer, name), layer.metadata
+    stored = Volume(values, offset=(np.array(values.shape) - 1) / 2).noted(*known.get("notes", ()))  # on its indices
+    stored.to_cad = known.get("indices_to_cad")
+    vars(stored).update({name: known.get(name) for name in _OF_VOLUMES})
+    volume = resampling.rearranged(stored, _to_scanner(layer))
+    return volume.changed(volume.data, _tidied(volume.grid))
 
 
 def _voxels(layer: Layer, name: str) -> Array | Lazy:

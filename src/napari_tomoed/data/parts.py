@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from ..geometry.pose import Pose
+from ..parameters import checks
 from .layers import VolumeLike, as_volume
 from .lazy import Array, Lazy
+from .resampling import rearranged
+from .shares import at_energy
 from .volume import Volume
 
 WATER = 0.0193  # 1/mm at 70 keV, the usual effective energy of a medical scanner
@@ -12,13 +16,14 @@ _NO_NOISE = -20  # 1/mm; neither noise nor an artefact takes attenuation this lo
 _SUNKEN = 0.1  # of the part's contrast: air this far below zero is no artefact either
 
 
-def as_part(value: VolumeLike, name: str = "part") -> Volume:
+def as_part(value: VolumeLike, name: str = "part", energy: float | None = None) -> Volume:
     """A volume whose air lies at zero, so that no ray through it gains strength.
 
     Hounsfield units are converted, and other signed grey values are raised. All else is kept, masks and unsigned grey
-    values included, since a reconstruction is then in the part's own units.
+    values included, since a reconstruction is then in the part's own units. A part that is made of materials gets
+    their attenuation at `energy` keV.
     """
-    volume = as_volume(value, name)
+    volume = at_energy(as_volume(value, name), energy)
     lowest = float(volume.data.min())
     if lowest >= 0:
         return volume
@@ -32,6 +37,13 @@ def as_part(value: VolumeLike, name: str = "part") -> Volume:
         raise ValueError(f"{name} is negative, with nothing denser than its border, so it holds no attenuation")
     note = f"values down to {lowest:g} are no attenuation: air was taken to be {air:g}, and it and all below became 0"
     return volume.changed(np.maximum(volume.data - np.float32(air), 0)).noted(note)
+
+
+def posed(part: VolumeLike, pose: Pose) -> Volume:
+    """The part resampled to where `pose` puts it: the reference for a reconstruction of its scan in that pose."""
+    checks.instance("pose", pose, Pose)
+    volume = as_volume(part, "part")
+    return rearranged(volume, pose.matrix @ volume.grid.matrix)
 
 
 def from_hounsfield(volume: Volume) -> Volume:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..geometry.grid import Floats, Grid
+from ..geometry.pose import Pose
 from ..parameters import checks
 from .lazy import Array, Lazy, Values
 from .volume import Volume
@@ -27,6 +28,21 @@ def upright(values: Values, matrix: ArrayLike, air: float | None = None) -> Volu
     if order:
         return Volume.on(grid, _rearranged(stored.data, order, steps[range(3), order] < 0))
     return _resampled(stored.loaded().data, steps, grid, air)
+
+
+def rearranged(volume: Volume, matrix: Floats) -> Volume:
+    """The volume, with all that it knows of itself, where `matrix` takes its indices."""
+    moved = upright(volume.data, matrix, 0 if volume.composition else None)
+    result = volume.changed(moved.data, moved.grid).noted(*moved.notes)
+    result.composition = volume.composition and volume.composition.mapped(lambda share: upright(share, matrix, 0).data)
+    if volume.to_cad is not None:
+        result.to_cad = volume.to_cad @ volume.grid.matrix @ np.linalg.inv(matrix)
+    return result
+
+
+def posed_grid(grid: Grid, pose: Pose) -> Grid:
+    """The upright voxels that hold a part in this pose."""
+    return grid if pose == Pose() else upright_grid(grid.shape, pose.matrix @ grid.matrix)
 
 
 def upright_grid(shape: tuple[int, ...], matrix: Floats) -> Grid:

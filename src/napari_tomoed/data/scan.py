@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..geometry import Geometry
-from ..geometry.grid import Grid
+from ..geometry.grid import Floats, Grid
 from ..geometry.scanners import Indices
 from ..parameters import checks
 from ..parameters.choices import FidelityName
+from .hardening import Hardening
 from .lazy import Lazy, Values, block_means
 from .stack import Stack
 from .volume import Volume
@@ -40,6 +41,9 @@ class Scan(Stack):
     part: Volume | None = None  # that it was simulated from
     fidelity: FidelityName | None = None  # the data term that suits its noise, where that is known
     repaired: int | None = None  # unusable pixels that were filled in, where all were read
+    hardening: Hardening | None = None  # its curve, where that is known
+    linearised: bool = False  # the curve has been applied
+    exposure: float | None = None  # seconds for each view
 
     def __init__(self, data: Values, geometry: Geometry, grid: Grid | None = None) -> None:
         checks.instance("geometry", geometry, Geometry)
@@ -53,6 +57,21 @@ class Scan(Stack):
     @property
     def grid(self) -> Grid:
         return self.known_grid or self.geometry.default_grid()
+
+    @property
+    def duration(self) -> float | None:
+        """The seconds for which all views are exposed, where that is known."""
+        return self.exposure and self.exposure * len(self.data)
+
+    def photon_weights(self, values: np.ndarray) -> Floats:
+        """The inverse variance of counting noise in rays with these values, where that of air is 1."""
+        return self.hardening.weights(values) if self.hardening and self.linearised else np.exp(-values)
+
+    def with_images(self, data: Values, geometry: Geometry, grid: Grid | None = None) -> Scan:
+        """Other images of the same beam, such as ones that were padded or binned."""
+        scan = Scan(data, geometry, grid)
+        scan.hardening, scan.linearised, scan.energy = self.hardening, self.linearised, self.energy
+        return scan
 
     def settled(self) -> Scan:
         """With a pending check of its geometry carried out."""

@@ -24,6 +24,7 @@ class Stack(Drawable):
 
     data: Array  # to type checkers, since a `Lazy` works as one
     notes: tuple[str, ...] = ()
+    energy: float | None = None  # keV, at which the values are attenuation, where that is known
 
     def __init__(self, name: str, data: Values, axes: tuple[str, ...]) -> None:
         self._name, self._axes = name, axes

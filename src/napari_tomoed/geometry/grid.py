@@ -48,6 +48,13 @@ class Grid:
         """The centre of voxel (0, 0, 0)."""
         return self.offset - (self.extent - self.voxel_size) / 2
 
+    @property
+    def matrix(self) -> Floats:
+        """4 × 4, from indices to coordinates."""
+        matrix = np.diag([*self.voxel_size, 1.0])
+        matrix[:3, 3] = self.origin
+        return matrix
+
     def coordinates(self) -> tuple[Floats, ...]:
         """The z, y and x of the voxel centres, shaped to broadcast."""
         lines = zip(self.origin, self.voxel_size, self.shape, strict=True)

@@ -67,6 +67,7 @@ def reconstruct(
         result = yield from methods.iterated(scan, grid, recipe, name, alpha, stopping, reference)
     how = f"reconstructed from {len(scan.data)} views, bounds {recipe.bounds}, {recipe.fidelity} data: {result}"
     volume = Volume.on(grid, result.volume.data).noted(*scan.notes, *result.volume.notes, how)
+    volume.energy = scan.energy
     return replace(result, volume=volume, quality=quality(volume, reference) if reference else None)
 
 

@@ -62,6 +62,7 @@ class NoiseProfile:
         self.levels = np.array([level[inside].mean() for inside in members], float)
         self.counts = np.array([np.count_nonzero(inside) for inside in members])
         self.deviations = np.array([np.median(detail[inside]) for inside in members], float)
+        self._weights = scan.photon_weights(np.minimum(self.levels, self.levels[0] + 50))
 
     def through_part(self, weights: NDArray[np.float64] | float = 1.0) -> float:
         """The rms of weights · noise over rays, each counted by how much of the part it crosses."""
@@ -71,7 +72,7 @@ class NoiseProfile:
     def true_deviations(self, least: float) -> NDArray[np.float64]:
         """Fine detail passes for noise too, but real noise grows from the air's, which is taken to be at least `least`,
         no faster than that of counted photons."""
-        counted = max(self.deviations[0], least) * np.exp(np.minimum(self.levels - self.levels[0], 50) / 2)
+        counted = max(self.deviations[0], least) * np.sqrt(self._weights[0] / self._weights)
         return np.minimum(self.deviations, counted)
 
     def true_share(self, least: float) -> float:

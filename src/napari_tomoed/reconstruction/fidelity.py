@@ -40,7 +40,7 @@ class Fidelity(ABC):
     @property
     def steepest(self) -> Tensor:
         """The largest curvature that solvers will meet."""
-        return self.weights if self.quadratic else self.weights.clamp(min=1)
+        return self.weights if self.quadratic else self.weights.clamp(min=1).clamp_(min=self.kept)
 
     def behind(self, outside: Tensor) -> Self:
         """The same data term, for z without these line integrals."""

@@ -76,8 +76,11 @@ class Measurement:
             _refuse_opaque(self.scan, recipe.fidelity)
         self.A = Projector(self.scan.geometry, grid, backend)
         self.fidelity = fidelity(as_tensor(self.scan.data, self.A.device))
+        if fidelity.counts_photons and scan.linearised:  # whose values no longer tell how many photons were counted
+            factors = [self.scan.photon_weights(view) * np.exp(view) for view in self.scan.data]
+            self.fidelity = replace(self.fidelity, kept=as_tensor(factors, self.A.device))
         if trust is not None:
-            self.fidelity = replace(self.fidelity, kept=as_tensor(trust[columns], self.A.device))
+            self.fidelity = replace(self.fidelity, kept=self.fidelity.kept * as_tensor(trust[columns], self.A.device))
         if outside is not None:
             self.fidelity = self.fidelity.behind(as_tensor(outside[:, rows, columns], self.A.device))
             self.scan = self.scan.changed(self.fidelity.measured)
@@ -137,7 +140,8 @@ class Measurement:
     @property
     def level_weights(self) -> Floats:
         """The data term's curvature at each level of the noise profile."""
-        return np.exp(-self.noise.levels * self.fidelity.counts_photons)
+        levels = self.noise.levels
+        return self.scan.photon_weights(levels) if self.fidelity.counts_photons else np.ones_like(levels)
 
 
 def _refuse_opaque(scan: Scan, fidelity: str) -> None:

@@ -22,7 +22,8 @@ class Quality:
 
 def quality(volume: VolumeLike, reference: VolumeLike) -> Quality:
     """MSE, PSNR and SSIM. SSIM's window is 7 voxels wide, or as wide as a thin volume allows."""
-    volume, reference = as_volume(volume), as_part(reference, "reference")
+    volume = as_volume(volume)
+    reference = as_part(reference, "reference", volume.energy)
     if volume.grid.shape != reference.grid.shape:
         raise ValueError(f"reference has shape {reference.grid.shape}, but the volume has {volume.grid.shape}")
     mse = float(np.square(volume.data - reference.data).mean(dtype=float))

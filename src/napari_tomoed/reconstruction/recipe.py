@@ -57,7 +57,7 @@ def tidy_bounds(bounds: tuple[float | None, float | None] | str | None, usual: B
 def tidy_inputs(scan: ScanLike, grid: Grid | None, reference: VolumeLike | None) -> tuple[Scan, Grid, Volume | None]:
     """`grid` defaults to the reference's, or else the scan's."""
     scan = as_scan(scan).settled()
-    reference = None if reference is None else as_part(reference, "reference")
+    reference = None if reference is None else as_part(reference, "reference", scan.energy)
     grid = grid or (reference or scan).grid
     checks.instance("grid", grid, Grid)
     if reference and not reference.grid.matches(grid):

@@ -74,6 +74,8 @@ def with_attenuation(
     if peak <= 0:
         raise ValueError("part is empty: none of its voxels is above zero")
     scaled = part.changed(np.maximum(part.data, 0) * (attenuation / peak))
+    scaled.composition = scaled.energy = None
+    scaled.solid = part.solid and part.solid * attenuation / peak
     return scaled.noted(f"scaled to an attenuation of {attenuation:g} /mm")
 
 

@@ -28,7 +28,7 @@ def continued(scan: Scan) -> Scan:
         _beyond(side, count, shorter * length, bend) for side, (length, bend) in zip(sides, ends, strict=True)
     )
     images = np.concatenate([left[..., ::-1], scan.data, right], axis=2)
-    return Scan(images, scan.geometry.changed(detector_shape=(rows, columns + 2 * count)))
+    return scan.with_images(images, scan.geometry.changed(detector_shape=(rows, columns + 2 * count)))
 
 
 def _ellipse_end(images: Array, most: int) -> tuple[Floats, Floats]:

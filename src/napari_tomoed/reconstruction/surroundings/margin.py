@@ -89,7 +89,7 @@ def _with_repeated_rows(scan: Scan, above: int, below: int) -> Scan:
     spare = max(above, below)
     geometry = scan.geometry.changed(detector_shape=(rows + 2 * spare, columns))
     images = np.pad(scan.loaded().data, [(0, 0), (above, below), (0, 0)], "edge")
-    return Scan(images, geometry.cropped(slice(spare - above, spare + rows + below), slice(None)))
+    return scan.with_images(images, geometry.cropped(slice(spare - above, spare + rows + below), slice(None)))
 
 
 def _widened(geometry: Geometry, grid: Grid) -> Geometry:
@@ -104,4 +104,4 @@ def _set_into(images: Array, wide: Geometry, scan: Scan) -> Scan:
     added = (images.shape[2] - scan.data.shape[2]) // 2
     left, middle, right = np.split(images, [added, images.shape[2] - added], axis=2)
     steps = np.clip(scan.data[..., [0, -1]] / np.maximum(middle[..., [0, -1]], 1e-30), 0, 2)
-    return Scan(np.concatenate([left * steps[..., :1], scan.data, right * steps[..., 1:]], axis=2), wide)
+    return scan.with_images(np.concatenate([left * steps[..., :1], scan.data, right * steps[..., 1:]], axis=2), wide)

@@ -1,0 +1,101 @@
+"""From path lengths through materials to what the detector records of a beam, before noise."""
+
+import math
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+
+from ..data import Array
+from ..data.hardening import scatter_field
+from ..data.material import Material
+from ..projection.cpu.threads import serial
+from .absorption import DARKEST, SCATTER_FADING, tabulated, transmitted
+from .beam import Beam
+
+_KNOTS, _DEEPEST = 2048, 60  # of the table for one material, which then errs by under 0.001 in the line integral
+_REACH = 3.5  # deviations of the blur
+
+
+def detect(beam: Beam, paths: Mapping[Material, Array], images: Array, gains: Array | None) -> None:
+    """Fill `images` with line integrals, and any `gains` with each pixel's variance over that of equal photons."""
+    main, *others = paths
+    lengths, *tables = tabulated(beam, main, _KNOTS, _DEEPEST)
+    signal_table, variance_table = np.array(tables, np.float32) / np.float32(tables[0][0])
+    per_length = np.float32((_KNOTS - 1) ** 2 / lengths[-1])
+    spectrum, taps = beam.spectrum.coarse(list(paths)) if others else beam.spectrum, _taps(beam.blur)
+
+    def detect_view(view: int) -> None:
+        signal, gain = images[view], None if gains is None else gains[view]
+        _look_up(paths[main][view], per_length, signal_table, signal)
+        if gain is not None:
+            _look_up(paths[main][view], per_length, variance_table, gain)
+        if others:
+            mixed = np.nonzero(sum(paths[other][view] for other in others) > 0)
+            crossed = {material: path[view][mixed].clip(min=0) for material, path in paths.items()}
+            signal[mixed], variance = transmitted(spectrum, crossed)
+            if gain is not None:
+                gain[mixed] = variance
+        if gain is not None:
+            gain /= signal
+        if beam.blur:
+            _blur(signal, taps, np.empty((signal.shape[0], signal.shape[1] + len(taps) - 1), np.float32))
+        if beam.scatter:
+            _add_scatter(signal, gain, beam.scatter, variance_table[0])
+        np.subtract(0, np.log(signal, out=signal), out=signal)
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        list(pool.map(detect_view, range(len(images))))
+
+
+def _add_scatter(signal: Array, gain: Array | None, share: float, open_gain: float) -> None:
+    """In place. Scattered photons are taken to have the open beam's spectrum."""
+    scattered = scatter_field(signal, share, SCATTER_FADING)
+    signal *= np.float32(1 - share)
+    if gain is not None:
+        gain += (open_gain - gain) * scattered / (signal + scattered)
+    signal += scattered
+
+
+def _taps(deviation: float) -> Array:
+    reach = math.ceil(_REACH * deviation)
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (deviation or 1)) ** 2)
+    return (bell / bell.sum()).astype(np.float32)
+
+
+@serial
+def _look_up(paths: Array, per_length: np.float32, table: Array, result: Array) -> None:
+    """The table's entries lie at even steps in the root of the length."""
+    last = np.float32(len(table) - 1.001)
+    for row in range(paths.shape[0]):
+        for column in range(paths.shape[1]):
+            length = paths[row, column]
+            if length > 0:
+                place = min(np.sqrt(length * per_length), last)
+                knot = np.uint32(place)
+                value = table[knot] + (place - np.float32(knot)) * (table[knot + np.uint32(1)] - table[knot])
+                result[row, column] = max(value, np.float32(DARKEST))
+            else:
+                result[row, column] = table[0]
+
+
+@serial
+def _blur(image: Array, taps: Array, spare: Array) -> None:
+    """In place, repeating the image's edges. `spare` has as many more columns as the taps reach both ways."""
+    (rows, columns), reach = image.shape, len(taps) // 2
+    for row in range(rows):
+        line = spare[row, reach : reach + columns]
+        line[:] = 0
+        for tap in range(len(taps)):
+            source, weight = image[min(max(row + tap - reach, 0), rows - 1)], taps[tap]
+            for column in range(columns):
+                line[column] += weight * source[column]
+        spare[row, :reach], spare[row, reach + columns :] = line[0], line[columns - 1]
+    for row in range(rows):
+        line = image[row]
+        line[:] = 0
+        for tap in range(len(taps)):
+            source, weight = spare[row, tap : tap + columns], taps[tap]
+            for column in range(columns):
+                line[column] += weight * source[column]
