@@ -7,7 +7,7 @@ from scipy import ndimage
 from truth import ball, chords, error
 
 import napari_tomoed as ted
-from napari_tomoed.design.poses import Pose
+from napari_tomoed.design.poses import shifted_and_turned
 from napari_tomoed.design.training import scanned
 from napari_tomoed.progress import finish
 from napari_tomoed.projection.cpu.thick import CpuKernels
@@ -139,7 +139,7 @@ def test_a_posed_pair_is_the_scan_of_the_moved_part(cone, paired):
     part = ted.Volume(ball(grid, 5, (0, 0, 12)))
     given = (part, ted.simulate(part, geometry)) if paired else part
     study = ted.design_angles(given, geometry, 5, ted.GaussianNoise(60)).study
-    ((scan,),) = finish(scanned(study, [Pose(90, (0, 2, -3))], 0, lambda pair: pair.scan))
+    ((scan,),) = finish(scanned(study, [shifted_and_turned(90, (0, 2, -3))], 0, lambda pair: pair.scan))
     assert error(scan.data, chords(scan.geometry.turned(90), 5, (0, 9, -2), samples=3)) < 0.1
 
 

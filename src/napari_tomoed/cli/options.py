@@ -49,7 +49,7 @@ def _parsed(declared: options.Declared, text: str) -> object:
 
 
 def _parameter(name: str, declared: options.Declared) -> inspect.Parameter:
-    is_switch = declared.type is bool
+    is_switch = options.is_switch(declared.type)
     text = f"{declared.option.label}. {declared.option.help}"
     default = "" if name in ("snr_db", "photons") else options.unparse(declared.default)  # no noise unless asked for
     if default:

@@ -1,14 +1,15 @@
 """The curve from measured line integrals to ones that grow in proportion to the path through one material."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import Array, LazyLike
 
 from ..drawable import Drawable
 from ..geometry.grid import Floats
 from ..parameters import checks
-from .lazy import Array
+from .lazy import Array, Lazy
 
 _SPREAD = 1 / 6  # of the detector's longer side: how far scatter spreads
 _ANCHORS = 13  # each way, at which the scatter field is worked out
@@ -43,7 +44,20 @@ class Hardening(Drawable):
 
     def applied(self, views: Array) -> Array:
         """Whole images as (view, row, column), linearised."""
-        return _continued(self._unscattered(views), self.measured, self.linear).astype(np.float32)
+        return self._linearised(views, scatter_field(np.exp(-views), self.scatter, self.fading) if self.scatter else 0)
+
+    def applied_lazily(self, images: Lazy) -> Lazy:
+        """A range of rows needs the broad shadow of its whole image, which is kept for the next."""
+        shadows: dict[int, Array] = {}
+
+        def correct(block: Array, index: int, rows: slice) -> Array:
+            if not self.scatter * self.fading:
+                return self._linearised(block, self.scatter)
+            if index not in shadows:
+                shadows[index] = _broad_shadow(np.exp(-(block if len(block) == images.shape[1] else images[index])))
+            return self._linearised(block, _spread(shadows[index], images.shape[1:], self.scatter, self.fading, rows))
+
+        return images.mapped(correct)
 
     def weights(self, linear: ArrayLike) -> Floats:
         """The inverse variance of counting noise at these linearised values, where that of air is 1."""
@@ -54,33 +68,47 @@ class Hardening(Drawable):
         counted = direct + self.scatter * (1 - self.fading / 2 * (1 - direct))
         return (direct / (1 - self.scatter) * slopes[0] / np.interp(linear, values, slopes)) ** 2 / counted
 
-    def _unscattered(self, views: Array) -> Array:
-        if not self.scatter:
-            return views
-        seen = np.exp(-views)
-        direct = (seen - scatter_field(seen, self.scatter, self.fading)) / np.float32(1 - self.scatter)
-        floored = np.maximum(direct, np.float32(_DIMMEST * self.scatter))
-        return 1 - direct / floored - np.log(floored)
+    def _linearised(self, measured: Array, scattered: Array | float) -> Array:
+        if self.scatter:
+            direct = (np.exp(-measured) - scattered) / np.float32(1 - self.scatter)
+            floored = np.maximum(direct, np.float32(_DIMMEST * self.scatter))
+            measured = 1 - direct / floored - np.log(floored)
+        return _continued(measured, self.measured, self.linear).astype(np.float32)
+
+    def describe(self) -> str:
+        """What the linearised values mean."""
+        stated = f"at {self.energy:.0f} keV" if self.energy else f"over {self.thickness or 0:.3g} mm"
+        return f"the material reads {self.attenuation:.3g} /mm, its attenuation {stated}; {self.scatter:.1%} scatter"
 
     def __repr__(self) -> str:
-        stated = f"at {self.energy:.0f} keV" if self.energy else f"over {self.thickness or 0:.3g} mm"
-        return f"Hardening({self.attenuation:.3g} /mm {stated}, {self.scatter:.1%} scatter)"
+        return f"Hardening({self.describe()})"
 
 
 def scatter_field(transmission: Array, scatter: float, fading: float) -> Array:
     """The scattered signal in each pixel of whole images: `scatter` in the open beam, and less in a broad shadow."""
-    rows, columns = transmission.shape[-2:]
-    width = _SPREAD * max(rows, columns)
-    (to_rows, from_rows), (to_columns, from_columns) = _spreading(rows, width), _spreading(columns, width)
-    shadow = 1 - to_rows @ (transmission @ to_columns.T)
-    return from_rows @ (np.float32(scatter) * (1 - np.float32(fading) * shadow)) @ from_columns.T
+    return _spread(_broad_shadow(transmission), transmission.shape[-2:], scatter, fading)
 
 
-def _spreading(pixels: int, width: float) -> tuple[Array, Array]:
-    """Matrices for a Gaussian blur in two halves: from the pixels to a few anchors, and back."""
-    apart = np.linspace(0, pixels - 1, min(pixels, _ANCHORS))[:, None] - np.arange(pixels)
-    bells = np.exp(-((apart / width) ** 2)).astype(np.float32)
-    return bells / bells.sum(axis=1, keepdims=True), (bells / bells.sum(axis=0)).T
+def _broad_shadow(transmission: Array) -> Array:
+    """The share of the beam that is stopped around each anchor."""
+    (to_rows, _), (to_columns, _) = _spreading(transmission.shape[-2:])
+    return 1 - to_rows @ (transmission @ to_columns.T)
+
+
+def _spread(shadow: Array, shape: tuple[int, ...], scatter: float, fading: float, rows: slice = slice(None)) -> Array:
+    (_, from_rows), (_, from_columns) = _spreading(shape)
+    return from_rows[rows] @ (np.float32(scatter) * (1 - np.float32(fading) * shadow)) @ from_columns.T
+
+
+@functools.lru_cache(maxsize=8)
+def _spreading(shape: tuple[int, ...]) -> list[tuple[Array, Array]]:
+    """For the rows and for the columns, a Gaussian blur in two halves: from the pixels to a few anchors, and back."""
+    halves = []
+    for pixels in shape:
+        apart = np.linspace(0, pixels - 1, min(pixels, _ANCHORS))[:, None] - np.arange(pixels)
+        bells = np.exp(-((apart / (_SPREAD * max(shape))) ** 2)).astype(np.float32)
+        halves.append((bells / bells.sum(axis=1, keepdims=True), (bells / bells.sum(axis=0)).T))
+    return halves
 
 
 def _continued(values: np.ndarray, knots: ArrayLike, results: ArrayLike) -> Floats:

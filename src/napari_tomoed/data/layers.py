@@ -48,7 +48,7 @@ class SupportsArray(Protocol):
 
 # What a layer's metadata hold under the same names.
 _OF_VOLUMES = ("composition", "energy", "solid")
-_OF_SCANS = ("correction", "part", "fidelity", "hardening", "linearised", "energy", "exposure")
+_OF_SCANS = ("correction", "part", "fidelity", "hardening", "linear", "energy", "exposure")
 
 VolumeLike = Volume | HoldsVolume | Layer | SupportsArray
 ScanLike = Scan | Layer

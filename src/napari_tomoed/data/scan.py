@@ -42,7 +42,7 @@ class Scan(Stack):
     fidelity: FidelityName | None = None  # the data term that suits its noise, where that is known
     repaired: int | None = None  # unusable pixels that were filled in, where all were read
     hardening: Hardening | None = None  # its curve, where that is known
-    linearised: bool = False  # the curve has been applied
+    linear: bool = False  # its values grow in step with the path: the curve was applied, or the beam had one energy
     exposure: float | None = None  # seconds for each view
 
     def __init__(self, data: Values, geometry: Geometry, grid: Grid | None = None) -> None:
@@ -65,12 +65,12 @@ class Scan(Stack):
 
     def photon_weights(self, values: np.ndarray) -> Floats:
         """The inverse variance of counting noise in rays with these values, where that of air is 1."""
-        return self.hardening.weights(values) if self.hardening and self.linearised else np.exp(-values)
+        return self.hardening.weights(values) if self.hardening and self.linear else np.exp(-values)
 
     def with_images(self, data: Values, geometry: Geometry, grid: Grid | None = None) -> Scan:
         """Other images of the same beam, such as ones that were padded or binned."""
         scan = Scan(data, geometry, grid)
-        scan.hardening, scan.linearised, scan.energy = self.hardening, self.linearised, self.energy
+        scan.hardening, scan.linear, scan.energy = self.hardening, self.linear, self.energy
         return scan
 
     def settled(self) -> Scan:

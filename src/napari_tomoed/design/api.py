@@ -18,11 +18,12 @@ from ..parameters.options import Option
 from ..progress import Improving, Steps, stages, stepwise
 from ..reconstruction.recipe import CUSTOM, Function
 from ..reconstruction.results import Reconstruction
-from ..simulation.noise import Noise, checked_noise
+from ..simulation.beam import Beam
+from ..simulation.noise import Noise, checked_noise, counted
 from ..version import VERSION
 from .allowed import Span, allowed_weights
 from .evidence.results import Comparison, Verdict, ViewCurve
-from .inputs import Given, PartLike, candidates, listed, prepared, region_of, scans_of
+from .inputs import Given, PartLike, candidates, hardening_of, listed, prepared, region_of, scans_of
 from .results import Design
 from .study import Search, Study, natural_fidelity
 
@@ -42,6 +43,7 @@ def design_angles(
     views: Annotated[int, Option("Views to keep", "K, the number of angles in the short scan")] = 10,
     noise: Noise = None,
     *,
+    beam: Beam | None = None,
     seed: Seed = 0,
     method: Annotated[
         Literal["fast", "maid"], Option("Method", "maid is the paper's method, and much slower", True)
@@ -75,6 +77,9 @@ def design_angles(
     A part is a Volume, which is scanned with `noise`; a measured full Scan, whose own reconstruction is taken as the
     truth; or a (Volume, Scan) pair. Only the error where `region` is non-zero counts. `regularizer` may be a smooth
     torch function. With a Dask `client`, starts and parts run on its cluster.
+
+    With a `beam`, volumes must be `made_of` materials. They are scanned on finer voxels than the reconstruction's, and
+    their hardening is corrected, as `design.reconstruct` will do.
     """
     from ..projection import backends
     from ..reconstruction.losses import LOSSES
@@ -95,12 +100,13 @@ def design_angles(
         checks.number("accuracy", accuracy, positive=True),
     )
     natural = natural_fidelity(scans_of(given), checked_noise(noise))
+    counted(noise, _checked_beam(beam), geometry)  # which refuses an exposure without a tube
     recipe = checked_recipe(regularizer, bounds, fidelity, natural, backend)
     turn, shift = checks.non_negative("turn", turn), checks.non_negative("shift", shift)
     loss = checks.choice("loss", loss, LOSSES)
 
     stage = stages(truths=1, design=24)
-    trained = yield from stage["truths"].run(prepared(given, recipe.backend))
+    trained = yield from stage["truths"].run(prepared(given, beam, recipe.backend))
     study = Study(
         geometry=geometry,
         grid=trained[0].grid,
@@ -108,6 +114,8 @@ def design_angles(
         search=search,
         parts=trained,
         noise=noise,
+        beam=beam,
+        hardening=hardening_of(trained[0], beam),
         region=region_of(region, trained[0]),
         turn=turn,
         shift=shift,
@@ -130,6 +138,7 @@ def compare(
     part: "Parts | Own" = "study",
     noise: Noise | Own = "study",
     *,
+    beam: Beam | Own | None = "study",
     region: "VolumeLike | Own | None" = "study",
     seed: int = 0,
     backend: Backend = "auto",
@@ -142,7 +151,7 @@ def compare(
     from .evidence.comparison import compared
 
     design, stage, seed = _design_of(design), stages(truths=1, solving=9), checks.whole("seed", seed, 0)
-    study = yield from stage["truths"].run(_study_for(design, part, noise, region, backend))
+    study = yield from stage["truths"].run(_study_for(design, part, noise, beam, region, backend))
     return (yield from stage["solving"].run(compared(design, study, seed)))
 
 
@@ -152,6 +161,7 @@ def verdict(
     parts: "Parts | Own" = "study",
     noise: Noise | Own = "study",
     *,
+    beam: Beam | Own | None = "study",
     unseen: "Parts" = (),
     region: "VolumeLike | Own | None" = "study",
     turn: float | None = None,
@@ -173,8 +183,8 @@ def verdict(
     others = [] if isinstance(unseen, Sequence) and not unseen else listed(unseen, "unseen")
     askew = misalignment(design.study, turn, shift)
     diameters = None if pores is None else checks.numbers("pores", pores, np.size(pores), positive=True)
-    study = yield from stage["truths"].run(_study_for(design, parts, noise, region, backend, others))
-    unseen_parts = yield from stage["unseen"].run(prepared(others, study.recipe.backend))
+    study = yield from stage["truths"].run(_study_for(design, parts, noise, beam, region, backend, others))
+    unseen_parts = yield from stage["unseen"].run(prepared(others, study.beam, study.recipe.backend))
     return (yield from stage["solving"].run(judged(design, study, unseen_parts, askew, diameters, seed, client)))
 
 
@@ -185,6 +195,7 @@ def views_needed(
     views: Sequence[int] = (5, 10, 20, 40),
     noise: Noise = None,
     *,
+    beam: Beam | None = None,
     target: Annotated[
         float | None, Option("Target MSE (1/mm²)", "For Error against K: find the fewest views that reach this", True)
     ] = None,
@@ -210,11 +221,17 @@ def views_needed(
     target = None if target is None else checks.number("target", target, positive=True)
 
     stage = stages(truths=1, designs=24)
-    trained = yield from stage["truths"].run(prepared(given, backend))
+    trained = yield from stage["truths"].run(prepared(given, _checked_beam(beam), backend))
     designing: Callable[..., Improving[Design, Design]] = design_angles.steps
-    options |= {"noise": noise, "required": required, "excluded": excluded, "backend": backend}
+    options |= {"noise": noise, "beam": beam, "required": required, "excluded": excluded, "backend": backend}
     design_for = functools.partial(designing, trained, geometry, **options)
     return (yield from stage["designs"].run(view_curve(design_for, counts, allowed, target, client)))
+
+
+def _checked_beam(beam: object) -> Beam | None:
+    if not isinstance(beam, Beam | None):
+        raise ValueError(f"beam must be a Beam or None, got {type(beam).__name__}")
+    return beam
 
 
 def _design_of(value: Design | Layer) -> Design:
@@ -227,6 +244,7 @@ def _study_for(
     design: Design,
     parts: "Parts | Own",
     noise: Noise | Own,
+    beam: Beam | Own | None,
     region: "VolumeLike | Own | None",
     backend: BackendName,
     unseen: Sequence[Given] = (),
@@ -246,11 +264,14 @@ def _study_for(
     if noise == "study" and not own.knows_noise and None in scans_of([*given, *unseen]):
         raise ValueError("the design does not know with what noise to simulate a part: pass noise, or None for none")
     candidates([*given, *unseen], own.geometry)
-    tested = yield from prepared(given, backend)
+    beam = own.beam if beam == "study" else _checked_beam(beam)
+    tested = yield from prepared(given, beam, backend)
     return replace(
         own,
         recipe=replace(own.recipe, backend=backend),
         parts=tested,
+        beam=beam,
+        hardening=hardening_of(tested[0], beam),
         noise=own.noise if noise == "study" else checked_noise(noise),
         region=own.region if isinstance(region, str) else region_of(region, tested[0]),
     )

@@ -2,18 +2,24 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeGuard, cast
 
 import numpy as np
 
 from ..data import Scan, ScanLike, Volume, VolumeLike, as_part, as_scan, as_volume, is_scan
+from ..data.hardening import Hardening
 from ..data.layers import is_layer
+from ..data.shares import at_energy, shares_of
 from ..geometry import Geometry
 from ..parameters import checks
 from ..parameters.choices import BackendName
+from ..preprocessing.linearising import linearised
 from ..progress import WHOLE_JOB, Steps
 from ..reconstruction.api import reconstruct
 from ..reconstruction.results import Reconstruction
+from ..simulation.absorption import known_hardening
+from ..simulation.beam import Beam
 from .study import Part
 
 PartLike = Part | VolumeLike | ScanLike | tuple[VolumeLike, ScanLike]
@@ -28,16 +34,22 @@ def listed(parts: PartLike | Sequence[PartLike], name: str = "parts") -> list[Gi
         if isinstance(part, Part):
             return part
         if _is_pair(part):
-            return as_part(part[0], name), as_scan(part[1]).settled()
+            return as_part(part[0], name), _ready(part[1])
         origin = [f"from layer {part.name!r}"] if is_layer(part) else []
         if is_scan(part):
-            return None, as_scan(part).settled().noted(*origin)
+            return None, _ready(part).noted(*origin)
         return as_part(cast(VolumeLike, part), name).noted(*origin), None
 
     found = list(parts) if isinstance(parts, Sequence) and not _is_pair(parts) else [parts]
     if not found:
         raise ValueError(f"{name} must hold at least one Volume, full Scan, or (Volume, Scan) pair")
     return [tidy(part) for part in found]
+
+
+def _ready(given: ScanLike) -> Scan:
+    """Linearised, if its curve is known."""
+    scan = as_scan(given).settled()
+    return linearised(scan, scan.hardening) if scan.hardening and not scan.linear else scan
 
 
 def _is_pair(part: object) -> TypeGuard[tuple[VolumeLike, ScanLike]]:
@@ -60,8 +72,8 @@ def candidates(parts: Sequence[Given], geometry: Geometry | None) -> Geometry:
     return geometry
 
 
-def prepared(parts: Sequence[Given], backend: BackendName) -> Steps[tuple[Part, ...]]:
-    """Each with its truth."""
+def prepared(parts: Sequence[Given], beam: Beam | None, backend: BackendName) -> Steps[tuple[Part, ...]]:
+    """Each with its truth, which for a part of known materials is its attenuation at the energy of its scan."""
     found = []
     for number, (given, stage) in enumerate(WHOLE_JOB.among(parts), 1):
         part = given if isinstance(given, Part) else (yield from stage.run(_part(*given, backend)))
@@ -69,8 +81,24 @@ def prepared(parts: Sequence[Given], backend: BackendName) -> Steps[tuple[Part, 
             raise ValueError(f"part {number} was too large for the design's file to hold, so pass it again: {part}")
         if not part.truth.data.any():
             raise ValueError(f"part {number} is empty: all its voxels are zero")
-        found.append(part)
+        if beam and not part.scan:
+            shares_of(part.truth)  # which refuses a part without materials
+        truth = at_energy(part.truth, part.scan.energy if part.scan else beam.energy if beam else None)
+        found.append(replace(part, truth=truth, contrast=float(truth.data.max())))
     return tuple(found)
+
+
+def hardening_for(truth: Volume, beam: Beam) -> Hardening:
+    """The curve of the part's main material."""
+    assert truth.composition
+    return known_hardening(beam, truth.composition.material)
+
+
+def hardening_of(part: Part, beam: Beam | None) -> Hardening | None:
+    """The curve that linearises the part's scan, if one does."""
+    if part.scan:
+        return part.scan.hardening
+    return hardening_for(part.truth, beam) if beam and part.truth else None
 
 
 def _part(truth: Volume | None, scan: Scan | None, backend: BackendName) -> Steps[Part]:
@@ -78,6 +106,8 @@ def _part(truth: Volume | None, scan: Scan | None, backend: BackendName) -> Step
     for stack in given:
         for index in range(len(stack.data)):
             digest.update(np.ascontiguousarray(stack.data[index], "<f4").data)
+    if truth and truth.composition:
+        digest.update(repr([(each.density, each.elements) for each in truth.composition.materials]).encode())
     named = "; ".join(given[0].notes), digest.hexdigest()
     if truth:
         truth = truth.changed(truth.data.copy())  # the user may go on to change theirs

@@ -1,10 +1,10 @@
 """The poses that a fixture's tolerance allows: some to train on, and others between them to test on."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
+from ..geometry.pose import Pose
 from .study import Study
 
 _STEP = 5  # degrees between poses; a design's gain halves within a few
@@ -13,10 +13,9 @@ _TINY = 2**12  # voxels; from one draw of the noise, the error of such a part ca
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-@dataclass(frozen=True)
-class Pose:
-    turn: float = 0.0  # degrees about the axis
-    shift: tuple[float, float, float] = (0.0, 0.0, 0.0)  # (z, y, x) in mm
+def shifted_and_turned(turn: float, shift: tuple[float, float, float]) -> Pose:
+    """The shift is along the part's own axes."""
+    return Pose(turn, shift=Pose(turn).rotation @ shift)
 
 
 def training_poses(study: Study) -> list[Pose]:
@@ -53,4 +52,4 @@ def _steps(turn: float) -> int:
 def _pose(turn: float, distance: float, direction: float) -> Pose:
     """`direction` counts whole turns."""
     y, x = math.sin(2 * math.pi * direction), math.cos(2 * math.pi * direction)
-    return Pose(float(turn), (0.0, float(distance * y), float(distance * x)))
+    return shifted_and_turned(float(turn), (0.0, distance * y, distance * x))

@@ -12,6 +12,7 @@ from ..geometry.grid import Floats, Grid
 from ..progress import Steps, finish
 from ..reconstruction.recipe import Recipe
 from ..reconstruction.results import Reconstruction, Residual
+from ..simulation.noise import Exposure
 from .score import LEAST_GAIN, Score, gain_of, times_lower
 from .simplex import CappedSimplex, Indices
 from .study import Study
@@ -54,6 +55,12 @@ class Design(Drawable):
     def gain(self) -> float:
         """How many times lower the error is than with equidistant views."""
         return gain_of(self.mse, self.equidistant.mse) if self.equidistant else math.nan
+
+    @property
+    def duration(self) -> float | None:
+        """The seconds for which its views are exposed, if it was made with an `Exposure`."""
+        noise = self.study.noise
+        return noise.time * len(self.indices) if isinstance(noise, Exposure) else None
 
     @property
     def geometry(self) -> Geometry:

@@ -10,9 +10,11 @@ from typing import cast
 import numpy as np
 
 from ..data import Scan, ScanLike, VolumeLike, as_scan, as_volume
+from ..data.lazy import Lazy
 from ..geometry.grid import Floats, Grid
 from ..parameters import checks
 from ..parameters.choices import BackendName
+from ..preprocessing.linearising import linearised
 from ..progress import Steps, stages
 from ..projection import backends
 from ..reconstruction.alpha.prediction import contrast_to_noise, predicted_alpha
@@ -37,7 +39,9 @@ _MOST_PULL = 3  # of the design's α on a cross-validated one
 def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str, object]) -> Steps[Reconstruction]:
     """`changes` are arguments of `reconstruct`, and override the design's."""
     whole, recipe = as_scan(given).settled(), study.recipe
-    scan = whole.select(_nearest(study.geometry.angles[views.indices], whole))
+    if study.hardening and not whole.linear:
+        whole = linearised(whole.changed(Lazy.over(whole.data)), whole.hardening or study.hardening)
+    scan = whole.select(_nearest(study.geometry.angles[views.indices], whole)).loaded()
     method = cast(str | Function, changes.get("method", recipe.regularizer))
     if method == CUSTOM:
         raise ValueError("this design used a regularizer of your own: pass it again as method")
@@ -58,7 +62,7 @@ def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str
     smoothing = recipe.smoothing and recipe.smoothing * _ratio(now.attenuation, then.attenuation)
     if "alpha" in changes:
         return (yield from run(smoothing=smoothing))
-    had_noise = study.noise is not None or not study.knows_noise
+    had_noise = study.noise is not None or study.beam is not None or not study.knows_noise
     return (yield from _at_carried_alpha(partial(run, smoothing=smoothing), views.alpha, now, then, had_noise))
 
 

@@ -8,12 +8,14 @@ from typing import Literal
 import numpy as np
 
 from ..data import Scan, Volume
+from ..data.hardening import Hardening
 from ..geometry import Geometry
 from ..geometry.grid import Grid
 from ..parameters.choices import FidelityName
 from ..reconstruction.recipe import Recipe, name_of
 from ..reconstruction.results import Residual
-from ..simulation.noise import GaussianNoise, Noise, PoissonNoise
+from ..simulation.beam import Beam
+from ..simulation.noise import Exposure, GaussianNoise, Noise, PoissonNoise
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,8 @@ class Study:
     search: Search
     parts: tuple[Part, ...] = ()
     noise: Noise = None  # of simulated parts
+    beam: Beam | None = None  # that scans them; without one, their values are their attenuation
+    hardening: Hardening | None = None  # the curve that linearised the first part's scan
     region: Volume | None = None  # 1 where the error counts
     turn: float = 0.0  # degrees, either way
     shift: float = 0.0  # mm
@@ -75,9 +79,11 @@ class Study:
         return sorted(self.parts, key=lambda part: part.digest)
 
     def has_conditions_of(self, other: "Study") -> bool:
-        """Whether it has the same parts, noise and region, so that views have the same error in both."""
+        """Whether it has the same parts, beam, noise and region, so that views have the same error in both."""
         ours, theirs = self.sorted_parts, other.sorted_parts
-        if [part.digest for part in ours] != [part.digest for part in theirs] or self.noise != other.noise:
+        if [part.digest for part in ours] != [part.digest for part in theirs]:
+            return False
+        if (self.noise, self.beam) != (other.noise, other.beam):
             return False
         if not all(one.grid.matches(another.grid) for one, another in zip(ours, theirs, strict=True)):
             return False
@@ -101,6 +107,9 @@ class Study:
                 return f"Gaussian, at an SNR of {snr_db:g} dB"
             case PoissonNoise(photons):
                 return f"Poisson, with {photons:g} photons for each pixel"
+            case Exposure(current, time) as exposure:
+                photons = exposure.photons(self.beam, self.geometry)
+                return f"Poisson, from {current:g} mA for {time:g} s a view: {photons:.3g} photons for each pixel"
         return "none" if self.knows_noise else "that of the scans"
 
     def facts(self) -> list[tuple[str, str]]:
@@ -116,6 +125,8 @@ class Study:
             return [("Parts, noise, region and tolerances", "not recorded in format version 1"), *how]
         return [
             *((f"Part {number}", str(part)) for number, part in enumerate(self.parts, 1)),
+            *([("Beam", self.beam.describe())] if self.beam else []),
+            *([("Hardening corrected", self.hardening.describe())] if self.hardening else []),
             ("Noise", self._noise_text()),
             ("Region", f"{np.count_nonzero(self.region.data)} voxels" if self.region else "everywhere"),
             ("Fixture tolerance", self.tolerance or "none"),

@@ -9,15 +9,20 @@ from scipy import ndimage
 from ..data import Array, Scan, Volume
 from ..geometry import Geometry
 from ..geometry.grid import Grid
+from ..geometry.pose import Pose
 from ..parameters.choices import BackendName
-from ..progress import WHOLE_JOB, Item, Steps
+from ..preprocessing.linearising import linearised
+from ..progress import WHOLE_JOB, Item, Steps, finish
 from ..reconstruction.surroundings.margin import surroundings
+from ..simulation.beam import Beam
+from ..simulation.noise import Noise
 from ..simulation.simulate import simulate
-from .poses import Pose
+from .inputs import hardening_for
 from .simplex import Indices
 from .study import Part, Study
 
 TRAINING, TESTING = 0, 1  # draws of the noise; the search meets only the first
+_REFINE = 2  # so that a design for a beam never meets data that its own solver made
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ class Pair:
     loss: str = "mse"
     views: Indices | None = None
     hidden_noise: float = 1.0  # binning lowered the noise by this factor more than it lowered the α that will be used
+    beam: Beam | None = None  # that simulated the scan
 
     def select(self, views: Indices) -> "Pair":
         """`views` count among all the candidates."""
@@ -56,29 +62,39 @@ def _posed(
 ) -> Steps[list[Item]]:
     """The scanner turns in place of the part, so nothing is resampled. A measured scan keeps its own noise."""
     assert part.truth
-    backend, region, kept = study.recipe.backend, region_on(part.grid, study.region), []
+    region, kept = region_on(part.grid, study.region), []
     measured = None
     if part.scan:
-        scan = yield from _of_the_grid_alone(part.scan, part.grid, backend)
-        measured = Pair(part.truth, _scan_of(part.truth, scan.data, scan.geometry), region, study.loss)
+        scan = yield from _of_the_grid_alone(part.scan, part.grid, study.recipe.backend)
+        measured = Pair(part.truth, _scan_of(part.truth, scan, scan.data, scan.geometry), region, study.loss)
     for pose, stage in WHOLE_JOB.among(poses):
-        truth = Volume(part.truth.data, part.grid.voxel_size, np.add(part.grid.offset, pose.shift))
+        truth = part.truth.shifted(pose.shift_in_part)
         if measured:
-            geometry = measured.scan.geometry.turned(-pose.turn)
-            pair = measured if pose == Pose() else altered(measured, truth, geometry, backend)
+            geometry = pose.seen_from_part(measured.scan.geometry)
+            pair = measured if pose == Pose() else altered(measured, truth, study, geometry)
         else:
-            geometry, seed = study.geometry.turned(-pose.turn), int(seeds.integers(2**31))
-            scan = yield from stage.run(simulate.steps(truth, geometry, study.noise, seed=seed, backend=backend))
-            pair = Pair(truth, _rows_of(scan, truth.grid), region, study.loss)
+            geometry, seed = pose.seen_from_part(study.geometry), int(seeds.integers(2**31))
+            scan = yield from stage.run(_simulated(truth, geometry, study.beam, study.noise, study.recipe.backend, seed))
+            pair = Pair(truth, _rows_of(scan, truth.grid), region, study.loss, beam=study.beam)
         kept.append(keep(pair))
     return kept
 
 
-def altered(pair: Pair, truth: Volume, geometry: Geometry, backend: BackendName) -> Pair:
+def _simulated(
+    truth: Volume, geometry: Geometry, beam: Beam | None, noise: Noise, backend: BackendName, seed: int = 0
+) -> Steps[Scan]:
+    """The scan as a reconstruction will get it. A beam's is made on finer voxels, and then linearised."""
+    refine = _REFINE if beam else 1
+    scan = yield from simulate.steps(truth, geometry, noise, beam=beam, seed=seed, refine=refine, backend=backend)
+    return linearised(scan, hardening_for(truth, beam)) if beam else scan
+
+
+def altered(pair: Pair, truth: Volume, study: Study, geometry: Geometry | None = None) -> Pair:
     """The pair for a changed part or scanner, with the noise that it had."""
-    noise = pair.scan.data - simulate(pair.truth, pair.scan.geometry, backend=backend).data
-    images = simulate(truth, geometry, backend=backend).data + noise
-    return replace(pair, truth=truth, scan=_scan_of(truth, images, geometry))
+    geometry, backend = geometry or pair.scan.geometry, study.recipe.backend
+    noise = pair.scan.data - finish(_simulated(pair.truth, pair.scan.geometry, pair.beam, None, backend)).data
+    images = finish(_simulated(truth, geometry, pair.beam, None, backend)).data + noise
+    return replace(pair, truth=truth, scan=_scan_of(truth, pair.scan, images, geometry))
 
 
 def _rows_of(scan: Scan, grid: Grid) -> Scan:
@@ -92,8 +108,8 @@ def _of_the_grid_alone(scan: Scan, grid: Grid, backend: BackendName) -> Steps[Sc
     return scan.changed(scan.data - outside.projected(scan.geometry)) if outside else scan
 
 
-def _scan_of(truth: Volume, images: Array, geometry: Geometry) -> Scan:
-    scan = Scan(images, geometry, truth.grid)
+def _scan_of(truth: Volume, like: Scan, images: Array, geometry: Geometry) -> Scan:
+    scan = like.with_images(images, geometry, truth.grid)
     scan.part = truth  # so that no reconstruction looks for more of it
     return scan
 

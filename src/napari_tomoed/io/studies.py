@@ -1,12 +1,8 @@
 """A design's study as JSON, with its region and, where they are small enough, its parts."""
 
-import base64
 import math
-import zlib
 from dataclasses import asdict, replace
 from datetime import datetime
-
-import numpy as np
 
 from ..data import Scan, Volume
 from ..design.study import Part, Search, Study
@@ -14,12 +10,14 @@ from ..geometry.grid import Grid
 from ..parameters import checks
 from ..reconstruction.recipe import Recipe, name_of, tidy_bounds
 from ..reconstruction.results import Residual
-from ..simulation.noise import GaussianNoise, PoissonNoise
+from ..simulation.beam import Beam
+from ..simulation.noise import Exposure, GaussianNoise, PoissonNoise
 from . import records
+from .packing import packed, unpacked
 from .records import Record
 
 _ROOM = 2**23  # characters for the values of all parts together
-_NOISES: dict[str, type[GaussianNoise | PoissonNoise]] = {"gaussian": GaussianNoise, "poisson": PoissonNoise}
+_NOISES: dict[str, type[GaussianNoise | PoissonNoise | Exposure]] = {"gaussian": GaussianNoise, "poisson": PoissonNoise, "exposure": Exposure}
 
 # What format version 1 does not say.
 UNRECORDED: Record = {
@@ -48,6 +46,8 @@ def record_of(study: Study) -> Record:
         "backend": recipe.backend,
         "loss": study.loss,
         "noise": noise and _noise_record(noise),
+        "beam": study.beam and study.beam.arguments(),
+        "hardening": study.hardening and asdict(study.hardening),
         "turn": study.turn,
         "shift": study.shift,
         "made_by": study.version,
@@ -69,6 +69,8 @@ def restored(record: Record) -> Study:
         search=Search(record["method"], record["seed"], **record["search"]),
         parts=tuple(map(_part_from, record["parts"])),
         noise=noise and _NOISES[noise["type"]](**noise["parameters"]),
+        beam=Beam(**record["beam"]) if record.get("beam") else None,
+        hardening=records.hardening_from(record),
         region=region if isinstance(region, Volume) else None,
         turn=checks.non_negative("turn", record["turn"]),
         shift=checks.non_negative("shift", record["shift"]),
@@ -78,7 +80,7 @@ def restored(record: Record) -> Study:
     )
 
 
-def _noise_record(noise: GaussianNoise | PoissonNoise) -> Record:
+def _noise_record(noise: GaussianNoise | PoissonNoise | Exposure) -> Record:
     name = next(name for name, kind in _NOISES.items() if isinstance(noise, kind))
     return {"type": name, "parameters": {key: float(value) for key, value in asdict(noise).items()}}
 
@@ -86,10 +88,10 @@ def _noise_record(noise: GaussianNoise | PoissonNoise) -> Record:
 def _part_record(part: Part, room: int) -> Record:
     """With the truth and the scan, or with neither."""
     stacks = [stack for stack in (part.truth, part.scan) if stack]
-    packed = [_packed(stack, "<f4", room // len(stacks)) for stack in stacks]
+    held = [_packed(stack, "<f4", room // len(stacks)) for stack in stacks]
     described = asdict(replace(part, truth=None, scan=None))
     del described["truth"], described["scan"]
-    return described | {"stacks": packed if all(packed) else []}
+    return described | {"stacks": held if all(held) else []}
 
 
 def _part_from(record: Record) -> Part:
@@ -107,18 +109,10 @@ def _part_from(record: Record) -> Part:
 
 
 def _packed(stack: Volume | Scan, dtype: str, room: float = math.inf) -> Record | None:
-    """None as soon as the values exceed their `room`."""
-    packer, packed = zlib.compressobj(), bytearray()
-    for index in range(len(stack.data)):
-        packed += packer.compress(np.asarray(stack.data[index], dtype).tobytes())
-        if 4 / 3 * len(packed) > room:
-            return None
-    values = base64.b64encode(packed + packer.flush()).decode()
-    return records.record_of(stack) | {"shape": stack.data.shape, "dtype": dtype, "values": values}
+    """None if the values exceed their `room`."""
+    values = packed(stack.data, dtype, room)
+    return values and records.record_of(stack) | values
 
 
 def _unpacked(record: Record) -> Volume | Scan:
-    dtype, count = np.dtype(record["dtype"]), math.prod(record["shape"])
-    checks.require_memory(8 * count, f"a part of shape {record['shape']}")
-    values = zlib.decompressobj().decompress(base64.b64decode(record["values"]), count * dtype.itemsize + 1)
-    return records.restored(np.frombuffer(values, dtype).reshape(record["shape"]).astype(np.float32), record)
+    return records.restored(unpacked(record), record)

@@ -38,6 +38,11 @@ def declared(function: Callable[..., object]) -> dict[str, Declared]:
     return found
 
 
+def is_switch(kind: object) -> bool:
+    """Whether it is on or off in a form, whatever else a script may pass."""
+    return kind is bool or bool in typing.get_args(kind)
+
+
 def choices_of(kind: object) -> tuple[str, ...]:
     """The words to pick from, for a type that allows nothing else that can be typed."""
     members = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)

@@ -51,6 +51,6 @@ def _control(name: str, declared: options.Declared) -> ValueWidget:
     words = options.choices_of(declared.type)
     if words:
         return widgets.ComboBox(choices=words, value=declared.default, name=name, label=label, tooltip=tooltip)
-    if declared.type is bool:
+    if options.is_switch(declared.type):
         return widgets.CheckBox(value=declared.default, name=name, label=label, tooltip=tooltip)
     return widgets.LineEdit(value=options.unparse(declared.default), name=name, label=label, tooltip=tooltip)

@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 import numpy as np
 
 from ..data import Array, Scan, ScanLike, as_scan
+from ..data.hardening import Hardening
 from ..data.lazy import Lazy
+from ..data.material import Material
 from ..geometry.grid import Floats, Grid
 from ..parameters import checks
 from ..parameters.choices import Backend
@@ -15,8 +17,10 @@ from ..parameters.options import Option
 from ..progress import Progress, Steps, finish, stages, stepwise
 from ..reconstruction.api import reconstruct
 from ..reconstruction.results import Reconstruction
+from ..simulation.beam import Beam
 from . import corrections
 from .alignment import align, checked
+from .linearising import corrected, given_curve
 
 _IN_MEMORY = 2**28  # values; a larger result stays lazy
 _PREVIEW_WIDTH = 256
@@ -37,6 +41,11 @@ def prepare(
     ] = False,
     rings: Annotated[bool, Option("Remove rings", "Subtract each pixel's constant error")] = False,
     despeckle: Annotated[bool, Option("Remove bad pixels", "Replace lone pixels far beyond their neighbours")] = False,
+    hardening: Annotated[
+        bool | Hardening | ScanLike, Option("Correct beam hardening", "And scatter, for a part of one material")
+    ] = False,
+    beam: Beam | None = None,
+    material: str | Material | None = None,
     rows: Annotated[tuple[int, int] | None, Option("Rows (px)", "Keep these: first, end", True)] = None,
     columns: Annotated[tuple[int, int] | None, Option("Columns (px)", "Keep these: first, end", True)] = None,
 ) -> Steps[Scan]:
@@ -45,8 +54,13 @@ def prepare(
     `centre="auto"` checks the axis, the direction of rotation and the detector's roll against the images, unless that
     was done on opening. `"keep"` gives all three as they were stated, and undoes a check made on opening. A number is
     the axis column. `flip` then reverses the direction. The outcome counts as stated from then on.
+
+    `hardening=True` makes the values of a one-material scan grow in step with the path. The curve comes from `beam` and
+    `material` if they are given or the scan was simulated, and otherwise from the scan alone. It is kept as the
+    result's `.hardening`, which can be passed as `hardening` for the next scan with the same beam and material.
     """
-    stage = stages(axis=2, rings=1, loading=7)
+    stage = stages(axis=2, rings=1, hardening=10 if hardening else 0, loading=7)
+    curve = given_curve(hardening, beam, material)
     yield Progress("Checking the axis", stage["axis"].start)
     scan = as_scan(scan)
     height, width = scan.geometry.detector_shape
@@ -63,11 +77,14 @@ def prepare(
         scan = scan.changed(geometry=scan.geometry.reversed()).noted("direction of rotation flipped")
 
     yield Progress("Correcting the images", stage["rings"].start)
-    scan = scan.changed(Lazy.over(scan.data)).cropped(*window)
+    scan = scan.changed(Lazy.over(scan.data))
+    scan = scan if hardening else scan.cropped(*window)  # scatter depends on the whole image
     if despeckle:
         scan = scan.changed(corrections.despeckled(Lazy.over(scan.data))).noted("bad pixels removed")
     if rings:
         scan = scan.changed(corrections.without_rings(Lazy.over(scan.data), scan.geometry)).noted("rings removed")
+    if hardening:
+        scan = (yield from stage["hardening"].run(corrected(scan, curve, "auto"), previews=False)).cropped(*window)
     if rows or columns:
         scan = scan.noted(f"cropped to rows {rows or 'all'} and columns {columns or 'all'}")
     if checks.whole("binning", binning) > 1:

@@ -76,7 +76,7 @@ class Measurement:
             _refuse_opaque(self.scan, recipe.fidelity)
         self.A = Projector(self.scan.geometry, grid, backend)
         self.fidelity = fidelity(as_tensor(self.scan.data, self.A.device))
-        if fidelity.counts_photons and scan.linearised:  # whose values no longer tell how many photons were counted
+        if fidelity.counts_photons and scan.hardening and scan.linear:  # exp(−b) no longer tells how many were counted
             factors = [self.scan.photon_weights(view) * np.exp(view) for view in self.scan.data]
             self.fidelity = replace(self.fidelity, kept=as_tensor(factors, self.A.device))
         if trust is not None:

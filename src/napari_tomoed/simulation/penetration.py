@@ -9,7 +9,7 @@ from .absorption import transmitted
 from .beam import Beam
 from .noise import Noise, PoissonNoise, counted
 
-ENOUGH_PHOTONS = 10  # along the darkest ray; with fewer, the logarithm of a count is biased by over 5% of a unit
+ENOUGH_PHOTONS = 10  # along the darkest ray; with fewer, its line integral is uncertain by over 0.3
 _VOLTAGES = (30, 40, 50, 60, 80, 100, 120, 130, 150, 160, 180, 200, 225, 250, 275, 300, 320, 350, 400, 450)  # kV
 _COPPER = (0.5, 1, 2, 4)  # mm that may be added
 
@@ -43,16 +43,21 @@ def penetration(beam: Beam, lengths: dict[Material, float], noise: Noise, geomet
         counting = counted(noise, beam, geometry)
         return least(beam) * (counting if isinstance(counting, PoissonNoise) else PoissonNoise()).photons
 
+    def wanting(beam: Beam) -> float:
+        """The factor by which the exposure falls short. Scatter adds noise and no signal."""
+        return ENOUGH_PHOTONS / photons(beam) * (1 + beam.scatter / least(beam))
+
     def advice() -> str:
-        if photons(beam) >= ENOUGH_PHOTONS:
+        few = f"that is too few{' beside the scatter' if photons(beam) >= ENOUGH_PHOTONS else ''}"
+        if wanting(beam) <= 1:
             return ""
-        more = f"{_rounded_up(ENOUGH_PHOTONS / photons(beam)):g} times the exposure"
+        more = f"{_rounded_up(wanting(beam)):g} times the exposure"
         for harder, change in _harder(beam):
-            if photons(harder) >= ENOUGH_PHOTONS:
-                return f"that is too few; {change} would do, or {more}"
+            if wanting(harder) <= 1:
+                return f"{few}; {change} would do, or {more}"
         strongest = replace(beam, kv=_VOLTAGES[-1])
-        needed = _rounded_up(ENOUGH_PHOTONS / photons(strongest))
-        return f"that is too few, and even {_VOLTAGES[-1]} kV would need {needed:g} times the exposure"
+        needed = _rounded_up(wanting(strongest))
+        return f"{few}, and even {_VOLTAGES[-1]} kV would need {needed:g} times the exposure"
 
     return Transmission(least(beam), {each.name: length for each, length in lengths.items()}, photons(beam), advice())
 

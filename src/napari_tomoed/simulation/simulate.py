@@ -64,6 +64,7 @@ def simulate(
     scan = Scan(images, geometry, posed_grid(part.grid, pose))
     scan.part = None if pose.turn or any(pose.tilt) else part.shifted(pose.shift)
     scan.fidelity, scan.energy = noise.fidelity if noise else "gaussian", part.energy
+    scan.linear = beam is None
     scan.exposure = noise.time if isinstance(noise, Exposure) else None
     if beam and part.composition and not part.composition.others:
         scan.hardening = known_hardening(beam, part.composition.material)

@@ -29,15 +29,17 @@ class Pores:
         depth = ndimage.gaussian_filter(solid.astype(np.float32), blur, mode="constant")
         suited = (depth / depth.max() + solid) * (region.data if region else 1)
 
-        remaining, self._removed = truth.data.copy(), {}
+        remaining, kept, self._removed = truth.data.copy(), np.ones_like(truth.data), {}
         for diameter in sorted(set(diameters), reverse=True):
             distances = _distances(grid, np.unravel_index(np.argmax(suited), grid.shape))
             share = np.clip(0.5 + (diameter / 2 - distances) / min(grid.voxel_size[1:]), 0, 1)
             inside = np.nonzero(share)
             self._removed[diameter] = inside, (share * remaining)[inside]
             remaining[inside] -= self._removed[diameter][1]
+            kept[inside] *= 1 - share[inside]
             suited *= np.minimum(distances / (_APART * widest), 1) ** 0.25
-        self.diameters, self.part = tuple(diameters), Volume.on(grid, remaining)
+        self.diameters, self.part = tuple(diameters), truth.changed(remaining)
+        self.part.composition = truth.composition and truth.composition.mapped(lambda shares: shares * kept)
 
     def contrasts(self, without: Volume, with_pores: Volume) -> tuple[float, ...]:
         """The share of each pore's contrast by which two reconstructions differ."""

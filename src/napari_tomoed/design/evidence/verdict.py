@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...cluster import spread
+from ...geometry.pose import Pose
 from ...parameters import checks
 from ...progress import Steps, stages
 from ...reconstruction.metrics import quality
 from ...reconstruction.recipe import Recipe
 from ..allowed import golden
 from ..bilevel import Bilevel
-from ..poses import Pose, testing_poses
+from ..poses import shifted_and_turned, testing_poses
 from ..results import Design
 from ..score import Score
 from ..scoring import rescored, scored
@@ -119,10 +120,10 @@ def _trials(
     moved = []
     if askew:
         turn, side = askew[0], askew[1] / math.sqrt(2)
-        moved = yield from stage["askew"].run(pairs(study, [Pose(turn, (0, side, side))]))
+        moved = yield from stage["askew"].run(pairs(study, [shifted_and_turned(turn, (0, side, side))]))
     first = trained[0][0]
     pores = Pores(first.truth, first.region, diameters)
-    return _Trials(trained, others, moved, altered(first, pores.part, first.scan.geometry, study.recipe.backend), pores)
+    return _Trials(trained, others, moved, altered(first, pores.part, study), pores)
 
 
 def _row(name: str, indices: Indices, score: Score | None, trials: _Trials, recipe: Recipe) -> Steps[Row]:

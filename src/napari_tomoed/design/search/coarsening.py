@@ -21,7 +21,8 @@ COARSE, FINE = 112, 224  # voxels across
 def levels(pair: Pair, backend: BackendName, *widths: int) -> list[Pair]:
     """Versions of the pair with at most so many voxels across. Those that come out alike are one object.
 
-    Each is the binned part's own projection plus the binned noise, so binning adds no error of its own.
+    Each is the binned part's own projection plus the binned noise, so binning adds no error of its own. A beam's scan
+    is linearised by now, so what counts as noise is what the solver cannot explain either: counts, blur and the like.
     """
     factors = [_factors(pair.truth.grid, across) for across in widths]
     clean = Projector(pair.scan.geometry, pair.truth.grid, backend)(pair.truth.data)
@@ -40,5 +41,6 @@ def _binned(pair: Pair, noise: Scan, factors: tuple[int, int, int], backend: Bac
     truth = pair.truth.binned(factors)
     noise = noise.binned(*noise.geometry.vectors().pixels_per_voxel(truth.grid))
     clean = Projector(noise.geometry, truth.grid, backend)(truth.data)
-    scan, region = Scan(clean + noise.data, noise.geometry, truth.grid), pair.region and pair.region.binned(factors)
+    scan = pair.scan.with_images(clean + noise.data, noise.geometry, truth.grid)
+    region = pair.region and pair.region.binned(factors)
     return replace(pair, truth=truth, scan=scan, region=region, hidden_noise=math.sqrt(factors[0] / max(factors[1:])))

@@ -5,6 +5,7 @@ import io
 from matplotlib.figure import Figure
 
 from ...data import Scan, Volume
+from ...data.hardening import Hardening
 from ...design.evidence.results import Comparison, Verdict, ViewCurve
 from ...design.results import Design
 from ...reconstruction.results import Reconstruction, Spectrum, Sweep
@@ -20,6 +21,8 @@ def plot(result: object, figure: Figure | None = None, *, brief: bool = False) -
             volumes.draw_volume(figure, result)
         case Scan():
             volumes.draw_scan(figure, result)
+        case Hardening():
+            volumes.draw_hardening(figure, result)
         case Reconstruction():
             volumes.draw_reconstruction(figure, result, brief)
         case Spectrum():

@@ -4,8 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...data import Scan, Volume
+from ...data.hardening import Hardening
 from ...reconstruction.results import Reconstruction, Spectrum, Sweep
 from .style import OURS, THEIRS, draw_slice
+
+_DEEPEST_SHOWN = 6  # line integral
 
 
 def draw_volume(figure: Figure, volume: Volume) -> None:
@@ -29,6 +32,20 @@ def draw_scan(figure: Figure, scan: Scan) -> None:
     views = np.argsort(scan.geometry.angles)[:: 1 + len(scan.data) // 200]
     sinogram.imshow(scan.data[views, rows // 2], cmap="gray", aspect="auto")
     sinogram.set(title="Sinogram of the middle row", xticks=[], yticks=[])
+
+
+def draw_hardening(figure: Figure, curve: Hardening) -> None:
+    """What is measured behind each thickness, with and without scatter, beside what it becomes."""
+    linear, measured = np.array(curve.linear), np.array(curve.measured)
+    shown = slice(max(2, int(np.searchsorted(measured, _DEEPEST_SHOWN)) + 1))
+    lengths, axes = linear[shown] / curve.attenuation, figure.subplots()
+    axes.plot(lengths, linear[shown], color=OURS, label="corrected")
+    axes.plot(lengths, measured[shown], color=THEIRS, label="hardened")
+    if curve.scatter:
+        seen = (1 - curve.scatter) * np.exp(-measured[shown]) + curve.scatter
+        axes.plot(lengths, -np.log(seen), "--", color=THEIRS, label=f"with {curve.scatter:.1%} scatter")
+    axes.set(title="Beam hardening", xlabel="Path through the material (mm)", ylabel="Line integral")
+    axes.legend(frameon=False)
 
 
 def draw_reconstruction(figure: Figure, result: Reconstruction, brief: bool) -> None:
