@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import Array, LazyLike
+from numpy.typing import ArrayLike
 
 from ..drawable import Drawable
 from ..geometry.grid import Floats

@@ -16,9 +16,9 @@ def shares_of(part: Volume) -> dict[Material, Array]:
     if not part.composition:
         raise ValueError('a beam needs to know what the part is made of: give it a material, as by made_of(part, "Al")')
     main, others = part.composition.material, dict(part.composition.others)
-    if not others and part.energy is None:
-        return {main: part.data}
     full = _full_values(part.composition.materials, part.energy)
+    if not others:
+        return {main: part.data if part.energy is None else part.data / np.float32(full[main])}
     rest = part.data - sum(full[material] * shares for material, shares in others.items())
     return {main: np.maximum(rest / full[main], 0), **others}
 
@@ -30,7 +30,7 @@ def composed(like: Volume, shares: Mapping[Material, Array], energy: float | Non
     """
     main, *others = shares
     full = _full_values(list(shares), energy)
-    part = like.changed(sum(full[material] * shares[material] for material in shares))
+    part = like.changed(sum((full[other] * shares[other] for other in others), full[main] * shares[main]))
     part.composition = Composition(main, tuple((material, shares[material]) for material in others))
     part.energy, part.solid = energy, full[main]
     return part

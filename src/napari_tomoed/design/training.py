@@ -74,7 +74,9 @@ def _posed(
             pair = measured if pose == Pose() else altered(measured, truth, study, geometry)
         else:
             geometry, seed = pose.seen_from_part(study.geometry), int(seeds.integers(2**31))
-            scan = yield from stage.run(_simulated(truth, geometry, study.beam, study.noise, study.recipe.backend, seed))
+            scan = yield from stage.run(
+                _simulated(truth, geometry, study.beam, study.noise, study.recipe.backend, seed)
+            )
             pair = Pair(truth, _rows_of(scan, truth.grid), region, study.loss, beam=study.beam)
         kept.append(keep(pair))
     return kept

@@ -17,7 +17,11 @@ from .packing import packed, unpacked
 from .records import Record
 
 _ROOM = 2**23  # characters for the values of all parts together
-_NOISES: dict[str, type[GaussianNoise | PoissonNoise | Exposure]] = {"gaussian": GaussianNoise, "poisson": PoissonNoise, "exposure": Exposure}
+_NOISES: dict[str, type[GaussianNoise | PoissonNoise | Exposure]] = {
+    "gaussian": GaussianNoise,
+    "poisson": PoissonNoise,
+    "exposure": Exposure,
+}
 
 # What format version 1 does not say.
 UNRECORDED: Record = {

@@ -12,7 +12,9 @@ from ..simulation.absorption import known_hardening
 from ..simulation.beam import Beam
 
 
-def given_curve(hardening: bool | Hardening | ScanLike, beam: Beam | None, material: str | Material | None) -> Hardening | None:
+def given_curve(
+    hardening: bool | Hardening | ScanLike, beam: Beam | None, material: str | Material | None
+) -> Hardening | None:
     """The curve that `prepare`'s arguments state, if they do."""
     if beam or material:
         if hardening is not True or not (beam and material):

@@ -25,10 +25,15 @@ def transmitted(spectrum: Spectrum, lengths: Mapping[Material, ArrayLike]) -> tu
     The open beam's signal is 1. Its variance is a little more, since photons of high energy count for more.
     """
     relative = spectrum.signals / np.average(spectrum.signals, weights=spectrum.photons)
-    attenuations = np.array([material.attenuation(spectrum.energies) for material in lengths], np.float32)
+    attenuations = np.array([_attenuations(spectrum, material) for material in lengths], np.float32)
     passed = np.exp(-np.stack(np.broadcast_arrays(*lengths.values()), axis=-1) @ attenuations)
     signal, variance = np.moveaxis(passed @ (spectrum.weights * [relative**0, relative]).T.astype(passed.dtype), -1, 0)
     return np.maximum(signal, DARKEST), np.maximum(variance, DARKEST)
+
+
+@functools.lru_cache(maxsize=1024)
+def _attenuations(spectrum: Spectrum, material: Material) -> Floats:
+    return material.attenuation(spectrum.energies)
 
 
 @functools.lru_cache(maxsize=32)
@@ -43,7 +48,7 @@ def tabulated(beam: Beam, material: Material, knots: int, deepest: float) -> tup
 
 def known_hardening(beam: Beam, material: Material) -> Hardening:
     """The curve of one material in this beam. It gives the attenuation at the beam's effective energy."""
-    lengths, signal, variance = tabulated(beam, material, _KNOTS, _DEEPEST)
+    lengths, signal, _ = tabulated(beam, material, _KNOTS, _DEEPEST)
     attenuation = float(material.attenuation(beam.energy))
     return Hardening(
         measured=tuple(np.log(signal[0] / signal)),

@@ -18,22 +18,25 @@ _KNOTS, _DEEPEST = 2048, 60  # of the table for one material, which then errs by
 _REACH = 3.5  # deviations of the blur
 
 
-def detect(beam: Beam, paths: Mapping[Material, Array], images: Array, gains: Array | None) -> None:
-    """Fill `images` with line integrals, and any `gains` with each pixel's variance over that of equal photons."""
-    main, *others = paths
-    lengths, *tables = tabulated(beam, main, _KNOTS, _DEEPEST)
-    signal_table, variance_table = np.array(tables, np.float32) / np.float32(tables[0][0])
-    per_length = np.float32((_KNOTS - 1) ** 2 / lengths[-1])
-    spectrum, taps = beam.spectrum.coarse(list(paths)) if others else beam.spectrum, _taps(beam.blur)
+def detect(beam: Beam, paths: Mapping[Material, Array], shaded: slice, images: Array, gains: Array | None) -> None:
+    """Fill `images` with line integrals, and any `gains` with each pixel's variance over that of equal photons.
 
-    def detect_view(view: int) -> None:
-        signal, gain = images[view], None if gains is None else gains[view]
-        _look_up(paths[main][view], per_length, signal_table, signal)
+    Only the `shaded` rows have paths that are not zero.
+    """
+    main, *others = paths
+    knots, *tables = tabulated(beam, main, _KNOTS, _DEEPEST)
+    signal_table, variance_table = np.array(tables, np.float32) / np.float32(tables[0][0])
+    per_length = np.float32((_KNOTS - 1) ** 2 / knots[-1])
+    spectrum, taps = beam.spectrum.coarse(list(paths)) if others else beam.spectrum, _taps(beam.blur)
+    rows = slice(max(0, shaded.start - len(taps)), shaded.stop + len(taps))
+
+    def fill_direct(lengths: dict[Material, Array], signal: Array, gain: Array | None) -> None:
+        _look_up(lengths[main], per_length, signal_table, signal)
         if gain is not None:
-            _look_up(paths[main][view], per_length, variance_table, gain)
+            _look_up(lengths[main], per_length, variance_table, gain)
         if others:
-            mixed = np.nonzero(sum(paths[other][view] for other in others) > 0)
-            crossed = {material: path[view][mixed].clip(min=0) for material, path in paths.items()}
+            mixed = np.nonzero(np.any([lengths[other] > 0 for other in others], axis=0))
+            crossed = {material: length[mixed].clip(min=0) for material, length in lengths.items()}
             signal[mixed], variance = transmitted(spectrum, crossed)
             if gain is not None:
                 gain[mixed] = variance
@@ -41,6 +44,14 @@ def detect(beam: Beam, paths: Mapping[Material, Array], images: Array, gains: Ar
             gain /= signal
         if beam.blur:
             _blur(signal, taps, np.empty((signal.shape[0], signal.shape[1] + len(taps) - 1), np.float32))
+
+    def detect_view(view: int) -> None:
+        signal, gain = images[view], None if gains is None else gains[view]
+        signal.fill(1)
+        if gain is not None:
+            gain.fill(variance_table[0])
+        lengths = {material: path[view, rows] for material, path in paths.items()}
+        fill_direct(lengths, signal[rows], None if gain is None else gain[rows])
         if beam.scatter:
             _add_scatter(signal, gain, beam.scatter, variance_table[0])
         np.subtract(0, np.log(signal, out=signal), out=signal)

@@ -77,8 +77,8 @@ def with_flaws(part: VolumeLike, flaws: Flaw | Sequence[Flaw]) -> Volume:
     part = as_volume(part, "part")
     part = part if part.composition else as_part(part)
     flaws = list(flaws) if isinstance(flaws, Sequence) else [flaws]
-    given: dict[Material | None, Array] = {**shares_of(part)} if part.composition else {None: part.data}
-    shares = {key: values.copy() for key, values in given.items()}
+    given = shares_of(part).items() if part.composition else [(None, part.data)]
+    shares: dict[Material | None, Array] = {key: values.copy() for key, values in given}
     for flaw in flaws:
         if not isinstance(flaw, Pore):
             raise ValueError(f"a flaw must be a Pore, an Inclusion or a Crack, got {type(flaw).__name__}")
@@ -116,7 +116,7 @@ def random_flaws(
     depth = ndimage.distance_transform_edt(np.pad(solid, rim), grid.voxel_size)[inner]
     free = grid.origin + np.argwhere(depth >= (size + min(grid.voxel_size[1:])) / 2) * grid.voxel_size
 
-    places = []
+    places: list[tuple[float, float, float]] = []
     for _ in range(sum(counts)):
         if not len(free):
             raise ValueError(f"the part has room for {len(places)} flaws of {size:g} mm, and not for {sum(counts)}")
@@ -133,13 +133,17 @@ def random_flaws(
 def _share_of(flaw: Flaw, grid: Grid) -> tuple[Window, Array]:
     """The voxels that the flaw may touch, and how much of each it fills."""
     centre, reach = (flaw.position - grid.origin) / grid.voxel_size, 0.75 * flaw.diameter / np.array(grid.voxel_size)
-    first, end = (np.clip(np.floor(edge), 0, grid.shape).astype(int) for edge in (centre - reach + 0.5, centre + reach + 1.5))
+    first, end = (
+        np.clip(np.floor(edge), 0, grid.shape).astype(int) for edge in (centre - reach + 0.5, centre + reach + 1.5)
+    )
     if (first >= end).any():
         raise ValueError(f"{flaw} lies outside the part: positions are (z, y, x) in mm, in the part's {grid}")
     window = tuple(map(slice, first, end))
     splits = [min(64, math.ceil(_SAMPLES_ACROSS * side / flaw.diameter)) for side in grid.voxel_size]
     near = grid.cropped(*window)
-    fine = Grid(np.multiply(near.shape, splits), np.divide(near.voxel_size, splits), np.subtract(near.offset, flaw.position))
+    fine = Grid(
+        np.multiply(near.shape, splits), np.divide(near.voxel_size, splits), np.subtract(near.offset, flaw.position)
+    )
     return window, block_means(flaw.filled(fine.coordinates(), np.array(fine.voxel_size)).astype(np.float32), splits)
 
 

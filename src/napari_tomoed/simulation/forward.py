@@ -45,10 +45,11 @@ def expected(
         return Expected(images)
 
     shares, gains, darkest = shares_of(part), np.empty_like(images) if counted else None, []
+    shaded, _ = pose.seen_from_part(geometry).vectors().shadow(part.shifted(pose.shift_in_part).grid)
     for views, projected_shares in _projections(list(shares.values()), part.grid, geometry, pose, refine, backend):
         paths = dict(zip(shares, projected_shares, strict=True))
-        detect(beam, paths, images[views], None if gains is None else gains[views])
-        darkest.append(_darkest(paths, beam))
+        detect(beam, paths, shaded, images[views], None if gains is None else gains[views])
+        darkest.append(_darkest({material: path[:, shaded] for material, path in paths.items()}, beam))
         yield _progress(views, geometry, backend)
     return Expected(images, gains, _darkest_of(darkest, beam))
 
@@ -93,7 +94,9 @@ def _refined(volume: Array, refine: int, backend: BackendName) -> Tensor:
 def _darkest(paths: Mapping[Material, Array], beam: Beam) -> dict[Material, float]:
     """The lengths of the ray that attenuates most at the beam's effective energy."""
     first, *others = paths.values()
-    weighed = sum(float(material.attenuation(beam.energy)) * path for material, path in paths.items()) if others else first
+    weighed = (
+        sum(float(material.attenuation(beam.energy)) * path for material, path in paths.items()) if others else first
+    )
     ray = np.argmax(weighed)
     return {material: max(0.0, float(path.flat[ray])) for material, path in paths.items()}
 

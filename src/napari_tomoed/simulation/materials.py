@@ -22,7 +22,9 @@ def made_of(
     part: "Piece | Sequence[Piece]",
     material: Annotated[
         Named | Sequence[Named] | Mapping[int, Named],
-        Option("Material", "A name, element or formula, such as aluminium; for labels, 1=steel, 2=nylon", verbatim=True),
+        Option(
+            "Material", "A name, element or formula, such as aluminium; for labels, 1=steel, 2=nylon", verbatim=True
+        ),
     ],
     density: Annotated[float | None, Option("Density (g/cm³)", "Empty is the material's usual one", True)] = None,
     *,
@@ -88,14 +90,16 @@ def _on_one_grid(pieces: list[Piece], voxel_size: float | None) -> list[Volume]:
         raise ValueError("voxel_size is for meshes, and this part has voxels already")
     volumes = [as_part(cast(VolumeLike, piece)) for piece in pieces]
     if not volumes or not all(volume.grid.matches(volumes[0].grid) for volume in volumes):
-        raise ValueError("the volumes must share one grid: give the meshes themselves, or use voxelize(mesh, like=part)")
+        raise ValueError(
+            "the volumes must share one grid: give the meshes themselves, or use voxelize(mesh, like=part)"
+        )
     return volumes
 
 
 def _shares(volume: Volume) -> Array:
     if volume.composition and volume.composition.others:
         raise ValueError("this part has several materials already: start from its meshes or its labels")
-    return np.maximum(volume.data, 0) / np.float32(volume.solid or _solid_value(volume.data))
+    return volume.data.clip(min=0) / np.float32(volume.solid or _solid_value(volume.data))
 
 
 def _solid_value(values: Array) -> float:
@@ -115,7 +119,7 @@ def _stacked(materials: list[Material], pieces: list[Array]) -> dict[Material, A
     for material, piece in zip(materials, pieces, strict=True):
         if shares:
             taken = np.maximum(sum(shares.values()), 1e-6)
-            kept = np.clip((1 - piece) / taken, 0, 1)
+            kept = np.clip((1 - piece) / taken, 0, 1).astype(np.float32)
             shares = {earlier: values * kept for earlier, values in shares.items()}
         shares[material] = shares.get(material, 0) + piece
     return shares

@@ -55,11 +55,11 @@ class PoissonNoise:
         return starved / max(shaded, 1)
 
     def apply(self, clean: Array, rng: np.random.Generator, gains: Array | None = None) -> Array:
-        """Where photons differ in energy, a pixel is as noisy as if it counted fewer of them, by its entry of `gains`."""
+        """Where photons differ in energy, each pixel is as noisy as if it counted `gains` times fewer."""
         if self.starves(clean):
-            longest = float(clean.max())
+            longest, starved = float(clean.max()), self._starved_share(clean)
             raise ValueError(
-                f"the part is photon-starved: line integrals reach {longest:.3g}, so {self._starved_share(clean):.0%} of "
+                f"the part is photon-starved: line integrals reach {longest:.3g}, so {starved:.0%} of "
                 f"the rays through it expect less than one of {self.photons:g} photons. Values are attenuation in "
                 f"1/mm: multiply them by about {3 / max(longest, 3):.2g}, give the part an attenuation, "
                 "or use more photons"

@@ -8,6 +8,7 @@ from ..geometry import Geometry
 from .absorption import transmitted
 from .beam import Beam
 from .noise import Noise, PoissonNoise, counted
+from .sheets import as_sheets
 
 ENOUGH_PHOTONS = 10  # along the darkest ray; with fewer, its line integral is uncertain by over 0.3
 _VOLTAGES = (30, 40, 50, 60, 80, 100, 120, 130, 150, 160, 180, 200, 225, 250, 275, 300, 320, 350, 400, 450)  # kV
@@ -16,7 +17,7 @@ _COPPER = (0.5, 1, 2, 4)  # mm that may be added
 
 @dataclass(frozen=True, repr=False)
 class Transmission:
-    """Of the darkest ray, without scatter. `photons` is what a pixel counts there, and `advice` is empty if that will do."""
+    """Of the darkest ray, without scatter. A pixel counts `photons` there; `advice` is empty if that will do."""
 
     least: float  # of the open beam's signal
     lengths: dict[str, float]  # mm of each material
@@ -64,12 +65,12 @@ def penetration(beam: Beam, lengths: dict[Material, float], noise: Noise, geomet
 
 def _harder(beam: Beam) -> list[tuple[Beam, str]]:
     """Other beams with their descriptions: for each voltage from the tube's own, without and with more copper."""
-    found = []
+    found, filters = [], dict(as_sheets("filters", beam.filters))
     for kv in (beam.kv, *(kv for kv in _VOLTAGES if kv > beam.kv)):
         found.append((replace(beam, kv=kv), f"{kv:g} kV"))
         for copper in _COPPER if kv >= 100 else ():
-            filters = dict(beam.filters) | {"Cu": dict(beam.filters).get("Cu", 0) + copper}
-            found.append((replace(beam, kv=kv, filters=filters), f"{kv:g} kV with {copper:g} mm more of copper"))
+            thicker = filters | {"Cu": filters.get("Cu", 0) + copper}
+            found.append((replace(beam, kv=kv, filters=thicker), f"{kv:g} kV with {copper:g} mm more of copper"))
     return found
 
 
