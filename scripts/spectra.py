@@ -19,7 +19,7 @@ from napari_tomoed.geometry.grid import Floats
 from napari_tomoed.simulation.spectra import LEAST_KEV, TABLE
 
 VOLTAGES = (
-    *(20, 21, 22, 24, 26, 28, 30, 33, 36, 40, 45, 50, 55, 60, 65, 69.5, 71, 73, 76, 80, 85, 90),
+    *(20, 21, 22, 23, 25, 27, 30, 33, 36, 40, 45, 50, 55, 60, 65, 69.5, 71, 73, 76, 80, 85, 90),
     *(100, 110, 125, 137, 150, 165, 180, 200, 225, 250, 275, 300, 325, 350, 400, 450),
 )
 ANGLES = (5, 8, 12, 19, 30, 45)
@@ -48,15 +48,17 @@ class Anode:
 
 TUNGSTEN = Anode(
     "W",
-    edges=(1.82, 10.21, 11.55, 12.1, 69.5),
-    samples=(4, 20, 3, 2, 32, 32),
+    edges=(1.82, 2.28, 2.82, 10.21, 11.55, 12.1, 69.5),
+    samples=(8, 5, 4, 22, 3, 2, 32, 32),
     lines=("LL", "LA", "LB1", "LB2", "LG1", "KA2", "KA1", "KB1", "KB2"),
 )
-MOLYBDENUM = Anode("Mo", edges=(2.53, 20.0), samples=(6, 28, 40), lines=("LA", "KA", "KB"))
+MOLYBDENUM = Anode(
+    "Mo", edges=(2.53, 2.87, 20.0), samples=(12, 4, 32, 40), lines=("LL", "LA", "LB1", "LG1", "KA", "KB")
+)
 
 
 def tube(anode: Anode, kv: float, angle: float) -> spekpy.Spek:
-    return spekpy.Spek(kvp=kv, th=angle, targ=anode.symbol, dk=0.1 if kv <= 100 else 0.2)
+    return spekpy.Spek(kvp=kv, th=angle, targ=anode.symbol, dk=0.05 if kv <= 50 else 0.1 if kv <= 100 else 0.2)
 
 
 def sampled(anode: Anode, kv: float, energies: Floats, continuum: Floats) -> Floats:
@@ -94,7 +96,7 @@ def molybdenum_model(kv: float, angle: float, tungsten: spekpy.Spek) -> tuple[Fl
         attenuation = np.array([xraylib.CS_Total(42, energy) for energy in kev])
         return np.trapezoid(photons * np.exp(-np.outer(attenuation, depths) / np.sin(np.radians(angle))), depths)
 
-    edges = [MOLYBDENUM.edges[line.startswith("K")] for line in MOLYBDENUM.lines]
+    edges = [MOLYBDENUM.edges[-1 if line.startswith("K") else 0] for line in MOLYBDENUM.lines]
     ionising = np.array([emitted[energies > edge].sum(axis=0) for edge in edges]) * (energies[1] - energies[0])
     continuum = sampled(MOLYBDENUM, kv, energies, escaping(energies, emitted))
     return continuum, escaping(MOLYBDENUM.line_energies, ionising)

@@ -97,8 +97,8 @@ class Beam:
         return ", ".join(words)
 
     def __repr__(self) -> str:
-        defaults = {field.name: field.default for field in fields(self)} | {"filters": {}}
-        given = (f"{name}={value!r}" for name, value in self.arguments().items() if value != defaults[name])
+        defaults = {field.name: field.default for field in fields(self)}
+        given = (f"{name}={value!r}" for name, value in self.arguments().items() if value not in (defaults[name], {}))
         return f"Beam({', '.join(given)})"
 
 

@@ -14,6 +14,7 @@ TABLE = Path(__file__).with_name("spectra.npz")
 LEAST_KEV = 1.0  # where SpekPy's spectra start
 
 _BINS = 200  # of the continuum, before they are split at edges
+_METAL_EDGES = (1.5596, 4.9664, 7.112)  # keV: aluminium's, titanium's and iron's, of which most parts are made
 _LINE_POWER = 1.63  # a line grows about as this power of the voltage above its edge
 
 _DEEPEST = 12.0  # the line integral up to which a coarse spectrum is fitted; six photons in a million get through
@@ -48,7 +49,7 @@ class Spectrum:
         attenuations = np.array([material(one).attenuation(self.energies) for one in materials])
         if not len(attenuations):
             raise ValueError("a coarse spectrum is made for at least one material")
-        exponents = _trial_paths(attenuations, self.weights) @ attenuations
+        exponents = _trial_paths(attenuations) @ attenuations
         exponents = exponents[np.exp(-exponents) @ self.weights > np.exp(-_DEEPEST)]
         passed = np.exp(-np.vstack([np.zeros_like(self.energies), exponents])) * self.photons
         # Thin parts are told by the signal that they stop, and thick ones by what they let through.
@@ -73,7 +74,7 @@ def emitted(anode: str, kv: float, angle: float, edges: Sequence[float] = ()) ->
     def interpolated(values: Floats) -> Floats:
         return by_voltage @ np.tensordot(by_angle, values, 1)
 
-    steps = [edge for edge in (*table[f"{anode} edges"], *edges) if LEAST_KEV < edge < kv]
+    steps = [edge for edge in (*table[f"{anode} edges"], *_METAL_EDGES, *edges) if LEAST_KEV < edge < kv]
     bounds = np.union1d(np.linspace(np.sqrt(LEAST_KEV), np.sqrt(kv), _BINS + 1) ** 2, steps)
     centres = (bounds[:-1] + bounds[1:]) / 2
     kramers = np.maximum(kv - centres, 0) / centres * np.diff(bounds)
@@ -98,15 +99,16 @@ def _lagrange(nodes: Floats, point: float) -> Floats:
     return np.linalg.solve(np.vander(nodes - point, increasing=True).T, np.eye(len(nodes))[0])
 
 
-def _trial_paths(attenuations: Floats, weights: Floats) -> Floats:
+def _trial_paths(attenuations: Floats) -> Floats:
     """Lengths in mm through each material, a path to a row: each alone from a foil to a wall, and then mixes."""
     count = len(attenuations)
-    ladders = np.geomspace(0.003 / (attenuations @ weights), _DEEPEST / attenuations.min(axis=1), 60)
+    ladders = np.geomspace(0.1 / attenuations.max(axis=1), _DEEPEST / attenuations.min(axis=1), 80)
     alone = (ladders[:, None, :] * np.eye(count)).reshape(-1, count)
     if count == 1:
         return alone
     rng = np.random.default_rng(0)
-    return np.vstack([alone, rng.permuted(np.tile(ladders, (4, 1)), axis=0) * (rng.random((240, count)) < 0.7)])
+    mixes = rng.permuted(np.tile(ladders, (4, 1)), axis=0)
+    return np.vstack([alone, mixes * (rng.random(mixes.shape) < 0.7)])
 
 
 def _shares(terms: Floats) -> Floats:
