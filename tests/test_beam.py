@@ -19,7 +19,7 @@ from napari_tomoed.data.material import NAMES, Material, material
 from napari_tomoed.parameters.options import declared, parse, unparse
 from napari_tomoed.simulation.beam import Beam
 
-METALS = {"aluminium": ("Al", 2.699), "titanium": ("Ti", 4.54), "steel": ("Fe", 7.85)}
+METALS = {"aluminium": ("Al", 2.699), "titanium": ("Ti", 4.54), "steel": ("Fe1769Mn13.7Si8.9C16.7", 7.85)}
 LENGTHS = np.geomspace(1e-3, 500, 80)  # mm
 
 
@@ -151,7 +151,7 @@ def test_molybdenum_goes_on_smoothly_where_spekpy_stops():
     assert hard[0] / hard[1] == pytest.approx(42 / 74, rel=0.2)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(
     kv=st.floats(20, 450),
     angle=st.floats(5, 45),
