@@ -147,6 +147,14 @@ def test_a_folder_offers_projections_and_slices(tmp_path, below):
     assert ted.read(tmp_path, item=2).data.shape == ted.read(log).data.shape == GREY.shape
 
 
+def test_renamed_projections_are_still_offered_first(tmp_path):
+    path = skyscan(tmp_path)
+    for file in tmp_path.glob("bone_0*.tif"):
+        file.rename(tmp_path / file.name.replace("bone_", "femur"))
+    reconstruction(tmp_path)
+    assert ted.read(path, align=False).data.shape == CONE.shape
+
+
 def test_a_missing_slice_is_named(tmp_path):
     reconstruction(tmp_path, slices=np.tile(GREY, (2, 1, 1)))
     (tmp_path / "bone__rec00000100.bmp").unlink()

@@ -114,7 +114,7 @@ def _turns(path: Path, settings: Settings, views: int) -> Floats:
 
 def _logged_turns(file: Path) -> Floats:
     """Of a `_ctdata.txt`: below the heading of its table, each row has a number, an angle and a time."""
-    table = re.split(r"(?i)angle.*", read_text(file), maxsplit=1)[-1]
+    table = re.split(r"(?i)angle[^\r\n]*", read_text(file), maxsplit=1)[-1]
     rows = [line.replace(",", ".").split() for line in table.splitlines() if line.strip()]
     for number, row in enumerate(rows, 1):
         if len(row) < 2 or row[0] != str(number) or not re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", row[1]):

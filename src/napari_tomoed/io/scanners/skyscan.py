@@ -1,6 +1,7 @@
 """Bruker SkyScan: a `.log` file beside flat-corrected images, reconstructed slices, or both."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def read(path: Path) -> Raw | Several:
         for log in (path, *nrecon.logs_near(path))
         if nrecon.slices_beside(log)
     }
-    if not volumes and not scans:  # the geometry alone, or images that were renamed
+    if not volumes and not scans:  # the geometry alone
         return _scan(path, settings, settings.text("Acquisition/Filename Prefix"))
     return Several("image series", volumes | scans if nrecon.slices_beside(path) else scans | volumes)
 
@@ -47,7 +48,14 @@ def _prefixes(path: Path, settings: Settings) -> list[str]:
     parts = range(min(int(settings.number("Number of connected scans", default=1)), 100))
     prefixes = dict.fromkeys([stated, *(_PART.sub(f"~{part:02}", stated) for part in parts)])
     files = [file for folder in nrecon.folders_near(path) for file in series.images_in(folder)]
-    return [prefix for prefix in prefixes if any(nrecon.is_numbered(file, prefix) for file in files)]
+    present = [prefix for prefix in prefixes if any(nrecon.is_numbered(file, prefix) for file in files)]
+    return present or ([stated] if _has_renamed_images(path, settings) else [])
+
+
+def _has_renamed_images(path: Path, settings: Settings) -> bool:
+    with suppress(ValueError):
+        return bool(series.projections_near(path, None, settings.count("Acquisition/Number of Files")))
+    return False
 
 
 def _scan(path: Path, settings: Settings, prefix: str) -> Raw:

@@ -66,7 +66,7 @@ def _series(paths: list[Path]) -> Raw:
             f"the {len(paths)} .xrm files that are named alike repeat an angle or differ in their pixels, so they are "
             "not one scan: move a scan's files to a folder of their own, or give item 2 to read this one alone"
         )
-    geometry, first = replace(scanners[0], angles=angles), Container(paths[0])
+    geometry, first = replace(scanners[0], angles=np.array(angles)), Container(paths[0])
     stack = Lazy(geometry.shape, lambda view, rows: _steadied(Container(paths[view]), 1).read(0, rows))
     return Raw(geometry, lambda: replace(_images(first, stack), files=paths), _flat_notes(first, 1))
 
