@@ -70,7 +70,9 @@ SCANNERS = (
     Format(north_star, ".nsipro"),
     Format(rx_solutions, ".xml .csv", fills_folder=True),
     Format(rtk, ".xml"),
-    Format(zeiss, ".txrm .txm .xrm"),
+    Format(zeiss, ".txrm"),
+    Format(zeiss, ".txm"),
+    Format(zeiss, ".xrm"),
     Format(hdf5, ".h5 .hdf5 .hdf .nxs .nx"),
     Format(helsinki, ".mat"),
 )

@@ -12,6 +12,7 @@ from ..parameters.options import Option
 from . import designs, formats, series
 from .images import Place, Values, told
 from .raw import Images, Raw, scan_from
+from .scanners import skyscan
 from .several import Content, Item, Several
 from .volumes import slices
 
@@ -87,6 +88,9 @@ def files_behind(path: Path) -> list[Path]:
 def read_geometry(path: Place, *, item: Item = None) -> Geometry:
     """As the scanner stated it; no images are needed. A file that gives no detector shape yields (1, 1)."""
     with _naming(path):
+        file = formats.file_at(Path(path).expanduser())
+        if file and item is None and formats.reader_of(file) is skyscan:
+            return skyscan.stated_geometry(file)  # a reconstruction's log repeats it
         found = _open(path, item)
         if isinstance(found, Volume | Mesh):
             raise ValueError("it has no scanner geometry")
