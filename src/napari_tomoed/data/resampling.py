@@ -60,7 +60,7 @@ def _resampled(values: Array, steps: Floats, centre: Floats, air: float | None) 
     grid = Grid(np.ceil(extent / voxel_size - _SLACK), voxel_size, centre)
     checks.require_memory(4 * grid.size, f"an upright volume of shape {grid.shape}")
     first = to_indices @ (grid.origin - centre) + (np.array(values.shape) - 1) / 2
-    air = _air_level(values) if air is None else air
+    air = air_level(values) if air is None else air
     resampled = ndimage.affine_transform(
         values, to_indices * voxel_size, first, grid.shape, order=1, mode="grid-constant", cval=air
     )
@@ -68,10 +68,10 @@ def _resampled(values: Array, steps: Floats, centre: Floats, air: float | None) 
     return Volume.on(grid, resampled).noted(note)
 
 
-def _air_level(values: Array) -> float:
+def air_level(values: np.ndarray) -> float:
     """The median of the dark voxels. A uniform block has none, and stands in empty space."""
-    stride = math.ceil((values.size / _SAMPLES) ** (1 / 3))
-    sample = values[::stride, ::stride, ::stride]
+    stride = math.ceil((values.size / _SAMPLES) ** (1 / values.ndim))
+    sample = values[(slice(None, None, stride),) * values.ndim].astype(float)
     # Metal lifts the middle of the range above light material, and a part that fills the box lifts the mean.
-    dark = sample[sample < min(sample.mean(dtype=float), (sample.min() + sample.max()) / 2)]
+    dark = sample[sample < min(sample.mean(), (sample.min() + sample.max()) / 2)]
     return float(np.median(dark)) if dark.size else 0.0

@@ -1,72 +1,103 @@
-"""NIfTI, NRRD, MetaImage and DICOM series, through SimpleITK. Values stay as stored: DICOM's are Hounsfield units."""
+"""MetaImage (`.mha`, `.mhd`), and the headers of ITK's other formats, through SimpleITK."""
 
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...data import Volume
+from ...data.lazy import EAGER_IF_PACKED, Lazy
 from ...parameters import checks
+from ...parameters.units import millimetres
+from ..several import Several
+from ..stamps import watched
+from .axes import each_volume, placed
 
 if TYPE_CHECKING:
     from SimpleITK import ImageFileReader
 
-
-def is_dicom(path: Path) -> bool:
-    """By its content, since DICOM files often have no suffix."""
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+_KINDS = {".nii": "Nifti", ".gz": "Nifti", ".nrrd": "Nrrd", ".nhdr": "Nrrd", ".mha": "Meta", ".mhd": "Meta"}
+_HEADER_BYTES = 2**16
 
 
 def recognises(path: Path) -> bool:
-    """Whether the file is DICOM, or else has three dimensions."""
-    return is_dicom(path) or read_header(path).GetDimension() == 3
+    """Whether the image has three dimensions or more."""
+    return read_header(path).GetDimension() >= 3
 
 
-def read(path: Path) -> Volume:
-    """The volume. One DICOM slice stands for its whole series."""
-    import SimpleITK as sitk
-
+def read(path: Path) -> Several:
+    """A volume for each time point and channel."""
     header = read_header(path)
-    checks.require_memory(8 * math.prod(header.GetSize()), f"a volume of {header.GetSize()[::-1]}")
-    image = sitk.ReadImage(_series(path, header)) if is_dicom(path) and header.GetSize()[2] == 1 else header.Execute()
-    if (
-        path.suffix.lower() == ".nii"
-        and path.stat().st_size < image.GetNumberOfPixels() * image.GetSizeOfPixelComponent()
-    ):
-        raise ValueError("it is cut short")  # ITK would fill in zeros
-    data = sitk.GetArrayFromImage(image)
-    if data.ndim != 3 or image.GetDimension() != 3:
-        raise ValueError(f"it should hold one grey volume, and has shape {data.shape}")
-    mirrored = np.linalg.det(np.reshape(image.GetDirection(), (3, 3))) < 0
-    volume = Volume(data[..., ::-1] if mirrored else data, image.GetSpacing()[::-1])
-    return volume.noted("its axes are left-handed, so x was reversed") if mirrored else volume
+    size, channels = header.GetSize(), header.GetNumberOfComponents()
+    if len(size) < 3:
+        raise ValueError(f"it should hold a volume, and has shape {size[::-1]}")
+    text = _header_text(path)
+    if re.search(rb"(Element(Spacing|Size)|TransformMatrix).*\d,\d", text):  # ITK would stop at the comma
+        raise ValueError("its header has decimal commas: write points instead")
+    unit = millimetres(header.GetMetaData("ITK_VoxelUnits")) if header.HasMetaDataKey("ITK_VoxelUnits") else 1.0
+    in_mm = bool(unit and re.search(rb"Element(Spacing|Size)\s*[=:]", text))
+    steps = np.reshape(header.GetDirection(), (len(size), -1))[:3, :3] * header.GetSpacing()[:3] * (unit or 1)
+    is_plain = len(size) == 3 and channels == 1 and not re.search(rb"CompressedData\s*[=:]\s*[Tt1]", text)
 
+    def volume(indices: tuple[int, ...]) -> Volume:
+        if is_plain and math.prod(size) > EAGER_IF_PACKED and _holds_values(path, size):
+            return placed(_on_disk(path, size), steps, in_mm=in_mm)
+        values = read_values(header).reshape(*size[::-1], channels)
+        return placed(values[indices[:-1]][..., indices[-1]], steps, in_mm=in_mm)
 
-def _series(path: Path, header: "ImageFileReader") -> list[str]:
-    """All slices of the series that `path` belongs to, in order of position."""
-    import SimpleITK as sitk
-
-    series = header.GetMetaData("0020|000e").strip(" \0") if header.HasMetaDataKey("0020|000e") else ""
-    files = list(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(path.parent), series)) or [str(path)]
-    checks.require_memory(8 * len(files) * math.prod(header.GetSize()), f"a series of {len(files)} slices")
-    steps = np.linalg.norm(np.diff([read_header(Path(file)).GetOrigin() for file in files], axis=0), axis=1)
-    if len(steps) and steps.max() > 1.1 * steps.min():
-        after = Path(files[steps.argmax()]).name
-        raise ValueError(
-            f"its slices are unevenly spaced, from {steps.min():g} to {steps.max():g} mm: is one missing after {after}?"
-        )
-    return files
+    return each_volume([*(("time", length) for length in size[:2:-1]), ("channel", channels)], volume)
 
 
 def read_header(path: Path) -> "ImageFileReader":
     """A reader that knows the file's size and spacing, and has not yet read its values."""
     import SimpleITK as sitk
 
+    kind = _KINDS[path.suffix.lower()]
+    # On either of these, SimpleITK would end the process.
+    if re.search("[\ud800-\udfff]", str(path)):
+        raise ValueError("its path is not UTF-8, which SimpleITK needs: rename the file or its folder")
+    if kind == "Meta" and not re.search(rb"(?m)^[ \t]*NDims[ \t]*[=:][ \t]*[1-5]\s", _header_text(path)):
+        raise ValueError("its header must give NDims, from 1 to 5")
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    kinds = {".nii": "Nifti", ".gz": "Nifti", ".nrrd": "Nrrd", ".nhdr": "Nrrd", ".mha": "Meta", ".mhd": "Meta"}
-    reader.SetImageIO(f"{kinds.get(path.suffix.lower(), 'GDCM')}ImageIO")
-    reader.ReadImageInformation()
+    reader.SetImageIO(f"{kind}ImageIO")
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError as error:
+        raise ValueError("its header is damaged, or of another format") from error
     return reader
+
+
+def read_values(header: "ImageFileReader") -> np.ndarray:
+    """All of the image, or the part that `header` is set to extract."""
+    import SimpleITK as sitk
+
+    size = header.GetExtractSize() or header.GetSize()
+    checks.require_memory(8 * math.prod(size) * header.GetNumberOfComponents(), f"a volume of {size[::-1]}")
+    try:
+        return sitk.GetArrayFromImage(header.Execute())
+    except RuntimeError as error:  # the cause that ITK gives is often that of some earlier failure
+        raise ValueError("its values are cut short, or the data file that it names is missing") from error
+
+
+def _header_text(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEADER_BYTES).partition(b"ElementDataFile")[0]
+
+
+def _holds_values(path: Path, size: tuple[int, ...]) -> bool:
+    """Whether there is a byte for each voxel, in the file or in its namesake."""
+    return any(file.stem == path.stem and file.stat().st_size >= math.prod(size) for file in path.parent.iterdir())
+
+
+def _on_disk(path: Path, size: tuple[int, ...]) -> Lazy:
+    def read_rows(index: int, rows: slice) -> np.ndarray:
+        reader = read_header(path)
+        reader.SetExtractIndex((0, rows.start, index))
+        reader.SetExtractSize((size[0], rows.stop - rows.start, 1))
+        return read_values(reader)[0]
+
+    read_rows(size[2] - 1, slice(size[1] - 1, size[1]))  # fails now if the file is cut short
+    return watched(Lazy(size[::-1], read_rows), path)

@@ -1,22 +1,29 @@
-"""OME-Zarr. We write version 0.5, with our record among the group's attributes, and read 0.4 too."""
+"""OME-Zarr. We write version 0.5, with our record among the group's attributes, and read 0.4 to 0.6 and plain Zarr."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...data import Scan, Volume
 from ...data.lazy import EAGER_IF_PACKED, Lazy
-from ...parameters.units import NO_SPACING, millimetres
 from ...progress import Progress, Steps
 from .. import records
+from ..records import Record
+from ..several import Several
 from ..stamps import watched
+from .axes import each_volume, placed
+from .ome_axes import Axes, axes_of
 
 if TYPE_CHECKING:
     from zarr import Array
 
 SLAB = 8  # slices to a chunk
+
+Image = tuple[Path, Record]  # the folder of the finest level, and the JSON that describes the levels
 
 
 def is_store(path: Path) -> bool:
@@ -27,42 +34,41 @@ def is_store(path: Path) -> bool:
 def holds_our_volume(path: Path) -> bool:
     """Whether we wrote this store, and for a volume."""
     with suppress(Exception):  # Zarr fails in many ways on what is not such a store
-        attributes, _, _ = _open(path)
-        return "geometry" not in attributes[records.KEY]
+        return "geometry" not in _attributes(path)[records.KEY]
     return False
 
 
 def recognises(path: Path) -> bool:
-    """Whether the store is ours, or has three axes longer than one."""
-    attributes, array, _ = _open(path)
-    return sum(length > 1 for length in array.shape) == 3 or records.KEY in attributes
+    """Whether the store is ours, or its first image has three axes longer than one."""
+    _, (folder, _) = next(_images(path, path))
+    return sum(length > 1 for length in _array(folder).shape) == 3 or records.KEY in _attributes(path)
 
 
-def read(path: Path) -> Volume | Scan:
-    """What we stored, or else the finest level as a volume."""
-    attributes, array, scales = _open(path)
-    if any(length > 1 for length in array.shape[:-3]) or array.ndim < 3:
-        raise ValueError(f"it should hold one volume, and has shape {array.shape}")
-    leading: tuple[int | slice, ...] = (0,) * (array.ndim - 3)
-    lazy = Lazy(array.shape[-3:], lambda index, rows: np.asarray(array[(*leading, index, rows)]))
-    values = np.asarray(array[leading]) if lazy.size <= EAGER_IF_PACKED else watched(lazy, _marker(path) or path)
-    if records.KEY in attributes:
-        if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
-            raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")
-        return records.restored(values, attributes[records.KEY])
-    sides = np.ones(3)
-    axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in scales.get("axes", "zyx")[-3:]]
-    for change in (
-        *scales["datasets"][0].get("coordinateTransformations", ()),
-        *scales.get("coordinateTransformations", ()),
-    ):
-        sides *= change.get("scale", [1] * 3)[-3:]
-    if [axis["name"].lower() for axis in axes] != list("zyx"):
-        raise ValueError(f"its last axes should be z, y, x, and are {[axis['name'] for axis in axes]}")
-    units = [millimetres(axis.get("unit", "")) for axis in axes]
-    if all(units):
-        return Volume(values, sides * np.array(units))
-    return Volume(values, sides / sides.min()).noted(NO_SPACING)
+def read(path: Path) -> Volume | Scan | Several:
+    """What we stored, or else the finest level of each image, time point and channel."""
+    if records.KEY in _attributes(path):
+        return read_ours(path)
+    images = dict(_images(path, path))
+    openers = {}
+    for image_name, (folder, levels) in images.items():
+        array = _array(folder)
+        if array.ndim < 3 and len(images) > 1:
+            continue  # a table or a photograph beside the volumes
+        axes = axes_of(levels, array.shape)
+        volumes = each_volume(axes.others, partial(_volume, path, array, axes)).openers
+        for name, opener in volumes.items():
+            openers[", ".join([image_name] * (len(images) > 1) + [name] * (len(volumes) > 1))] = opener
+    if not openers:
+        raise ValueError("it holds no volume")
+    return Several("volumes", openers)
+
+
+def read_ours(path: Path) -> Volume | Scan:
+    """What `write` stored."""
+    array = _array(path / "0")
+    if array.nchunks_initialized < array.nchunks:  # Zarr would fill in zeros
+        raise ValueError(f"{array.nchunks - array.nchunks_initialized} of its {array.nchunks} chunks are missing")
+    return records.restored(_values(path, array, [slice(None)] * 3), _attributes(path)[records.KEY])
 
 
 def write(data: Volume | Scan, path: Path) -> Steps[None]:
@@ -97,18 +103,59 @@ def create(data: Volume | Scan, path: Path) -> "Array":
 
 
 def _marker(path: Path) -> Path | None:
-    """The file that makes a folder a store."""
-    return next((file for file in (path / "zarr.json", path / ".zgroup") if file.is_file()), None)
+    """The file that makes a folder a group or an array."""
+    return next((path / name for name in ("zarr.json", ".zgroup", ".zarray") if (path / name).is_file()), None)
 
 
-def _open(path: Path) -> tuple[dict[str, Any], "Array", dict[str, Any]]:
-    """The group's attributes, its finest level, and the description of its levels. The first and last are JSON."""
+def _attributes(path: Path) -> Record:
     import zarr
 
-    group = zarr.open_group(path, mode="r")
-    attributes: dict[str, Any] = dict(group.attrs)
-    scales = attributes.get("ome", attributes)["multiscales"][0]
-    finest = group[scales["datasets"][0]["path"]]
-    if not isinstance(finest, zarr.Array):
-        raise ValueError("its finest level is not an array")
-    return attributes, finest, scales
+    return dict(zarr.open(path, mode="r").attrs)
+
+
+def _array(path: Path) -> "Array":
+    import zarr
+
+    return zarr.open_array(path, mode="r")
+
+
+def _images(store: Path, path: Path) -> Iterator[tuple[str, Image]]:
+    """By name, at any depth: converters, plates and labels all nest their images in groups."""
+    import zarr
+
+    node, name = zarr.open(path, mode="r"), path.relative_to(store).as_posix()
+    if isinstance(node, zarr.Array):
+        yield name, (path, {})
+        return
+    attributes: Record = dict(node.attrs)
+    pyramids = attributes.get("ome", attributes).get("multiscales", [])
+    for number, levels in enumerate(pyramids, 1):
+        own = (levels.get("name") or "image") if path == store else name
+        yield own if number == 1 else f"{own} ({number})", (path / levels["datasets"][0]["path"], levels)
+    children = [path / "labels"] if pyramids else sorted(path.iterdir(), key=lambda child: (len(child.name), child))
+    for child in filter(is_store, children):
+        yield from _images(store, child)
+
+
+def _volume(store: Path, array: "Array", axes: Axes, indices: tuple[int, ...]) -> Volume:
+    others = iter(indices)
+    key = [slice(None) if axis in axes.spatial else next(others) for axis in range(array.ndim)]
+    order = tuple(np.argsort(np.argsort(axes.spatial)).tolist())
+    return placed(_values(store, array, key, order), np.flip(axes.steps), in_mm=axes.in_mm).noted(*axes.notes)
+
+
+def _values(
+    store: Path, array: "Array", key: list[int | slice], order: tuple[int, ...] = (0, 1, 2)
+) -> Lazy | np.ndarray:
+    """The three axes that `key` leaves whole, in this order."""
+    whole = [axis for axis, part in enumerate(key) if isinstance(part, slice)]
+    z, y, x = (whole[place] for place in order)
+
+    def block(slices: slice, rows: slice) -> np.ndarray:
+        parts = tuple({z: slices, y: rows}.get(axis, part) for axis, part in enumerate(key))
+        return np.transpose(np.asarray(array[parts]), order)
+
+    lazy = Lazy(
+        (array.shape[z], array.shape[y], array.shape[x]), lambda index, rows: block(slice(index, index + 1), rows)[0]
+    )
+    return block(slice(None), slice(None)) if lazy.size <= EAGER_IF_PACKED else watched(lazy, _marker(store) or store)
