@@ -7,15 +7,31 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated, Literal
 
-from ..data import ScanLike, VolumeLike, as_scan, as_volume, is_scan
+from ..data import Scan, ScanLike, Volume, VolumeLike, as_scan, as_volume, is_scan
 from ..data.layers import shown_design
 from ..data.lazy import Lazy
 from ..design.results import Design
 from ..parameters import checks
-from ..progress import Steps, stepwise
-from . import designs
-from .volumes import ome_zarr, tiff
+from ..parameters.options import Option
+from ..progress import Steps, stages, stepwise
+from . import designs, reading, series
+from .exports import nrrd, tiff, vgi
+from .exports.encoding import Encoding, sixteen_bits
+from .exports.ownership import objection
+from .volumes import ome_zarr
+from .volumes.tiff import may_be_among
+
+SCAN_SUFFIXES = (".zarr", ".tif", ".tiff")
+VOLUME_SUFFIXES = (*SCAN_SUFFIXES, ".nrrd", ".vgi")
+_DESIGN_SUFFIXES = (".json", ".csv")
+
+DataType = Annotated[
+    Literal["float32", "uint16"],
+    Option("Data type", "uint16 halves a volume's size; it spans all values, and its scale is saved with it"),
+]
+AsSlices = Annotated[bool, Option("As slices", "Save a volume as a new folder of numbered TIFF slices")]
 
 
 class ExistsError(FileExistsError, ValueError):
@@ -24,28 +40,55 @@ class ExistsError(FileExistsError, ValueError):
 
 @stepwise
 def write(
-    result: VolumeLike | ScanLike | Design, path: str | os.PathLike[str], *, overwrite: bool = False
+    result: VolumeLike | ScanLike | Design,
+    path: str | os.PathLike[str],
+    *,
+    dtype: DataType = "float32",
+    slices: AsSlices = False,
+    overwrite: bool = False,
 ) -> Steps[Path]:
-    """Save a volume or scan as `.zarr` or `.tif`, or a design as `.json` or `.csv`. Results and layers count too."""
-    path = Path(path).expanduser()
-    suffix = path.suffix.lower()
+    """Save a volume or scan as `.zarr` or `.tif`, or a design as `.json` or `.csv`. Results and layers count too.
+
+    A volume can also be `.nrrd`, or `.vgi` with a `.vol` beside it. With `slices` it becomes a folder of TIFFs, which
+    is named as `path` without any `.tif`. All but `.zarr` can hold it as `uint16`. Returns the path to read it from.
+    """
+    paths = targets(path, slices=slices)
+    path = paths[0]
+    in_16_bits = checks.choice("dtype", dtype, ("float32", "uint16")) == "uint16"
     design = shown_design(result)
+    if (in_16_bits or slices) and (isinstance(design, Design) or is_scan(result)):
+        raise ValueError(f"cannot write {path}: only a volume is saved as uint16 or as slices")
     if isinstance(design, Design):
-        check_suffix(path, "a design", ".json", ".csv")
-        text = designs.as_json(design) if suffix == ".json" else designs.as_csv(design)
+        check_suffix(path, "a design", *_DESIGN_SUFFIXES)
+        text = designs.as_json(design) if path.suffix.lower() == ".json" else designs.as_csv(design)
         with replacing(path, overwrite) as temporary:
             temporary.write_text(text, "utf-8")
         return path
     assert not isinstance(result, Design)
     data = as_scan(result).settled() if is_scan(result) else as_volume(result, "result", load=False)
-    check_suffix(path, "a volume or scan", ".zarr", ".tif", ".tiff")
+    _check_format(data, path, in_16_bits, slices)
     replaces = path.exists()
-    with replacing(path, overwrite) as temporary:
-        writer = ome_zarr.write if suffix == ".zarr" else tiff.write
-        yield from writer(data, temporary)
+    if replaces and overwrite:
+        _protect_source(data, path)
+    with _replacing_all(paths, overwrite) as (temporary, *_):
+        stage = stages(range=in_16_bits, values=2)
+        encoding = (yield from stage["range"].run(sixteen_bits(data.data))) if in_16_bits else Encoding()
+        yield from stage["values"].run(_writer(data, temporary, encoding, slices))
     if replaces and isinstance(data.data, Lazy):
         _keep_readable(data.data, path)
     return path
+
+
+def targets(path: str | os.PathLike[str], *, slices: bool = False) -> list[Path]:
+    """All the files or folders that `write` makes for `path`. It returns the first."""
+    path = Path(path).expanduser()
+    suffix = path.suffix.lower()
+    if not slices:
+        return [path, vgi.values_file(path)] if suffix == ".vgi" else [path]
+    folder = path.with_suffix("") if suffix in series.TIFF else path
+    if folder.suffix.lower() in (*VOLUME_SUFFIXES, *_DESIGN_SUFFIXES):
+        raise ValueError(f"cannot write {path}: slices are TIFF files, so name a folder without {folder.suffix}")
+    return [folder if folder.name not in ("", "..") else folder.resolve()]
 
 
 def write_design(design: Design, path: str | os.PathLike[str], *, overwrite: bool = False) -> tuple[Path, Path]:
@@ -77,8 +120,9 @@ def check_target(path: Path, overwrite: bool) -> None:
         raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
     if path.exists() and not overwrite:
         raise ExistsError(f"{path} exists already: choose another name, or ask to overwrite it")
-    if path.is_dir() and not (ome_zarr.is_store(path) and path.suffix.lower() == ".zarr"):
-        raise ExistsError(f"{path} is a folder that is not a Zarr store, so it will not be replaced")
+    reason = objection(path)
+    if reason:
+        raise ExistsError(f"{path} {reason}, so it will not be replaced: choose another name")
 
 
 @contextmanager
@@ -135,10 +179,39 @@ def _set_aside(folder: Path, path: Path) -> Path:
     return folder / f"{path.name}.replaced"
 
 
+def _check_format(data: Volume | Scan, path: Path, in_16_bits: bool, slices: bool) -> None:
+    if isinstance(data, Scan):
+        check_suffix(path, "a scan", *SCAN_SUFFIXES)
+    elif not slices:
+        check_suffix(path, "a volume", *VOLUME_SUFFIXES)
+    elif path.is_file():
+        raise ExistsError(f"{path} is a file, so it will not be replaced by a folder: choose another name")
+    if in_16_bits and path.suffix.lower() == ".zarr":
+        raise ValueError(f"cannot write {path}: a Zarr store holds float32, so save uint16 as .tif, .nrrd or .vgi")
+
+
+def _writer(data: Volume | Scan, path: Path, encoding: Encoding, slices: bool) -> Steps[None]:
+    suffix = path.suffix.lower()
+    if suffix == ".zarr":
+        return ome_zarr.write(data, path)
+    if suffix in series.TIFF:
+        return tiff.write(data, path, encoding)
+    assert isinstance(data, Volume)
+    writer = tiff.write_slices if slices else {".nrrd": nrrd.write, ".vgi": vgi.write}[suffix]
+    return writer(data, path, encoding)
+
+
+def _protect_source(data: Volume | Scan, path: Path) -> None:
+    """Values that are still on disk may replace their whole source, but not one file of a folder."""
+    if isinstance(data.data, Lazy) and len(series.images_in(path.parent)) > 1 and may_be_among(path, len(data.data)):
+        raise ExistsError(
+            f"{path} may hold some of the images that are still being read from disk: choose another name"
+        )
+
+
 def _keep_readable(values: Lazy, path: Path) -> None:
     """Values that were written over their own source are read from the new file from now on."""
     try:
         values.read(0, slice(0, 1))
     except Exception:  # each source fails in its own way once it is gone
-        reader = ome_zarr.read if path.is_dir() else tiff.read
-        checks.assign(values, read=Lazy.over(reader(path.absolute()).data).read)
+        checks.assign(values, read=Lazy.over(reading.read(path).data).read)
