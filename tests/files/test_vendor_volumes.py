@@ -111,6 +111,11 @@ def test_grey_values_that_are_to_be_loaded_as_floats_get_that_range(saved):
     assert ted.read(header).data == pytest.approx(VALUES / 100 - 1, abs=1e-6)
 
 
+def test_our_scale_is_found_in_a_description_that_was_edited(saved):
+    header = saved(vgi("[description]\ntext = Gear 7: attenuation per mm is\xa0-1 + 0,5 * grey value (checked)"))
+    assert np.array_equal(ted.read(header), VALUES / 2 - 1)
+
+
 def test_one_of_several_volumes_is_chosen(tmp_path, saved):
     header = saved(vgi() + vgi(FLOAT, "other.vol", geometry="resolution = 2 2 2\nunit = mm", number=2))
     (-VALUES).astype("<f4").tofile(tmp_path / "other.vol")

@@ -15,6 +15,7 @@ from ..volumes import tiff_metadata
 from ..volumes.tiff_stacks import opened
 from .encoding import Encoding
 
+_DESCRIPTION, _SPARE = 270, 271  # tags; tifffile refuses a second description, so the next tag is renumbered
 _CLASSIC = 2**32 - 2**26  # bytes of values that fit without BigTIFF, which plain ImageJ cannot open
 _FINEST = 2**32 - 1  # pixels per cm that a resolution tag can hold
 
@@ -29,7 +30,7 @@ def write(data: Volume | Scan, path: Path, encoding: Encoding) -> Steps[None]:
     resolution = _resolution(data)
     place = tifffile.imwrite(
         path,
-        shape=(*data.data.shape, 1),  # one sample to a pixel, or tifffile would take a single column for that
+        shape=data.data.shape,
         dtype=encoding.dtype,
         byteorder="<",
         bigtiff=data.data.size * encoding.dtype.itemsize > _CLASSIC,
@@ -38,14 +39,14 @@ def write(data: Volume | Scan, path: Path, encoding: Encoding) -> Steps[None]:
         resolutionunit="centimeter" if resolution else None,
         ome=False,
         description=_ome_xml(data, encoding),
-        metadata={},  # makes the second description, which tifffile offers in no other way
+        metadata=None,
+        extratags=[(_SPARE, "s", 0, _imagej_text(data, encoding, len(data.data)), True)],
         returnoffset=True,
     )
     assert place is not None  # the values are neither packed nor scattered
-    with tifffile.TiffFile(path, mode="r+") as written:
-        _, second = (tag for tag in written.pages.first.tags if tag.name == "ImageDescription")
-        second.overwrite(_imagej_text(data, encoding, len(data.data)))
-    with path.open("r+b") as file:
+    with opened(path) as written, path.open("r+b") as file:
+        file.seek(written.pages.first.tags[_SPARE].offset)
+        file.write(_DESCRIPTION.to_bytes(2, "little"))
         file.seek(place[0])
         yield from encoding.each_image(data.data, lambda image: file.write(image.data))
 

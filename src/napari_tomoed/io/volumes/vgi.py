@@ -23,6 +23,7 @@ from .grey import GreyScale
 from .spacing import Spacing
 
 SCALE_TEXT = "attenuation per mm is {} + {} * grey value"  # our description of a 16-bit volume
+_SCALE_PATTERN = r"\s+".join(r"(\S+)" if word == "{}" else re.escape(word) for word in SCALE_TEXT.split())
 _KINDS = {"unsigned integer": "u", "signed integer": "i", "integer": "i", "float": "f"}
 _ORDERS = {"little": "<", "intel": "<", "lsb": "<", "big": ">", "motorola": ">", "msb": ">"}
 
@@ -115,7 +116,7 @@ def _right_handed(values: Lazy, block: Block) -> tuple[Lazy, list[str]]:
 
 def _grey_scale(block: Block, file: Path) -> GreyScale | None:
     """From our description, from the range of floats that VGSTUDIO is to load them as, or from Waygate's `.pcr`."""
-    ours = re.fullmatch(re.escape(SCALE_TEXT).replace(r"\{\}", r"(\S+)"), block.text("description/text"))
+    ours = re.search(_SCALE_PATTERN, block.text("description/text"))
     if ours:
         return GreyScale(*(float(number.replace(",", ".")) for number in ours.groups()))
     ranges = ("file1/datarange", "representation/datarange")
