@@ -78,6 +78,14 @@ def test_tiffs_in_itk_and_by_imagejs_entries(tmp_path, name, dtype, slack):
         assert np.abs(imagej.get("c0", 0) + imagej.get("c1", 1) * stored - PART.data).max() <= slack
 
 
+def test_a_stack_beyond_4_gib_is_a_bigtiff(tmp_path, monkeypatch):
+    monkeypatch.setattr("napari_tomoed.io.exports.tiff._CLASSIC", 2 * VALUES.size - 1)
+    path = ted.write(PART, tmp_path / "a.tif", dtype="uint16")
+    with tifffile.TiffFile(path) as file:
+        assert file.is_bigtiff
+    assert np.abs(ted.read(path).data - PART.data).max() <= HALF_A_GREY
+
+
 def test_the_default_tiff_is_ome(tmp_path):
     with tifffile.TiffFile(ted.write(PART, tmp_path / "a.tif")) as file:
         image = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]
