@@ -1,5 +1,6 @@
-"""MATLAB files of the Finnish Inverse Problems Society and HelTomo: one struct with a sinogram and its parameters."""
+"""MATLAB files of the Finnish Inverse Problems Society and HelTomo: structs with a sinogram and its parameters."""
 
+from functools import partial
 from pathlib import Path
 from typing import NotRequired, TypedDict, TypeGuard
 
@@ -7,13 +8,16 @@ import numpy as np
 
 from ...data import Scan
 from ...geometry import ConeBeam
+from ..several import Several
+from .rehearsal import rehearse
 
 
 class _Parameters(TypedDict):
     distanceSourceOrigin: float
     distanceSourceDetector: float
     distanceUnit: NotRequired[str]
-    pixelSizePost: float
+    pixelSizePost: NotRequired[float]
+    effectivePixelSize: NotRequired[float]
     angles: np.ndarray
 
 
@@ -27,12 +31,16 @@ def recognises(path: Path) -> bool:
     return bool(_structs(path))
 
 
-def read(path: Path) -> Scan:
-    """A fan-beam scan of one detector row. The sinogram holds line integrals already."""
+def read(path: Path) -> Several:
+    """Each struct is a fan-beam scan of one detector row. Its sinogram holds line integrals already."""
     structs = _structs(path)
-    if len(structs) != 1:
-        raise ValueError(f"it should hold one struct with 'sinogram' and 'parameters', and holds {len(structs)}")
-    sinogram, parameters = structs[0]["sinogram"], structs[0]["parameters"]
+    if not structs:
+        raise ValueError("it holds no struct with 'sinogram' and 'parameters'")
+    return Several("structs", {name: partial(_scan, struct) for name, struct in structs.items()})
+
+
+def _scan(struct: _Struct) -> Scan:
+    sinogram, parameters = struct["sinogram"], struct["parameters"]
     if np.ndim(sinogram) > 2:
         raise ValueError(f"only 2D sinograms are supported, and this one has shape {np.shape(sinogram)}")
     unit = parameters.get("distanceUnit", "mm")
@@ -43,17 +51,35 @@ def read(path: Path) -> Scan:
         source_origin=parameters["distanceSourceOrigin"],
         source_detector=parameters["distanceSourceDetector"],
         detector_shape=images.shape[1:],
-        pixel_size=parameters["pixelSizePost"],  # `pixelSize` is that of the unbinned panel
+        pixel_size=_pitch(parameters),
         angles=np.atleast_1d(parameters["angles"]),
     )
     return Scan(images, geometry)
 
 
-def _structs(path: Path) -> list[_Struct]:
+def _pitch(parameters: _Parameters) -> float:
+    """HelTomo 1 gives only the size at the axis. `pixelSize` is that of the unbinned panel."""
+    if "pixelSizePost" in parameters or "effectivePixelSize" not in parameters:
+        return parameters["pixelSizePost"]
+    return parameters["effectivePixelSize"] * parameters["distanceSourceDetector"] / parameters["distanceSourceOrigin"]
+
+
+def _structs(path: Path) -> dict[str, _Struct]:
+    """By their names in MATLAB, such as `CtData`, or `CtData(2)` in an array of structs."""
+    rehearse("scipy.io", _variables, path)
+    found: dict[str, object] = {}
+    for name, value in _variables(path).items():
+        if isinstance(value, list):
+            found |= {f"{name}({number})": one for number, one in enumerate(value, 1)}
+        else:
+            found[name] = value
+    return {name: value for name, value in found.items() if _is_struct(value)}
+
+
+def _variables(path: Path) -> dict[str, object]:
     from scipy.io import loadmat
 
-    values = loadmat(path, simplify_cells=True).values()
-    return [value for value in values if _is_struct(value)]
+    return loadmat(path, simplify_cells=True)
 
 
 def _is_struct(value: object) -> TypeGuard[_Struct]:
