@@ -27,7 +27,9 @@ def unsigned_offset(stored: Lazy, kind: np.dtype) -> int:
         return 0
     half = -int(np.iinfo(kind).min)
     views = survey(stored)
-    below_zero = views.min() < -max(0.1 * np.ptp(views), half / 32)  # by more than noise or a dark field explains
+    below_zero = views.min() < -max(
+        0.1 * float(np.ptp(views)), half / 32
+    )  # by more than noise or a dark field explains
     return half if below_zero and abs(views.mean()) > _CENTRED * views.std() else 0
 
 
