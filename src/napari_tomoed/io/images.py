@@ -15,6 +15,7 @@ from ..parameters import checks
 from ..parameters.options import Option
 from . import series
 from .raw import Field, Images
+from .roles import fields_in, flat_times, roles_in
 from .volumes import tiff
 
 Place = str | PathLike[str]
@@ -29,7 +30,7 @@ def told(images: Images, values: str, flats: Source | None, darks: Source | None
     """`images`, with what the user says in place of what their files say."""
     if flats is not None:
         folder = as_folder(flats)
-        times = series.flat_times(series.images_in(folder) if folder else [], len(images.stack))
+        times = flat_times(fields_in(folder, "flats") if folder else [], len(images.stack))
         images = replace(images, flat=_open_field("flats", flats), flat_times=times, counts=True)
     if darks is not None:
         images = replace(images, dark=_open_field("darks", darks), counts=True)
@@ -44,18 +45,10 @@ def as_folder(source: Source) -> Path | None:
 
 def images_in_folder(folder: Path) -> Images:
     """The folder's numbered projections, and the flats and darks that are named as such."""
-    files = series.images_in(folder)
-    flats = [file for file in files if series.FLAT.search(file.stem.lower())]
-    darks = [file for file in files if series.DARK.search(file.stem.lower())]
-    if len(flats) + len(darks) == len(files):  # the word is part of the sample's name
-        flats, darks = [], []
-    fields = {*flats, *darks}
-    views = series.numbered([file for file in files if file not in fields])
-    if not views:
-        raise ValueError(f"there are no numbered images in {folder}")
-    flat, dark = series.stacked_if_any(flats), series.stacked_if_any(darks)
-    times = series.flat_times(flats, len(views), views)
-    return Images(series.stacked(views), flat, dark, True if flats else None, times, views + flats + darks)
+    roles = roles_in(folder)
+    stack, flat, dark = series.stacked(roles.views), *map(series.stacked_if_any, (roles.flats, roles.darks))
+    times = flat_times(roles.flats, len(stack), roles.views)
+    return Images(stack, flat, dark, True if roles.flats else None, times, roles.views + roles.flats + roles.darks)
 
 
 def open_stack(name: str, source: Source) -> Lazy:
@@ -86,7 +79,7 @@ def _stack_at(name: str, path: Path) -> Lazy:
     if not path.exists():
         raise ValueError(f"cannot read {name}: there is no {path}")
     if path.is_dir():
-        files = series.images_in(path)
+        files = fields_in(path, name)
         if not files:
             raise ValueError(f"there are no images in {path}")
         return series.stacked(files)

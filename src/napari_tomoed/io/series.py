@@ -1,27 +1,18 @@
 """Folders of numbered images."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..data.lazy import Lazy
-from ..geometry.grid import Floats
-from ..parameters import checks
+from .pages import TIFF, pages_in, read_page
+from .pages import page_rows as page_rows
+from .runs import runs_in
 from .stamps import Stamp
 
-if TYPE_CHECKING:
-    from tifffile import TiffFile, TiffFrame, TiffPage
-
-TIFF = (".tif", ".tiff")
 SUFFIXES = (*TIFF, ".png", ".bmp", ".jpg", ".jpeg")
-FLAT = re.compile(r"^io\d|(?<![a-z])(flat|white|bright|gain|ff)(?![a-eg-rt-z])")
-DARK = re.compile(r"^di\d|(?<![a-z])dark")
-_BEFORE = re.compile(r"(?<![a-z])(before|pre|start|begin|initial)(?![a-z])|^io_?0+$")
-_AFTER = re.compile(r"(?<![a-z])(after|post|end|final)(?![a-z])|^io_?0*1$")
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -32,35 +23,10 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def numbered(files: Sequence[Path], prefix: str | None = None) -> list[Path]:
-    """The longest run of `files` that differ only in their last number, in its order, and with `prefix` if given."""
-    runs: dict[tuple[str, str], dict[int, Path]] = defaultdict(dict)
-    for file in files:
-        named = not prefix or re.fullmatch(rf"{re.escape(prefix)}[_ -]*\d+", file.stem, re.IGNORECASE)
-        match = re.fullmatch(r"(.*?)(\d+)(\D*)", file.name.lower())
-        if named and match:
-            runs[match[1], match[3]][int(match[2])] = file
-    if not runs:
-        return []
-    run = max(runs.values(), key=len)
-    numbers = sorted(run)
-    steps = np.diff(numbers)
-    if len(steps) and steps.max() > steps.min():
-        gap = np.argmax(steps > steps.min())
-        before, after = run[numbers[gap]].name, run[numbers[gap + 1]].name
-        raise ValueError(f"image number {numbers[gap] + steps.min()} is missing between {before} and {after}")
-    return [run[number] for number in numbers]
-
-
-def flat_times(flats: Sequence[Path], count: int, views: Sequence[Path] = ()) -> Floats | None:
-    """When each flat was taken, counted in views, if all names say before or after, or share the views' numbering."""
-    names = [file.stem.lower() for file in flats]
-    before, after = (np.array([bool(word.search(name)) for name in names]) for word in (_BEFORE, _AFTER))
-    if names and (before != after).all():
-        return np.where(after, count - 0.5, -0.5)
-    theirs, ours = ([int(["-1", *re.findall(r"\d+", file.stem)][-1]) for file in files] for files in (views, flats))
-    if ours and theirs and (np.diff(sorted(ours + theirs)) == 1).all():
-        return np.searchsorted(theirs, ours).astype(float) - 0.5
-    return None
+    """The longest run of `files` in the order of its numbers, and with `prefix` if given. A gap is refused."""
+    pattern = rf"{re.escape(prefix)}[_ -]*\d+" if prefix else r".*\d.*"
+    runs = runs_in([file for file in files if re.fullmatch(pattern, file.stem, re.IGNORECASE)])
+    return runs[0].whole() if runs else []
 
 
 def projections_near(file: Path, prefix: str | None, views: int, subfolder: str = "") -> list[Path]:
@@ -72,23 +38,31 @@ def projections_near(file: Path, prefix: str | None, views: int, subfolder: str 
         if found:
             return found
     for folder in folders:
-        files = [image for image in images_in(folder) if not re.search(r"_rec\d", image.name.lower())]
-        found = numbered(files) if len(files) >= views / 2 else []
-        if len(found) in (views, views + 1):
+        runs = runs_in([image for image in images_in(folder) if not re.search(r"_rec\d", image.name.lower())])
+        count = sum(lengths(runs[0].files)) if runs and len(runs[0].files) > 1 else 0
+        found = runs[0].whole() if count >= views / 2 else []
+        if count in (views, views + 1):
             return found
     raise ValueError(f"its {views} images{f', named {prefix}…,' if prefix else ''} are missing from {file.parent}")
 
 
+def lengths(files: Sequence[Path]) -> list[int]:
+    """How many images each file holds."""
+    return [len(pages) for pages in pages_in(files)]
+
+
 def stacked(files: Sequence[Path]) -> Lazy:
-    """One image from each file. All must have the shape of the first."""
-    shape = _read(files[0], slice(None)).shape
+    """Every page of each file in turn. All must have the shape of the first."""
     stamps = [Stamp(file) for file in files]
+    places = [(which, page) for which, pages in enumerate(pages_in(files)) for page in pages]
+    shape = read_page(files[0], places[0][1], slice(None)).shape
 
     def read(index: int, rows: slice) -> np.ndarray:
-        stamps[index].check()
-        return _read(files[index], rows, shape)
+        which, page = places[index]
+        stamps[which].check()
+        return read_page(files[which], page, rows, shape)
 
-    return Lazy((len(files), *shape), read)
+    return Lazy((len(places), *shape), read)
 
 
 def stacked_if_any(files: Sequence[Path]) -> Lazy | None:
@@ -98,33 +72,14 @@ def stacked_if_any(files: Sequence[Path]) -> Lazy | None:
 
 def bits(file: Path) -> int:
     """Of an image's whole numbers; 0 if it holds floats."""
-    kind = _read(file, slice(1)).dtype
+    kind = read_page(file, 0, slice(1)).dtype
     return 8 * kind.itemsize * (kind.kind in "iu")
 
 
-def _read(file: Path, rows: slice, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    try:
-        if file.suffix.lower() in TIFF:
-            import tifffile
-
-            with tifffile.TiffFile(file) as opened:
-                image = page_rows(opened, opened.pages.first)
-        else:
-            import imageio.v3 as iio
-
-            image = iio.imread(file)
-        image = image[..., 0] if image.ndim == 3 else image  # grey saved as colour
-        if image.shape != (shape or image.shape):
-            raise ValueError(f"it has shape {image.shape}, and the first image has {shape}")
-        return np.array(image[rows])
-    except Exception as error:  # each decoder fails in its own way
-        raise ValueError(f"cannot read image {file}: {error}") from error
-
-
-def page_rows(file: "TiffFile", page: "TiffPage | TiffFrame") -> np.ndarray:
-    """A page as an array; mapped, if it is not compressed, so that slicing reads only some rows."""
-    checks.require_memory(page.nbytes, f"an image of shape {page.shape}")
-    if not page.is_memmappable or page.dtype is None:
-        return page.asarray()
-    kind = page.dtype.newbyteorder(file.byteorder)
-    return np.memmap(file.filehandle.path, kind, "r", page.dataoffsets[0], page.shape)
+def turned(stack: Lazy, quarters: int) -> Lazy:
+    """Each image, clockwise."""
+    count, rows, columns = stack.shape
+    if quarters % 4 == 0:
+        return stack
+    shape = (count, columns, rows) if quarters % 2 else stack.shape
+    return Lazy(shape, lambda index, part: np.rot90(stack.read(index, slice(0, rows)), -quarters)[part])

@@ -2,20 +2,26 @@
 
 import math
 import re
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from ..geometry import MAX_VIEWS
+from ..geometry.grid import Floats
 
 MAX_BYTES = 2**26
+Entry = tuple[str, str, str]  # section, key and value
 
 
 def read_text(path: Path) -> str:
-    """In whichever of UTF-8, UTF-16 and Latin-1 fits."""
+    """In whichever of UTF-8, UTF-16 and the Western code pages fits."""
     from charset_normalizer import from_bytes
 
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path.name} is larger than the {MAX_BYTES >> 20} MiB allowed for a text file")
-    return str(from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "latin_1"]).best() or "")
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
+    return str(from_bytes(path.read_bytes(), threshold=1, cp_isolation=encodings).best() or "")
 
 
 def beside(path: Path, *patterns: str) -> Path | None:
@@ -26,24 +32,41 @@ def beside(path: Path, *patterns: str) -> Path | None:
     )
 
 
+def finite(name: str, text: str) -> float:
+    """A number with a decimal point or comma, which errors call `name`."""
+    try:
+        number = float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"{name} is {text[:40]!r}, which is not a number")
+    return number
+
+
+def _ini_entries(text: str) -> Iterator[Entry]:
+    """Lines of `key = value` or `key : value` under `[section]` headings."""
+    section = ""
+    for line in text.splitlines():
+        heading = re.match(r"\s*\[(.*?)\]", line)
+        parts = re.split("[=:]", line, maxsplit=1)
+        if heading:
+            section = heading[1]
+        elif len(parts) == 2:
+            yield section, parts[0], parts[1]
+
+
 class Settings:
-    """Lines of `key = value` or `key : value` under `[section]` headings. Letter case and spacing do not count.
+    """The values that `entries` finds in some files. Letter case and spacing do not count.
 
     A key is looked up as `section/key`, or as `key` in the first section that has it.
     """
 
-    def __init__(self, *paths: Path) -> None:
+    def __init__(self, *paths: Path, entries: Callable[[str], Iterable[Entry]] = _ini_entries) -> None:
         self._values: dict[str, str] = {}
         for path in paths:
-            section = ""
-            for line in read_text(path).splitlines():
-                heading = re.match(r"\s*\[(.*)\]", line)
-                parts = re.split("[=:]", line, maxsplit=1)
-                if heading:
-                    section = heading[1]
-                elif len(parts) == 2:
-                    for key in (f"{section}/{parts[0]}", parts[0]):
-                        self._values.setdefault(_plain(key), parts[1].strip().strip('"').strip())
+            for section, key, value in entries(read_text(path)):
+                for name in (f"{section}/{key}", key):
+                    self._values.setdefault(_plain(name), value.strip().strip('"').strip())
 
     def text(self, *keys: str) -> str:
         """The value of the first of `keys` that has one."""
@@ -57,13 +80,21 @@ class Settings:
             if default is None:
                 raise ValueError(f"it lacks {_name(keys[0])}")
             return default
-        try:
-            number = float(value.replace(",", "."))
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            raise ValueError(f"{_name(keys[0])} is {value[:40]!r}, which is not a number")
-        return number
+        return finite(_name(keys[0]), value)
+
+    def numbers(self, key: str, count: int) -> Floats:
+        """That value as so many numbers, with spaces between."""
+        parts = self.text(key).split()
+        if len(parts) != count:
+            raise ValueError(f"{_name(key)} should hold {count} numbers, and holds {len(parts)}")
+        return np.array([finite(_name(key), part) for part in parts])
+
+    def flag(self, key: str) -> bool:
+        """That value as true or false. One that is not there is false."""
+        value = self.text(key).lower()
+        if value not in ("true", "false", "yes", "no", "1", "0", ""):
+            raise ValueError(f"{_name(key)} is {value[:40]!r}, which is neither True nor False")
+        return value in ("true", "yes", "1")
 
     def count(self, *keys: str) -> int:
         """That value as a number of views or pixels."""

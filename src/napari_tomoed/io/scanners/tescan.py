@@ -9,6 +9,7 @@ from ...geometry import ConeBeam
 from ...geometry.grid import Floats
 from .. import series
 from ..raw import Images, Raw
+from ..roles import flat_times
 from ..text import Settings, beside
 
 _FILES = (r"data settings xre\.txt", r"acquisition settings xre\.txt", r"scan settings\.txt")
@@ -26,9 +27,11 @@ def read(path: Path) -> Raw:
     everything = series.images_in(path.parent)
     files = series.numbered(everything, settings.text("File base name") or "scan_")
     stated = int(settings.number(*_VIEW_COUNT, default=0))
-    if not files or len(files) < stated - 1:
+    found = series.stacked_if_any(files)
+    count = len(found) if found else 0
+    if not found or count < stated - 1:
         stated = settings.count(*_VIEW_COUNT)
-    views = stated if len(files) < stated - 1 else len(files) or stated
+    views = stated if count < stated - 1 else count or stated
     closes = views == stated + 1 or views % 2 == 1  # FleX-ray repeats the first view at the last angle
     start = settings.number("Start angle", "CT start angle", default=0)
     last = settings.number("Last angle", "CT stop angle", default=360)
@@ -36,7 +39,7 @@ def read(path: Path) -> Raw:
         "CT-parameters IN/Direction", default=0 if "unitom" in settings.text("Scanner type").lower() else 1
     )
 
-    (rows, columns), pitch = _detector(settings, series.stacked(files).shape[1:] if files else None)
+    (rows, columns), pitch = _detector(settings, found.shape[1:] if found else None)
     near, far = settings.number("CT-parameters IN/SOD", "SOD"), settings.number("CT-parameters IN/SDD", "SDD")
     across, down = settings.number("HC", default=columns / 2), settings.number("VC", default=rows / 2)
     axis = settings.number("COR", default=across)
@@ -53,14 +56,14 @@ def read(path: Path) -> Raw:
     )
 
     def images() -> Images:
-        if not files:
+        if not found:
             raise ValueError(f"its {views} images, named scan_…, are missing from {path.parent}")
         flats, darks = (
             [file for file in everything if re.match(rf"{kind}_?\d*\.", file.name.lower())] for kind in ("io", "di")
         )
-        times = _flat_times(settings, flats, len(files))
+        times = _flat_times(settings, flats, count)
         flat, dark = series.stacked_if_any(flats), series.stacked_if_any(darks)
-        return Images(series.stacked(files), flat, dark, True, times, files + flats + darks)
+        return Images(found, flat, dark, True, times, files + flats + darks)
 
     return Raw(geometry, images)
 
@@ -70,9 +73,10 @@ def _flat_times(settings: Settings, flats: list[Path], views: int) -> Floats | N
     before, after = (settings.number(f"# {when} flat fields", default=-1) for when in ("pre", "post"))
     if before == 0 or after == 0:
         return None
-    if before + after == len(flats):
-        return np.where(np.arange(len(flats)) < before, -0.5, views - 0.5)
-    return series.flat_times(flats, views)
+    frames = sum(series.lengths(flats))
+    if before + after == frames:
+        return np.where(np.arange(frames) < before, -0.5, views - 0.5)
+    return flat_times(flats, views)
 
 
 def _detector(settings: Settings, found: tuple[int, ...] | None) -> tuple[tuple[int, ...], float]:
