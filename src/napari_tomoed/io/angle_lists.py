@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from os import PathLike
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -20,18 +21,19 @@ def _pattern(expression: str) -> re.Pattern[str]:
 
 _NUMBER = _pattern(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?")
 _IMAGE = _pattern(r"[^,;\t|]*\.(tiff?|png|bmp|jpe?g|raw|edf|dcm|fits|mrc)\b")
-_DEGREES = _pattern(r"°|(?<![a-z])deg(s|rees?)?(?![a-z])")
-_RADIANS = _pattern(r"(?<![a-z])rad(s|ians?)?(?![a-z])")
+_DEGREES = _pattern(r"°(?!C)|((?<![a-z])|(?-i:(?=D)))deg(s|rees?)?(?![a-z])")
+_RADIANS = _pattern(r"((?<![a-z])|(?-i:(?=Rad)))rad(s|ians?)?(?![a-z])")  # also in thetaRad
 _OTHER_UNITS = _pattern(r"(?<![a-z])(mrad|mdeg|millirad|millideg|gon\b|arcmin|arcsec)")
-_ANGLE = _pattern(rf"(?<!tri)(?<!rect)angle|theta|tilt|rotation|winkel|{_DEGREES.pattern}(?!C)|{_RADIANS.pattern}")
+_ANGLE = _pattern(rf"(?<!tri)(?<!rect)angle|theta|tilt|rotation|winkel|{_DEGREES.pattern}|{_RADIANS.pattern}")
 _COUNTER = _pattern(r"views?|index|n[or]\.?|number|proj\w*|image|frame|radiograph")
 _TOTAL = _pattern(r"(grand )?total|sum|mean|average|count")
-_FAILED = _pattern(r"n/?a|[-+]?nan|[-+]?inf|none|null|error|missing|tbd|x|-|\?+|#.*|[-+.,\dOl]*\d.*")  # as a value
+_FAILED = _pattern(r"n/?a|[-+]?nan|[-+]?inf|none|null|error|missing|tbd|x|-|\?*|#.*|[-+.,~<>(Ol]*\d.*")  # as a value
+_QUALIFIED = _pattern(r"[a-z.~]+ +[-+]?\d+[.,]\d+")  # such as "about 1.5"
 _COMMENT = _pattern(r"(^[\s\"]*|\s)(#(?![A-Z/0]+[!?]|N/A)|//|%).*")  # but not a spreadsheet's error
-_EMPTY = _pattern(r"[\s,;|\"']*|[-=_\s|+:]{3,}")  # or a ruled line
+_EMPTY = _pattern(r"(?!\"\"$)[\s,;|\"']*|[-=_\s|+:]{3,}")  # or a ruled line; but "" is a missing value
 _UNITS = _pattern(rf"[\s,;|\"'-]*[(\[]?({_DEGREES.pattern}|{_RADIANS.pattern})[)\]]?[\s,;|\"'-]*")
 _STARTS_ROW = _pattern(rf"[\s\"',;|]*([-+]?[.,]?\d[\d.,e+-]*($|[\s\"',;:|°]|deg|rad)|{_IMAGE.pattern}.*\d)")
-_TYPOGRAPHY = str.maketrans("−–—‐‑\xa0\u202fº", "-----  °")
+_TYPOGRAPHY = str.maketrans("−–—‐‑\x96º", "------°")  # \x96 is the dash of Windows
 
 
 class _Line(NamedTuple):
@@ -52,7 +54,8 @@ def read_angles(path: str | PathLike[str]) -> Floats:
 
 
 def _parse(text: str) -> Floats:
-    text = re.sub(r"\A\s*\[([^\[\]]*\d\s*)\]\s*\Z", r"\1", text.translate(_TYPOGRAPHY))  # a list as Python prints it
+    text = unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY))
+    text = re.sub(r"\A\s*\[([^\[\]]*\d\s*)\]\s*\Z", r"\1", text)  # a list as Python prints it
     everything = [_Line(*numbered) for numbered in enumerate(text.splitlines(), 1)]
     above, body = _parts(everything)
     delimiter = _delimiter([line.text for line in body], above[-1].text if above else "")
@@ -74,9 +77,7 @@ def _parse(text: str) -> Floats:
 
 def _parts(everything: list[_Line]) -> tuple[list[_Line], list[_Line]]:
     """The lines above the values, and those of the values. A comment may be the heading, as NumPy writes it."""
-    bare = (
-        _Line(number, _COMMENT.sub("", text) or text * text.lstrip().startswith("#,")) for number, text in everything
-    )
+    bare = (_Line(number, _COMMENT.sub("", text)) for number, text in everything)
     lines = [line for line in bare if not _EMPTY.fullmatch(line.text)]
     starts = [place for place, line in enumerate(lines) if _STARTS_ROW.match(line.text)]
     after_headings = [place for place, line in enumerate(lines[:-1], 1) if _ANGLE.search(line.text)]
@@ -91,7 +92,7 @@ def _delimiter(body: list[str], heading: str) -> str:
     """A comma may separate columns or be a decimal mark."""
     text = "\n".join(line.strip() for line in body)
     for mark in ";\t|":
-        if mark in text:
+        if mark in text or (mark in heading and mark in body[0]):
             return mark
     has_spaced_number = re.search(r"[^\s,] +[-+]?\d[\d.,]*( |$)", text, re.MULTILINE)
     if "," not in text or (has_spaced_number and "," not in heading):
@@ -117,12 +118,13 @@ def _headings(above: list[_Line], delimiter: str, first_row: list[str]) -> list[
     """One for each column, or none if there is only a title. A first value that failed must not pass for either."""
     lines = [line for line in above if not _UNITS.fullmatch(line.text)]
     rows = [_cells(line.text, delimiter) for line in lines]
-    if not rows or len(rows[-1]) != len(first_row):
+    if not rows:
         return []
-    names = rows[-1]
-    under_heading = len(rows) > 1 and len(rows[-2]) == len(names) and any(map(_ANGLE.search, rows[-2]))
-    looks_failed = under_heading or any(map(_FAILED.fullmatch, names[1:] or names))
-    if any(map(_NUMBER.fullmatch, names)) or (looks_failed and not any(map(_ANGLE.search, names))):
+    names = rows[-1] if len(rows[-1]) == len(first_row) else []
+    under_heading = len(rows) > 1 and len(rows[-2]) == len(first_row) and any(map(_ANGLE.search, rows[-2]))
+    looks_failed = any(map(_FAILED.fullmatch, [name for name in names[1:] if name] or names))
+    is_value = under_heading or looks_failed or _QUALIFIED.fullmatch(lines[-1].text.strip())
+    if any(map(_NUMBER.fullmatch, names)) or (is_value and not _ANGLE.search(lines[-1].text)):
         raise lines[-1].refused("is neither a heading nor a row of numbers")
     return names
 
@@ -145,10 +147,9 @@ def _angle(line: _Line, row: list[str], column: int, first_row: list[str]) -> fl
     value = _number(row[column]) if column < len(row) else None
     if value is None or _TOTAL.fullmatch(row[0]):
         raise line.refused("has no angle where one should be")
-    if (
-        any(map(_NUMBER.fullmatch, row[len(first_row) :]))
-        or len(row) < len(first_row) - first_row.count("") > column > 0
-    ):
+    is_longer = any(map(_NUMBER.fullmatch, row[len(first_row) :]))
+    may_be_shifted = column > 0 and any(map(_NUMBER.fullmatch, first_row[len(row) :]))
+    if is_longer or may_be_shifted:
         raise line.refused("does not have the columns of the first row")
     return value
 

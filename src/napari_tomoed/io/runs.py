@@ -22,12 +22,13 @@ class Run:
     def whole(self) -> list[Path]:
         """The files, unless one is missing among them or two have the same number."""
         steps = np.diff(self.numbers)
-        for place, step in enumerate(steps):
-            if not step:
-                raise ValueError(f"{self._pair(place)} have the same number")
-        for place in np.flatnonzero(steps > _GAP * steps.min(initial=np.inf)):
-            missing = self.numbers[place] + steps.min()
-            raise ValueError(f"image number {missing:.10g} is missing between {self._pair(place)}")
+        shortest = steps.min(initial=np.inf)
+        if shortest == 0:
+            raise ValueError(f"{self._pair(int(steps.argmin()))} have the same number")
+        gaps = np.flatnonzero(steps > _GAP * shortest).tolist()
+        if gaps:
+            missing = self.numbers[gaps[0]] + shortest
+            raise ValueError(f"image number {missing:.10g} is missing between {self._pair(gaps[0])}")
         return list(self.files)
 
     def _pair(self, place: int) -> str:
@@ -59,9 +60,10 @@ def _split(files: list[Path]) -> list[Run]:
     written = zip(*(_NUMBER.findall(file.name.lower()) for file in files), strict=True)
     columns = [column for column in written if len(set(column)) > 1]
     if not columns:
-        return [Run((file,), (0,)) for file in files]
-    counter = _values(max(reversed(columns), key=_likeness_to_a_counter))
-    labels = [column for column in columns if len(set(zip(counter, column, strict=True))) > len(set(counter))]
+        return [Run((file,), (0.0,)) for file in files]
+    counting = max(reversed(columns), key=_likeness_to_a_counter)
+    counter = _values(counting)
+    labels = [column for column in columns if len(set(zip(counting, column, strict=True))) > len(set(counting))]
     runs = defaultdict(list)
     for number, file, *label in sorted(zip(counter, files, *labels, strict=True)):
         runs[tuple(label)].append((file, number))

@@ -15,13 +15,12 @@ Entry = tuple[str, str, str]  # section, key and value
 
 
 def read_text(path: Path) -> str:
-    """In whichever of UTF-8, UTF-16 and the Western code pages fits."""
+    """In whichever of UTF-8, UTF-16 and Latin-1 fits."""
     from charset_normalizer import from_bytes
 
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path.name} is larger than the {MAX_BYTES >> 20} MiB allowed for a text file")
-    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
-    return str(from_bytes(path.read_bytes(), threshold=1, cp_isolation=encodings).best() or "")
+    return str(from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "latin_1"]).best() or "")
 
 
 def beside(path: Path, *patterns: str) -> Path | None:

@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from ...data import Volume
 from ...geometry import ConeBeam
 from ...geometry.grid import Floats
 from ...geometry.trajectory import from_vectors
@@ -27,13 +28,16 @@ def recognises(path: Path) -> bool:
     return _is_table(path) or _is_project(path)
 
 
-def read(path: Path) -> Raw:
+def read(path: Path) -> Raw | Volume:
     """The scan that the two files describe together. With no table, the project gives a plain circle."""
     if not recognises(path):
-        raise ValueError("it is not RX Solutions' geom.csv; a list of angles is read by read_angles")
+        raise ValueError("it is no geometry of RX Solutions or RTK; a list of angles is read by read_angles")
     table = path if _is_table(path) else beside(path, r"geom\.csv", r"geometry\.csv")
     project = path if _is_project(path) else beside(path, r"unireconstruction\.xml")
     settings = Settings(*filter(None, [project]), entries=_entries)
+    slices = series.numbered(series.images_in(path.parent), "slice")
+    if project and slices and not table and not beside(path, "proj"):  # a copy of the project beside its result
+        return Volume(series.stacked(slices).loaded_if_small(), settings.number("volume/voxelSize X"))
     names, points = _views(table) if table else ([], None)
     views = len(names) or settings.count("profile images")
 
@@ -43,13 +47,13 @@ def read(path: Path) -> Raw:
 
     try:
         shape = images().stack.shape[1:]
-    except ValueError:  # which comes again if the images are asked for
+    except ValueError as error:  # which comes again if the images are asked for
+        if not project:
+            raise ValueError(f"the size of a pixel needs unireconstruction.xml or the images, but {error}") from error
         shape = None
     if points is None:
         note = "with no geom.csv, the views were taken as one even turn"
         return Raw(_circle(settings, views, shape), images, (note, *_unused(settings)))
-    if not shape and not project:
-        raise ValueError("it does not give the size of a pixel: put unireconstruction.xml or the images beside it")
     return Raw(_measured(settings, points, shape), images, _unused(settings))
 
 
