@@ -34,6 +34,8 @@ RADIANS = f"0\n{np.pi / 8}\n{-np.pi / 4}\n"
         "angle,temperature (°C)\n0,20.5\n22.5,20.6\n-45,20.7\n",
         "view  angle (deg)  time\n-----\n1  0  7\n2  22.5  8\n3  -45  9\n",
         "# time angle\n7 0\n8 22.5\n9 -45\n",
+        "# angle list\n1 0\n2 22.5\n3 -45\n",
+        "Rotation angles, scan 5\n0,0\n22,5\n-45,0\n",
         ",angle\n0,0\n1,22.5\n2,-45\n",
         "#,angle,time\n1,0,7\n2,22.5,8\n3,-45,9\n",
         "file,angle\nimg9.tif,0\nimg10.tif,22.5\nimg11.tif,-45\n",
@@ -87,6 +89,7 @@ def test_a_first_angle_keeps_the_dash_that_windows_wrote(tmp_path):
         ("file,angle\nimg1.tif,0\nimg10.tif,90\nimg2.tif,10", "order"),
         ("# degrees, not radians\n0\n1\n2", "degrees or radians"),
         ("# radians\n0\n90\n180", "degrees or radians"),
+        ("# in mrad\n0\n90", "degrees or radians"),
         ("angle (mrad)\n0\n90", "degrees or radians"),
     ],
 )

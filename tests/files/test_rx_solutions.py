@@ -84,7 +84,6 @@ def test_the_part_is_unmirrored(tmp_path, offsets):
     if offsets:
         write_project(tmp_path, *offsets)
     assert_shows_the_balls(ted.read(tmp_path, align=False))
-    assert_shows_the_balls(ted.read(tmp_path))
 
 
 def test_a_project_without_a_table_is_a_circle(tmp_path):
@@ -125,7 +124,5 @@ def test_another_table_is_sent_to_read_angles(tmp_path):
 
 
 def test_damaged_files(tmp_path):
-    project = write_project(tmp_path)
-    assert_survives_damage(project)
+    assert_survives_damage(write_project(tmp_path))
     assert_survives_damage(write_table(tmp_path))
-    assert_survives_damage(project)

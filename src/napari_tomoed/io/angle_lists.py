@@ -26,6 +26,7 @@ _RADIANS = _pattern(r"((?<![a-z])|(?-i:(?=Rad)))rad(s|ians?)?(?![a-z])")  # also
 _OTHER_UNITS = _pattern(r"(?<![a-z])(mrad|mdeg|millirad|millideg|gon\b|arcmin|arcsec)")
 _ANGLE = _pattern(rf"(?<!tri)(?<!rect)angle|theta|tilt|rotation|winkel|{_DEGREES.pattern}|{_RADIANS.pattern}")
 _COUNTER = _pattern(r"views?|index|n[or]\.?|number|proj\w*|image|frame|radiograph")
+_TITLE = _pattern(r"[^,;\t|]*(angles?|tilt|rotation),? (list|table|values|series|scan|for|of)\b[^,;\t|]*")
 _TOTAL = _pattern(r"(grand )?total|sum|mean|average|count")
 _FAILED = _pattern(r"n/?a|[-+]?nan|[-+]?inf|none|null|error|missing|tbd|x|-|\?*|#.*|[-+.,~<>(Ol]*\d.*")  # as a value
 _QUALIFIED = _pattern(r"[a-z.~]+ +[-+]?\d+[.,]\d+")  # such as "about 1.5"
@@ -70,9 +71,7 @@ def _parse(text: str) -> Floats:
     _check_order(rows)
     heading = names[column] if names else ""
     cells = " ".join(row[column] for row in rows)
-    in_body = {line.number for line in body}
-    remarks = " ".join(line.text for line in everything if line.number not in in_body)
-    return np.rad2deg(values) if _in_radians(f"{heading} {cells}", remarks, values) else np.array(values)
+    return np.rad2deg(values) if _in_radians(f"{heading} {cells}", text, values) else np.array(values)
 
 
 def _parts(everything: list[_Line]) -> tuple[list[_Line], list[_Line]]:
@@ -85,7 +84,8 @@ def _parts(everything: list[_Line]) -> tuple[list[_Line], list[_Line]]:
         raise ValueError("no line starts with a number")
     first = (starts or after_headings)[0]
     comments = [_Line(number, text.lstrip("#%/ ")) for number, text in everything[: lines[first].number - 1]]
-    return lines[:first] or [line for line in comments if _ANGLE.search(line.text)][-1:], lines[first:]
+    above = lines[:first] or [line for line in comments if _ANGLE.search(line.text)][-1:]
+    return [line for line in above if not _TITLE.fullmatch(line.text)], lines[first:]
 
 
 def _delimiter(body: list[str], heading: str) -> str:
@@ -165,11 +165,11 @@ def _check_order(rows: list[list[str]]) -> None:
             )
 
 
-def _in_radians(column: str, remarks: str, values: list[float]) -> bool:
+def _in_radians(column: str, text: str, values: list[float]) -> bool:
     """By what the column says, or else by the title and the comments."""
     is_stated = any(unit.search(column) for unit in (_DEGREES, _RADIANS, _OTHER_UNITS))
-    said = column if is_stated else remarks
-    if _OTHER_UNITS.search(column):
+    said = column if is_stated else text
+    if _OTHER_UNITS.search(said):
         raise ValueError("the angles must be in degrees or radians")
     if not _RADIANS.search(said):
         return False

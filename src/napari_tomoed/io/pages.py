@@ -64,7 +64,7 @@ def _tiff_pages(path: Path) -> Sequence[int]:
             raise ValueError(f"it is cut short after page {len(file.pages)}")
         if _is_one_block(file):
             return range(len(_block(file)))
-        return [number for number, page in enumerate(file.pages) if not page.keyframe.is_reduced] or [0]
+        return [number for number, page in enumerate(file.pages) if not getattr(page, "is_reduced", False)] or [0]
 
 
 def _is_cut(file: "TiffFile") -> bool:

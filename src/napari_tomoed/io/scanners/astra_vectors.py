@@ -52,7 +52,7 @@ def read(path: Path) -> Raw:
 
 def _table(path: Path) -> Floats:
     """Below any lines of words. Commas are decimal marks where something else already parts twelve numbers."""
-    rows = []
+    rows: list[list[float]] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         cells = re.findall(r'[^\s;"]+', line.split("#")[0])
         parts = [cell.rstrip(",") for cell in cells] if len(cells) == 12 else " ".join(cells).replace(",", " ").split()

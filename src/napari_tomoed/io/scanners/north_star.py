@@ -35,7 +35,7 @@ def read(path: Path) -> Raw:
         raise ValueError(f"rotate must be a multiple of 90, and is {90 * quarters:g}")
     views = settings.count("Object Radiograph/number")
     clockwise = settings.flag("Processed/clockwise")
-    angles = (1 if clockwise else -1) * settings.number("Object Radiograph/angleStep") * np.arange(views)
+    angles = (1 if clockwise else -1) * settings.number("Object Radiograph/angleStep") * np.arange(views, dtype=float)
     rows, columns = (settings.count(f"Detector/{side} pixels") for side in ("height", "width"))
     shape = (columns, rows) if quarters % 2 else (rows, columns)
     corner, notes = _first_pixel(path, settings)

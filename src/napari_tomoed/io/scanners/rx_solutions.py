@@ -82,7 +82,8 @@ def _views(table: Path) -> tuple[list[PureWindowsPath], Floats]:
     if not heading:
         raise ValueError(f"{table.name} lacks the headings source, Imager Center, Imager Top and Imager Right")
     rows = csv.reader(text.splitlines(), delimiter=heading[2], skipinitialspace=True)
-    names, points = [], []
+    names: list[PureWindowsPath] = []
+    points = []
     for row in rows:
         cells = [cell.strip() for cell in row if cell.strip()]
         is_heading = _HEADING.search(";".join(cells)) or "".join(cells).lower() == "xyz" * 4
