@@ -1,6 +1,7 @@
 """The inputs of `survey.py`, and each feature as a function, a widget's job and a command."""
 
 import math
+import importlib
 import os
 import sys
 from collections.abc import Callable
@@ -118,12 +119,11 @@ class Bench:
 
     def other_readers(self):
         """At one size: the tests' small scans in each vendor's layout, and real files."""
-        sys.path.append(str(Path(__file__).parent.parent / "tests"))
-        import test_scanner_files as layouts
-
-        for vendor in ("flexray", "skyscan", "waygate", "rtk", "astra", "nxtomo"):
+        sys.path.extend(str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/files"))
+        layouts = {"tescan": "flexray", "skyscan": "skyscan", "waygate": "waygate", "rtk": "rtk", "astra_vectors": "astra"}
+        for module, vendor in layouts.items():
             Path(vendor).mkdir()
-            yield self.reading(getattr(layouts, vendor)(Path(vendor)), vendor)
+            yield self.reading(getattr(importlib.import_module(f"test_{module}"), vendor)(Path(vendor)), vendor)
         if folder := os.environ.get("TOMOED_TEST_DATA"):
             real = {"Zeiss": "zeiss/chip", "Helsinki": "fips-mat/htc2022/htc2022_ta_full.mat"}
             real["DICOM"] = min(Path(folder, "dicom").glob("*/"))

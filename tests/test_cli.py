@@ -43,6 +43,18 @@ def test_design_then_scan_then_reconstruct_a_batch(tomoed, tmp_path):
     assert "Design of 4 of 24" in tomoed("info d.json")[1]
 
 
+def test_volumes_are_exported_for_other_programs(tomoed):
+    part = ted.read("part.tif")
+    for line, path in [("-o a.vgi --dtype uint16", "a.vol"), ("-o a.nrrd", "a.nrrd"), ("-o out/a --slices", "out/a")]:
+        assert tomoed(f"export part.tif {line}")[0] == 0
+        assert ted.read(path).grid.matches(part.grid)
+        assert np.allclose(ted.read(path), part, atol=1e-6)
+    assert "never written to" in tomoed("export a.vol -o a.vgi --overwrite")[1]
+    tomoed("simulate part.tif -o s.tif --angle-count 8")
+    assert tomoed("reconstruct s.tif -o volumes/ --method fdk --dtype uint16 --slices")[0] == 0
+    assert error(ted.read("volumes/s"), ted.reconstruct(ted.read("s.tif"), "fdk").volume) < 1e-3
+
+
 def test_options_reach_the_functions(tomoed):
     tomoed("simulate part.tif -o s.zarr --angle-count 30 --source-origin 200 --photons 1e4 --seed 2 --attenuation 0.02")
     scan = ted.read("s.zarr")

@@ -12,7 +12,11 @@ import pytest
 import tifffile
 import zarr
 from test_cli import tomoed as tomoed
-from test_scanner_files import astra, flexray, nikon, skyscan, waygate
+from test_astra_vectors import astra
+from test_nikon import nikon
+from test_skyscan import reconstruction, skyscan
+from test_tescan import flexray
+from test_waygate import waygate
 
 import napari_tomoed as ted
 from napari_tomoed.data.lazy import Lazy
@@ -95,6 +99,12 @@ def test_an_input_is_never_a_target(tomoed, inputs, tmp_path, monkeypatch, line)
     assert (status, len(output.splitlines())) == (1, 1)
     assert "an input is never written to" in output
     assert contents() == before
+
+
+def test_a_vendors_slices_are_inputs(tomoed):
+    Path("rec").mkdir()
+    log = reconstruction(Path("rec"), suffix="tif")
+    assert "never written to" in tomoed(f"export {log} -o {max(Path('rec').glob('*0*.tif'))} --overwrite")[1]
 
 
 @pytest.mark.parametrize("layout", [nikon, flexray, skyscan, waygate, astra])
@@ -235,7 +245,7 @@ def test_a_replaced_slice_is_noticed_also_by_a_clusters_worker(tmp_path, all_laz
     volume = ted.read(tmp_path)
     sent = pickle.loads(cloudpickle.dumps(volume.data.read))
     assert np.array_equal(sent(2, slice(0, 6)), VALUES[2])
-    ted.write(volume, tmp_path / "s2.tif", overwrite=True)
+    tifffile.imwrite(tmp_path / "s2.tif", VALUES)
     for read in (volume.data.read, sent):
         with pytest.raises(ValueError, match=r"s2\.tif was changed"):
             read(2, slice(0, 6))

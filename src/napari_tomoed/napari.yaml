@@ -27,6 +27,15 @@ contributions:
     - id: napari-tomoed.write_image
       title: Save with spacing and geometry
       python_name: napari_tomoed.plugin.contributions:write_image
+    - id: napari-tomoed.write_16_bits
+      title: 16-bit TIFF, NRRD or VGI, with spacing and value scale
+      python_name: napari_tomoed.plugin.contributions:write_16_bits
+    - id: napari-tomoed.write_slices
+      title: A folder of float TIFF slices
+      python_name: napari_tomoed.plugin.contributions:write_slices
+    - id: napari-tomoed.write_16_bit_slices
+      title: A folder of 16-bit TIFF slices
+      python_name: napari_tomoed.plugin.contributions:write_16_bit_slices
     - id: napari-tomoed.write_design
       title: Save a design
       python_name: napari_tomoed.plugin.contributions:write_design
@@ -62,9 +71,21 @@ contributions:
       ]
   writers:
     - command: napari-tomoed.write_image
-      display_name: OME-TIFF or OME-Zarr, with spacing and geometry
+      display_name: OME-TIFF, OME-Zarr, NRRD or VGI, with spacing and geometry
       layer_types: ["image"]
-      filename_extensions: [".tif", ".tiff", ".zarr"]
+      filename_extensions: [".tif", ".tiff", ".zarr", ".nrrd", ".vgi"]
+    - command: napari-tomoed.write_16_bits
+      display_name: 16-bit TIFF, NRRD or VGI, with spacing and value scale
+      layer_types: ["image"]
+      filename_extensions: [".tif", ".tiff", ".nrrd", ".vgi"]
+    - command: napari-tomoed.write_slices
+      display_name: A folder of float TIFF slices
+      layer_types: ["image"]
+      filename_extensions: [".tif"]
+    - command: napari-tomoed.write_16_bit_slices
+      display_name: A folder of 16-bit TIFF slices
+      layer_types: ["image"]
+      filename_extensions: [".tif"]
     - command: napari-tomoed.write_design
       display_name: Design or angle list
       layer_types: ["vectors"]

@@ -10,7 +10,6 @@ from PIL import Image
 
 import napari_tomoed as ted
 from napari_tomoed.io.importing import open_images
-from napari_tomoed.io.roles import roles_in
 
 VALUES = np.arange(12 * 6 * 7, dtype=np.uint16).reshape(12, 6, 7)
 BEAM = ted.ParallelBeam(detector_shape=(6, 7), pixel_size=1, angles=np.arange(12) * 15)
@@ -40,6 +39,7 @@ def with_a_thumbnail(path, images):
 def assert_imports_right(folder, **fields):
     scan = ted.import_scan(folder, BEAM, align=False, **fields)
     np.testing.assert_allclose(scan.data, INTEGRALS, atol=1e-4)
+    return scan
 
 
 def save_fields(flats, darks):
@@ -184,8 +184,7 @@ def test_flats_and_darks_are_found_by_name(tmp_path, sample, flat, dark):
     save(tmp_path, sample + "_{:03}.tif", COUNTS, 10)
     save_fields(tmp_path / f"{flat}.tif", tmp_path / f"{dark}.tif")
     grey(tmp_path / f"{sample}_preview.tif", VALUES[0])
-    assert_imports_right(tmp_path)
-    assert roles_in(tmp_path).notes[-1].endswith(f"1 went unread: {sample}_preview.tif")
+    assert f"of the folder's images, 1 went unread: {sample}_preview.tif" in assert_imports_right(tmp_path).notes
 
 
 @pytest.mark.parametrize("sample", ["plate", "flat_plate"])

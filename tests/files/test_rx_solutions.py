@@ -117,10 +117,11 @@ def test_what_is_missing_is_named(tmp_path):
         ted.read(tmp_path)
 
 
-def test_another_table_is_sent_to_read_angles(tmp_path):
-    (tmp_path / "angles.csv").write_text("view,angle\n1,0\n2,10\n")
-    with pytest.raises(ValueError, match=r"angles\.csv.*read_angles"):
-        ted.read(tmp_path / "angles.csv")
+@pytest.mark.parametrize(("name", "text"), [("angles.csv", "view,angle\n1,0\n2,10\n"), ("other.xml", "<a/>")])
+def test_another_file_is_told_what_it_is_not(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=f"{name}.*RX Solutions or RTK.*read_angles"):
+        ted.read(tmp_path / name)
 
 
 def test_damaged_files(tmp_path):

@@ -10,7 +10,6 @@ from damage import assert_survives_damage
 import napari_tomoed as ted
 
 
-@pytest.fixture
 def flexray(tmp_path):
     truth = replace(CONE, angles=np.arange(61) * 6, detector_offset=(-1.6, 3.2), axis_offset=0.8)
     (tmp_path / "scan settings.txt").write_text(
@@ -33,9 +32,9 @@ def test_stated_geometry(data):
 
 
 @pytest.mark.parametrize("align", [False, True])
-def test_the_part_is_unmirrored(flexray, align):
-    assert_shows_the_balls(ted.read(flexray, align=align))
+def test_the_part_is_unmirrored(tmp_path, align):
+    assert_shows_the_balls(ted.read(flexray(tmp_path), align=align))
 
 
-def test_damaged_settings(flexray):
-    assert_survives_damage(flexray / "scan settings.txt")
+def test_damaged_settings(tmp_path):
+    assert_survives_damage(flexray(tmp_path) / "scan settings.txt")

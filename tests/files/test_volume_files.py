@@ -163,17 +163,6 @@ def test_plain_stacks(tmp_path):
         assert np.array_equal(ted.read(tmp_path / name).data, VALUES)
 
 
-def test_other_peoples_files_are_declined(tmp_path):
-    tifffile.imwrite(tmp_path / "photo.tif", np.zeros((9, 9, 3), np.uint8))
-    tifffile.imwrite(tmp_path / "flat.tif", VALUES[0])
-    tifffile.imwrite(tmp_path / "movie.tif", VALUES, imagej=True, metadata={"axes": "TYX"})
-    iio.imwrite(tmp_path / "a.png", np.zeros((9, 9), np.uint8))
-    np.save(tmp_path / "table.npy", VALUES[0])
-    for name, text in {"a.log": "started", "a.xml": "<a/>", "a.json": "{}", "a.txt": "1", "a.h5": "?"}.items():
-        (tmp_path / name).write_text(text)
-    assert [path.name for path in [tmp_path, *tmp_path.iterdir()] if recognises(path)] == []
-
-
 @pytest.mark.parametrize(
     "text",
     [

@@ -10,6 +10,7 @@ from damage import assert_survives_damage
 
 import napari_tomoed as ted
 
+TRUTH = replace(CONE, angles=np.arange(61) * 6, axis_offset=1.6)
 # Source to axis, to detector, rows, columns, pitch, views, first and last angle, axis column.
 STATED = {
     "vtomex-409": (41.52975, 807.1353464, 2024, 2014, 0.2, 1300, 0, 359.7231, 1006.5 + 28.524),
@@ -17,7 +18,6 @@ STATED = {
 }
 
 
-@pytest.fixture
 def project(tmp_path):
     text = "[General]\nSystemName=µCT\n[Geometry]\nFDD=120\nFOD=60\nVoxelSizeX=0.8\nCalibValue=2\n"
     text += "[CalibValue]\nNumberImages=18\n"
@@ -26,9 +26,9 @@ def project(tmp_path):
     return tmp_path / "S1.pca"
 
 
-@pytest.fixture(scope="module")
-def images():
-    return counts(replace(CONE, angles=np.arange(61) * 6, axis_offset=1.6), 9000)
+def waygate(folder):
+    save(folder, "S1{:05}.tif", counts(TRUTH, 9000), 1)
+    return project(folder)
 
 
 @pytest.mark.parametrize("name", STATED)
@@ -40,16 +40,15 @@ def test_stated_geometry(data, name):
 
 
 @pytest.mark.parametrize("align", [False, True])
-def test_the_part_is_unmirrored(project, images, align):
-    save(project.parent, "S1{:05}.tif", images, 1)
-    assert_shows_the_balls(ted.read(project.parent, align=align))
+def test_the_part_is_unmirrored(tmp_path, align):
+    assert_shows_the_balls(ted.read(waygate(tmp_path).parent, align=align))
 
 
-def test_images_that_were_packed_into_blocks_are_found(project, images):
-    for number, block in enumerate(np.split(images, [30])):
-        tifffile.imwrite(project.parent / f"block{number}.tif", block)
-    assert_shows_the_balls(ted.read(project, align=False))
+def test_images_that_were_packed_into_blocks_are_found(tmp_path):
+    for number, block in enumerate(np.split(counts(TRUTH, 9000), [30])):
+        tifffile.imwrite(tmp_path / f"block{number}.tif", block)
+    assert_shows_the_balls(ted.read(project(tmp_path), align=False))
 
 
-def test_a_damaged_project(project):
-    assert_survives_damage(project)
+def test_a_damaged_project(tmp_path):
+    assert_survives_damage(project(tmp_path))

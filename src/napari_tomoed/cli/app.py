@@ -9,6 +9,7 @@ import typer
 from .demo import demo
 from .design import design
 from .errors import explained
+from .export import export
 from .info import info
 from .reconstruct import reconstruct
 from .simulate import simulate
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, simulate, reconstruct, design):
+for command in (demo, info, simulate, reconstruct, design, export):
     app.command()(command)
 
 

@@ -6,10 +6,9 @@ from typing import Annotated
 
 import typer
 
-from ..io.writing import check_suffix, check_target
+from ..io.writing import check_suffix, check_target, targets
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist, but never an input")]
-STACKS = (".zarr", ".tif", ".tiff")
 
 
 def file_for(typed: str, name: str) -> Path:
@@ -27,16 +26,17 @@ def stem_of(source: Path) -> str:
     return source.absolute().name.removesuffix(source.suffix).removesuffix(".ome")
 
 
-def check(path: Path, overwrite: bool, what: str, *suffixes: str) -> None:
+def check(path: Path, overwrite: bool, what: str, *suffixes: str, slices: bool = False) -> None:
     """Refuse a name that cannot be written before the work, and not after it. Its folder need not exist yet."""
-    check_suffix(path, what, *suffixes)
+    if not slices:
+        check_suffix(path, what, *suffixes)
     nearest = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
     if not nearest.is_dir():
         raise ValueError(f"cannot write {path}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK):
         raise ValueError(f"cannot write {path}: the folder {nearest} is read-only")
-    if path.parent.is_dir():
-        check_target(path, overwrite)
+    for target in targets(path, slices=slices) if path.parent.is_dir() else ():
+        check_target(target, overwrite)
 
 
 def with_folder(path: Path) -> Path:

@@ -10,6 +10,7 @@ import napari_tomoed as ted
 from ..data import Scan
 from ..design.results import Design
 from ..io.streaming import streamed
+from ..io import writing
 from ..reconstruction.results import Reconstruction
 from . import outputs
 from .bar import run
@@ -20,13 +21,13 @@ from .outputs import Overwrite
 from .protection import protect
 
 
-@with_options(ted.reconstruct, ted.read, ted.prepare, ted.reconstruct_to)
+@with_options(ted.reconstruct, ted.read, ted.prepare, ted.reconstruct_to, ted.write)
 def reconstruct(
     scans: Annotated[list[Path], typer.Argument(help="One scan, or several for a batch")],
     output: Annotated[
         str,
         typer.Option(
-            "--output", "-o", metavar="PATH", help="A .zarr or .tif file, a folder, or a name with {} for each scan's"
+            "--output", "-o", metavar="PATH", help="A .zarr, .tif, .nrrd or .vgi file, a folder, or a name with {} for each scan's"
         ),
     ],
     design: Annotated[Path | None, typer.Option(help="Use a saved design's views, method and α")] = None,
@@ -34,13 +35,14 @@ def reconstruct(
     **given: Typed,
 ) -> None:
     """Reconstruct scans. In a batch, one that fails does not stop the others."""
-    targets = _targets(scans, output)
-    protect([*scans, design], targets, given)
+    slices = bool(given["slices"])
+    targets = _targets(scans, output, "{}.tif" if given_for(ted.write, given) else "{}.ome.zarr")
+    protect([*scans, design], [made for target in targets for made in writing.targets(target, slices=slices)], given)
     saved = ted.read_design(design) if design else None
     failed = False
     for path, target in zip(scans, targets, strict=True):
         try:
-            outputs.check(target, overwrite, "a volume", *outputs.STACKS)
+            outputs.check(target, overwrite, "a volume", *writing.VOLUME_SUFFIXES, slices=slices)
             result = _reconstructed(_prepared(path, given), target, saved, overwrite, given)
             print(f"{target}: {result}", flush=True)
             require_explained(result.residual, target)
@@ -50,10 +52,10 @@ def reconstruct(
     raise typer.Exit(1 if failed else 0)
 
 
-def _targets(scans: list[Path], output: str) -> list[Path]:
+def _targets(scans: list[Path], output: str, name: str) -> list[Path]:
     if len(scans) > 1 and "{}" not in output and not Path(output).suffix:  # for a batch this can only be a folder
         output = f"{Path(output)}/"
-    pattern = str(outputs.file_for(output, "{}.ome.zarr"))
+    pattern = str(outputs.file_for(output, name))
     targets = [Path(pattern.replace("{}", outputs.stem_of(scan))) for scan in scans]
     if len(set(targets)) < len(targets):
         raise ValueError(
@@ -78,8 +80,8 @@ def _prepared(path: Path, given: Given) -> Scan:
 
 def _reconstructed(scan: Scan, target: Path, design: Design | None, overwrite: bool, given: Given) -> Reconstruction:
     """And written to `target`: slab by slab where that is possible."""
-    settings = given_for(ted.reconstruct, given)
-    streams = settings.get("method") == "fdk" and target.suffix.lower() == ".zarr" and not design
+    settings, saving = given_for(ted.reconstruct, given), given_for(ted.write, given)
+    streams = settings.get("method") == "fdk" and target.suffix.lower() == ".zarr" and not (design or saving)
     if given["memory"] and not streams:
         raise ValueError("--memory needs --method fdk and a .zarr output")
     if streams and settings.keys() <= {"method", "filter", "backend"}:  # others are refused below
@@ -90,5 +92,5 @@ def _reconstructed(scan: Scan, target: Path, design: Design | None, overwrite: b
         result = run(ted.reconstruct_designed.steps(design, scan, **settings))
     else:
         result = run(ted.reconstruct.steps(scan, **settings))
-    run(ted.write.steps(result, outputs.with_folder(target), overwrite=overwrite))
+    run(ted.write.steps(result, outputs.with_folder(target), overwrite=overwrite, **saving))
     return result

@@ -7,6 +7,7 @@ import typer
 
 import napari_tomoed as ted
 
+from ..io.writing import SCAN_SUFFIXES
 from . import outputs
 from .bar import run
 from .inputs import SCANNING, AngleFile, GeometryFile, noise_from, part_from, scanner_from
@@ -27,7 +28,7 @@ def simulate(
     """Project a part, and save the scan as .zarr or .tif. What is not given about the scanner is fitted to the part."""
     target = outputs.file_for(output, f"{outputs.stem_of(part)}.ome.zarr")
     protect([part, geometry, angles], [target], given)
-    outputs.check(target, overwrite, "a scan", *outputs.STACKS)
+    outputs.check(target, overwrite, "a scan", *SCAN_SUFFIXES)
     volume = ted.as_volume(part_from(part, given), str(part))
     scanner = scanner_from(volume.grid, geometry, angles, given)
     scan = run(ted.simulate.steps(volume, scanner, noise_from(given), **given_for(ted.simulate, given)))

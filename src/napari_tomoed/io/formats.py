@@ -24,7 +24,7 @@ from .scanners import (
     zeiss,
 )
 from .several import Content, Several
-from .volumes import dicom, itk, mrc, npy, ome_zarr, pcr, tiff, vgi
+from .volumes import dicom, itk, mrc, nifti, npy, nrrd, ome_zarr, pcr, tiff, vgi
 
 if TYPE_CHECKING:
     from ..design.results import Design
@@ -48,6 +48,7 @@ class Format:
     suffixes: str  # in lower case, with spaces between
     fills_folder: bool = False  # all such files in a folder belong to one scan, whatever their names
     may_be_raw: bool = False  # no scanner's format, yet some of its files hold a scan's raw images
+    beside: tuple[str, ...] = ()  # the suffixes of files beside it that may hold its volume
 
     def names(self, file: Path) -> bool:
         """Whether the file has one of the suffixes."""
@@ -66,9 +67,9 @@ SCANNERS = (
     Format(waygate, ".pca"),
     Format(astra_vectors, ".geom", fills_folder=True),
     Format(tescan, ".txt", fills_folder=True),
-    Format(skyscan, ".log"),
+    Format(skyscan, ".log", beside=series.SUFFIXES),
     Format(north_star, ".nsipro"),
-    Format(rx_solutions, ".xml .csv", fills_folder=True),
+    Format(rx_solutions, ".xml .csv", fills_folder=True, beside=series.SUFFIXES),
     Format(rtk, ".xml"),
     Format(zeiss, ".txrm"),
     Format(zeiss, ".txm"),
@@ -78,10 +79,12 @@ SCANNERS = (
 )
 OTHERS = (
     Format(mrc, ".mrc .map .rec .st .ali .mrcs .tlt .rawtlt", may_be_raw=True),
-    Format(itk, ".nii .gz .nrrd .nhdr .mha .mhd"),
+    Format(nifti, ".nii .gz"),
+    Format(nrrd, ".nrrd .nhdr"),
+    Format(itk, ".mha .mhd"),
     Format(dicom, ".dcm .ima"),
-    Format(pcr, ".pcr"),
-    Format(vgi, ".vgi .vol"),
+    Format(pcr, ".pcr", beside=(".vol",)),
+    Format(vgi, ".vgi .vol", beside=(".vgi", ".vol")),
     Format(tiff, ".tif .tiff"),
     Format(npy, ".npy"),
     Format(ome_zarr, ".zarr"),
@@ -89,13 +92,13 @@ OTHERS = (
     Format(designs, ".json"),
 )
 SUFFIXES = tuple(dict.fromkeys(suffix for kind in SCANNERS + OTHERS for suffix in kind.suffixes.split()))
-_FEW = 5  # files of a folder that are tried as DICOM, or named in an error
+_FEW = 5  # files of a folder that are named in an error
 
 
 def reader_of(file: Path) -> Reader:
     """By the suffix; Zarr stores and DICOM files need none."""
     if file.is_dir():
-        return ome_zarr
+        return ome_zarr if ome_zarr.is_store(file) else dicom
     kind = _format_of(file)
     if kind:
         return kind.reader
@@ -117,6 +120,13 @@ def may_be_raw(file: Path) -> bool:
     return kind is not None and (kind in SCANNERS or kind.may_be_raw)
 
 
+def companions(file: Path) -> list[Path]:
+    """The files in its folder from which its volume may be read: all such images, or else those of its own name."""
+    kind = _format_of(file)
+    found = [other for other in file.parent.iterdir() if kind and other.suffix.lower() in kind.beside]
+    return [other for other in found if other.suffix.lower() in series.SUFFIXES or other.stem == file.stem]
+
+
 def is_mesh(file: Path) -> bool:
     """By the suffix."""
     kind = _format_of(file)
@@ -124,20 +134,20 @@ def is_mesh(file: Path) -> bool:
 
 
 def file_at(path: Path) -> Path | None:
-    """The file or Zarr store that stands for `path`; None for a folder of plain images."""
+    """The file, Zarr store or DICOM folder that stands for `path`; None for a folder of plain images."""
     if not path.exists():
         raise ValueError("there is no such file")
     if path.is_file() or ome_zarr.is_store(path):
         return path
     files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-    return _scanner_file(files) or next(filter(dicom.is_dicom, files[:_FEW]), None) or _only_volume(path, files)
+    return _scanner_file(files) or (path if any(map(dicom.is_dicom, files)) else _only_volume(path, files))
 
 
 def _format_of(file: Path) -> Format | None:
     """By the suffix, and where formats share that, by the content."""
     named = [kind for kind in SCANNERS + OTHERS if kind.names(file)]
     if len(named) > 1:
-        return next((kind for kind in named if kind.accepts(file)), named[-1])
+        return next((kind for kind in named if kind.accepts(file)), named[0])
     return named[0] if named else None
 
 

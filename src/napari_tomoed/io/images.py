@@ -48,7 +48,8 @@ def images_in_folder(folder: Path) -> Images:
     roles = roles_in(folder)
     stack, flat, dark = series.stacked(roles.views), *map(series.stacked_if_any, (roles.flats, roles.darks))
     times = flat_times(roles.flats, len(stack), roles.views)
-    return Images(stack, flat, dark, True if roles.flats else None, times, roles.views + roles.flats + roles.darks)
+    files = roles.views + roles.flats + roles.darks
+    return Images(stack, flat, dark, True if roles.flats else None, times, files, roles.notes)
 
 
 def open_stack(name: str, source: Source) -> Lazy:

@@ -16,6 +16,7 @@ from .angle_lists import read_angles
 from .images import Place, Source, Values, as_folder, images_in_folder, open_stack, told
 from .raw import Images, Raw, scan_from
 from .reading import read_geometry, scanner_images
+from .several import Item
 
 
 def import_scan(
@@ -28,6 +29,8 @@ def import_scan(
     align: Annotated[
         bool, Option("Find the axis", "Check the axis and the direction of rotation against the images")
     ] = True,
+    *,
+    item: Item = None,
 ) -> Scan:
     """A scan from images, flats and darks, each an array, a layer, a file or a folder of numbered images.
 
@@ -35,19 +38,21 @@ def import_scan(
     `geometry` may be a scanner's file, and `angles`, a list or a file of degrees, replaces its angles.
     """
     if isinstance(geometry, str | PathLike):
-        geometry = read_geometry(geometry)
+        geometry = read_geometry(geometry, item=item if str(geometry) == str(images) else None)
     checks.instance("geometry", geometry, Geometry)
     if angles is not None:
         degrees = read_angles(angles) if isinstance(angles, str | PathLike) else np.asarray(angles)
         geometry = replace(geometry, angles=degrees)
-    stated = told(open_images(images), values, flats, darks)
+    stated = told(open_images(images, item), values, flats, darks)
     return scan_from(Raw(geometry, lambda: stated, ("imported from images",)), align)
 
 
-def open_images(source: Source) -> Images:
+def open_images(source: Source, item: Item = None) -> Images:
     """The projections in `source`, with the flats and darks that a folder or a scanner's file has."""
+    held = scanner_images(Path(source), item) if isinstance(source, str | PathLike) else None
+    if held:
+        return held
+    if item is not None:
+        raise ValueError("item chooses among the entries of a scanner's file, and these images are not in one")
     folder = as_folder(source)
-    if folder:
-        return images_in_folder(folder)
-    held = scanner_images(Path(source)) if isinstance(source, str | PathLike) else None
-    return held or Images(open_stack("images", source), counts=None)
+    return images_in_folder(folder) if folder else Images(open_stack("images", source), counts=None)

@@ -33,6 +33,11 @@ class Images:
     counts: bool | None = True  # False for line integrals; None to judge by their look
     flat_times: Floats | None = None  # of each flat, counted in views: −0.5 is just before the first
     files: Sequence[Path] = ()  # where the images have files of their own: these, so that no output replaces one
+    notes: tuple[str, ...] = ()
+
+    def judged(self) -> tuple["Images", list[str]]:
+        """With `counts` told by their look, and notes on that."""
+        return replace(self, counts=are_counts(self.stack)), []
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +57,18 @@ def scan_from(raw: Raw, align: bool = True) -> Scan:
     """Line integrals from raw images. With `align` the geometry is checked against them, for a large scan later."""
     images = raw.images()
     stack, geometry, notes = _matched(images.stack, raw.geometry)
+    if images.counts is None:
+        images, judgement = replace(images, stack=stack).judged()
+        stack, notes = images.stack, notes + judgement
     repaired: dict[int, int] = {}
-    if images.counts or (images.counts is None and are_counts(stack)):
+    if images.counts:
         beam, beam_notes = _open_beam(images, stack)
         values, air_notes = normalised(line_integrals(stack, beam, repaired).loaded_if_small(), geometry)
         notes += beam_notes + air_notes
     else:
         values = corrections.finite(stack, repaired).loaded_if_small()
         notes.append("the images were taken as line integrals")
-    scan = Scan(values, geometry).noted(*raw.notes, *notes)
+    scan = Scan(values, geometry).noted(*raw.notes, *images.notes, *notes)
     if not isinstance(scan.data, Lazy):
         scan.repaired = sum(repaired.values())
         scan = scan.noted(f"{scan.repaired} unusable pixels were repaired") if scan.repaired else scan

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from ..geometry import Geometry
 from ..parameters import checks
 from ..parameters.options import Option
 from . import designs, formats, series
+from .exports.tiff import is_our_slice
 from .images import Place, Values, told
 from .raw import Images, Raw, scan_from
 from .scanners import skyscan
@@ -62,27 +64,32 @@ def read_any(
         return found
 
 
-def scanner_images(path: Path) -> Images | None:
+def scanner_images(path: Path, item: Item = None) -> Images | None:
     """The raw images, flats and darks of a scanner's file or a tilt series; None for any other file."""
     if not path.is_file() or not formats.may_be_raw(path):
         return None
     with _naming(path):
-        found = _open(path)
-        return found.images() if isinstance(found, Raw) else None
+        held = _held(path)
+        found = _picked(held, item)
+        if not isinstance(found, Raw):
+            return None
+        images = found.images()
+    return replace(images, notes=(*images.notes, *held.told(item))) if isinstance(held, Several) else images
 
 
 def files_behind(path: Path) -> list[Path]:
-    """The file that stands for `path`, and the image files that are read with it."""
+    """The file that stands for `path`, and the files that may be read with it."""
     try:
         file = formats.file_at(path)
-        if file is None:
-            return series.numbered(series.images_in(path))
     except ValueError:  # a folder that makes no sense, so any of its images may count
+        file = None
+    if file is None:
         return series.images_in(path) if path.is_dir() else []
     with suppress(ValueError):  # a geometry without its images
         images = scanner_images(file)
-        return [file, *(images.files if images else ())]
-    return [file]
+        if images:
+            return [file, *images.files]
+    return [file, *formats.companions(file)]
 
 
 def read_geometry(path: Place, *, item: Item = None) -> Geometry:
@@ -122,7 +129,7 @@ def recognises(path: Place) -> bool:
     """Whether this is one of our files, as opposed to an ordinary image or text with the same suffix."""
     with suppress(Exception):
         file = formats.file_at(Path(path))
-        return file is not None and formats.is_recognised(file)
+        return formats.is_recognised(file) if file else is_our_slice(series.images_in(Path(path))[0])
     return False
 
 
@@ -137,7 +144,10 @@ def _naming(path: Place) -> Iterator[None]:
 
 
 def _open(path: Place, item: Item = None) -> "Content | Design":
-    found = _held(path)
+    return _picked(_held(path), item)
+
+
+def _picked(found: "Content | Several | Design", item: Item) -> "Content | Design":
     if isinstance(found, Several):
         return found.picked(item)
     if item not in (None, 1, "1"):

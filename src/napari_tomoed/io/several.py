@@ -25,12 +25,12 @@ class Several:
 
     def picked(self, item: str | int | None) -> Content:
         """The one with this name, or this number from 1, with a note on which it is."""
-        name = self._name_of(item)
-        content = self.openers[name]()
-        if len(self.openers) == 1:
-            return content
+        return self.openers[self._name_of(item)]().noted(*self.told(item))
+
+    def told(self, item: str | int | None) -> list[str]:
+        """The note on what `item` picks; none where there is no choice."""
         others = "" if item is not None else f"; to read another, give its name or number as item: {self._listed()}"
-        return content.noted(f"{name!r} was taken from the file's {self.plural}{others}")
+        return [f"{self._name_of(item)!r} was taken from the file's {self.plural}{others}"] * (len(self.openers) > 1)
 
     def _name_of(self, item: str | int | None) -> str:
         names, wanted = list(self.openers), str(item).strip()

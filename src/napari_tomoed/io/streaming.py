@@ -88,7 +88,7 @@ def streamed(
         first = replace(first, volume=empty)  # which frees the slab
         jobs = [partial(_slab, scan, grid, slab, filter, backend, array) for slab in slabs]
         yield from stage["others"].run(spread(jobs, client))
-    return replace(first, volume=as_volume(ome_zarr.read(path), load=False))
+    return replace(first, volume=as_volume(ome_zarr.read_ours(path), load=False))
 
 
 def _slabs(scan: Scan, grid: Grid, memory: float) -> list[slice]:

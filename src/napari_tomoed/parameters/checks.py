@@ -66,7 +66,8 @@ def instance(name: str, value: object, kind: type) -> None:
 def finite_array(name: str, value: object, axes: tuple[str, ...]) -> NDArray[np.float32]:
     """`value` as float32 with one dimension for each of `axes`; a float32 array is not copied."""
     if hasattr(value, "detach"):
-        value = value.detach().cpu().numpy()
+        tensor = value.detach().cpu()
+        value = (tensor.float() if tensor.is_floating_point() else tensor).numpy()  # NumPy has no bfloat16
     size = np.shape(cast(ArrayLike, value))  # without reading what lies on disk
     if len(size) != len(axes) or 0 in size:
         raise ValueError(f"{name} must have shape ({', '.join(axes)}), got shape {size}")

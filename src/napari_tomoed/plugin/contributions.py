@@ -41,6 +41,21 @@ def write_image(path: str, data: object, attributes: Settings) -> list[str]:
     return [str(ted.write(Snapshot(data, attributes), path, overwrite=True))]
 
 
+def write_16_bits(path: str, data: object, attributes: Settings) -> list[str]:
+    """Save a volume as whole numbers, with the scale that restores its values."""
+    return [str(ted.write(Snapshot(data, attributes), path, dtype="uint16", overwrite=True))]
+
+
+def write_slices(path: str, data: object, attributes: Settings) -> list[str]:
+    """Save a volume as a new folder of TIFF slices. napari's dialog has not asked about that folder."""
+    return [str(ted.write(Snapshot(data, attributes), path, slices=True))]
+
+
+def write_16_bit_slices(path: str, data: object, attributes: Settings) -> list[str]:
+    """`write_slices`, as whole numbers."""
+    return [str(ted.write(Snapshot(data, attributes), path, dtype="uint16", slices=True))]
+
+
 def write_design(path: str, data: object, attributes: Settings) -> list[str]:
     """Save the design that a layer shows, or its angles."""
     from .saving import save_design

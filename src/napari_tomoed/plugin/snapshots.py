@@ -103,7 +103,7 @@ class Copier:
         if hasattr(data, "__dask_graph__"):  # an assignment changes the graph, and this copies only that
             return data.copy()
         if hasattr(data, "detach"):  # a tensor
-            return self._array(data.detach().cpu().numpy())
+            return self._array((data.float() if data.is_floating_point() else data).detach().cpu().numpy())
         return data
 
     def _array(self, array: np.ndarray) -> np.ndarray:

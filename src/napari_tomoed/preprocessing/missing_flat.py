@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from ..data.lazy import Array, Lazy
 from ..geometry.grid import Floats
 from .air import Air, Mask, bulge, find_air, lasting_air, survey, surveyed_views, tile_edges
+from .corrections import sample
 from .meters import FixedMeter, SearchingMeter
 
 # The beam is a parabola in (row, column) once raised to one of these: itself, a Gaussian, and the cos⁴ law.
@@ -18,6 +19,7 @@ _FAINTEST = 0.3  # the shadow's depth over the beam's fall; a wide tube's wall l
 _NARROWEST = 0.1  # of the columns; less air than that says too little about the middle
 _COVERED = 0.05  # the share of views, at most, in which lasting air may be hidden
 _DIMMEST = 0.3  # a corner, over the middle; anything darker is taken to be material
+_WHITE, _WHITE_IF_FEW = 1.03, 1.6  # a deviation over that of white noise, which chance gives among many or few values
 
 
 def flat_from_air(counts: Lazy, dark: ArrayLike, stated: bool) -> tuple[Array, str]:
@@ -33,6 +35,8 @@ def flat_from_air(counts: Lazy, dark: ArrayLike, stated: bool) -> tuple[Array, s
     doubt = ""
     if beam is None and stated and counts.shape[2] > 1:
         beam, doubt = _last_column(shadows.mean(axis=0)), ", as at the very edge, which the part may graze"
+    if beam is None and _is_blank(sample(counts, 16) - darks):
+        beam, doubt = images.mean(keepdims=True)[0], ", since the images show nothing at all"
     if beam is None:
         raise ValueError(
             "the scan is ambiguous: it has no flat field, and shows no even air beside the part. "
@@ -46,6 +50,14 @@ def flat_from_air(counts: Lazy, dark: ArrayLike, stated: bool) -> tuple[Array, s
 
 def brightest(counts: Lazy) -> float:
     return float(np.quantile(survey(counts), 0.995))
+
+
+def _is_blank(views: Array) -> bool:
+    """Whether they differ from one level by white noise at most, even when averaged by view, by row or by column."""
+    noise = np.diff(views, axis=2).std(dtype=float) / np.sqrt(2) if views.shape[2] > 1 else 0
+    means = [views, *(views.mean(axis=axes, dtype=float) for axes in ((1, 2), (0, 2), (0, 1)))]
+    slack = [_WHITE, *[_WHITE_IF_FEW] * 3]
+    return all(m.std() <= most * noise * np.sqrt(m.size / views.size) for m, most in zip(means, slack, strict=True))
 
 
 def _last_column(shadow: Array) -> Floats | None:

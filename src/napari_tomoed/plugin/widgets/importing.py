@@ -92,7 +92,7 @@ class ImportPanel(Panel):
     def _typed_geometry(self, images: Layer | Path, angle_list: Path | None) -> Call[Geometry]:
         from ...io.importing import open_images
 
-        views, *detector = open_images(images).stack.shape
+        views, *detector = open_images(images, self.form.values().get("item")).stack.shape
         angles: object
         if angle_list:
             angles = Call(ted.read_angles, angle_list)
