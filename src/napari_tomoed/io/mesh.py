@@ -1,25 +1,53 @@
-"""STL, OBJ and PLY meshes."""
+"""Mesh and CAD files, whose bodies are read together or one by one."""
 
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ..data import Mesh
+from .cad import obj, ply, step, stl, three_mf
+from .cad.bodies import Bodies
+from .several import Several
+
+_READERS: dict[str, Callable[[Path], Bodies]] = {
+    ".stl": stl.read,
+    ".obj": obj.read,
+    ".ply": ply.read,
+    ".3mf": three_mf.read,
+    ".step": step.read,
+    ".stp": step.read,
+}
 
 
 def recognises(path: Path) -> bool:
-    """Whether the file has triangles, as opposed to points alone."""
-    return bool(len(read(path).faces))
+    """Whether the file has triangles, as opposed to points alone. STEP, slow to tessellate, goes by its start."""
+    reader = _READERS[path.suffix.lower()]
+    return step.recognises(path) if reader is step.read else bool(reader(path))
 
 
-def read(path: Path) -> Mesh:
-    """The triangles, all wound the same way."""
-    import trimesh
-
-    mesh = trimesh.load_mesh(path, file_type=path.suffix.lower()[1:], skip_materials=True)
-    if not isinstance(mesh, trimesh.Trimesh) or not len(mesh.faces):
+def read(path: Path) -> Mesh | Several:
+    """The triangles as they are stored; `voxelize` makes a solid of them."""
+    bodies = _READERS[path.suffix.lower()](path)
+    if not bodies:
         raise ValueError("it holds no triangles, or is cut short")
-    mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)  # without the seams of a texture
-    if not mesh.is_winding_consistent:
-        trimesh.repair.fix_winding(mesh)
-    return Mesh(np.array(mesh.vertices[:, ::-1]), np.array(mesh.faces))
+    meshes = [mesh for _, mesh in bodies]
+    if len(meshes) == 1:
+        return _together(meshes)
+    openers = {f"all {len(meshes)} bodies": partial(_together, meshes)}
+    seen: Counter[str] = Counter()
+    for given, mesh in bodies:
+        name = stem = given or "body"
+        while name in openers:
+            seen[stem] += 1
+            name = f"{stem} ({seen[stem] + 1})"
+        openers[name] = partial(_together, [mesh])
+    return Several("bodies", openers)
+
+
+def _together(meshes: list[Mesh]) -> Mesh:
+    """In STEP and 3MF, which state a unit, a body is a solid. In the others it may be a piece of a solid's surface."""
+    whole = Mesh.joined(meshes)
+    are_solids = whole.stated_unit and len(meshes) > 1
+    return (whole if are_solids else replace(whole, bodies=None)).welded()

@@ -1,6 +1,6 @@
 """Finds a file's format, and turns whatever goes wrong into an error that names the file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,7 +33,7 @@ def read(
 
     A scanner's axis and direction of rotation are checked against its images, unless `align` is false.
     `values` and `flats` say what a scanner's file leaves open, as for `import_scan`.
-    A mesh is voxelised as if in mm; `read_mesh` and `voxelize` give more say.
+    A mesh is voxelised, as if in mm where its file states no unit; `read_mesh` and `voxelize` give more say.
     """
     found = read_any(path, item=item, align=align, values=values, flats=flats)
     if isinstance(found, Mesh):
@@ -93,8 +93,13 @@ def read_geometry(path: Place, *, item: Item = None) -> Geometry:
     return found.geometry
 
 
-def read_mesh(path: Place, *, item: Item = None) -> Mesh:
-    """The triangles of an STL, OBJ or PLY file, in the file's own unit."""
+def read_mesh(path: Place | Sequence[Place], *, item: Item = None) -> Mesh:
+    """The triangles of a STEP or 3MF file in mm, or of an STL, OBJ or PLY file in the file's own unit.
+
+    All bodies are taken, unless `item` names one. Several files give one mesh, and keep their relative places.
+    """
+    if isinstance(path, Sequence) and not isinstance(path, str):
+        return Mesh.joined([read_mesh(each, item=item) for each in path])
     found = read_any(path, item=item)
     if not isinstance(found, Mesh):
         raise ValueError(f"{path} must be a Mesh, got {type(found).__name__}")

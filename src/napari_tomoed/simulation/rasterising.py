@@ -1,47 +1,62 @@
-"""Partial volumes of a closed mesh: exact along z, and from 4 × 4 rays across each voxel."""
+"""Partial volumes of a mesh's shells: exact along z, and from 4 × 4 rays across each voxel."""
 
 import math
 
 import numpy as np
 
 from ..data import Array
+from ..data.mesh import Indices
 from ..geometry.grid import Floats
 from ..projection.cpu.threads import serial
+from .nesting import signs_of
+from .rays import Crossings, cast
+from .shells import Shells
 
 _RAYS = 4
-_NUDGE = (0.5 + 1e-6 * math.sqrt(2), 0.5 + 1e-6 * math.e)  # keeps rays off the edges that triangles share
+_NUDGE = 0.5 + 1e-6 * np.array([math.pi, math.sqrt(2), math.e])  # keeps rays off faces at round coordinates
+_RAYS_BEYOND = 256  # across the mesh, to tell how shells nest where they leave the grid
+_ROUNDING = 1e-4
 
 
-def enclosed_share(triangles: Floats, shape: tuple[int, int, int]) -> Array:
-    """`triangles` is (triangle, corner, zyx), in voxels from the grid's first corner."""
-    crossings = np.zeros((shape[0] + 1, *shape[1:]), np.float32)
-    _add_crossings(np.ascontiguousarray(triangles), crossings)
-    share = np.cumsum(crossings, axis=0, out=crossings)
-    touched = np.count_nonzero(np.abs(share).max(axis=0) > 1e-3)
-    leaking = np.count_nonzero(np.abs(share[-1]) > 1e-3)
-    if not touched or leaking > 1e-3 * touched:
-        raise ValueError("the mesh is not closed, so it has no inside: repair its holes first")
-    share = np.abs(share[:-1]).clip(max=1)
-    share[share < 1e-4] = 0
-    return share
+def enclosed_share(shells: Shells, points: Floats, shape: tuple[int, int, int]) -> tuple[Array, list[str]]:
+    """And notes on what was assumed. `points` are the shells' vertices, in voxels from the grid's first corner."""
+    lines = [(np.arange(_RAYS * length) + nudge) / _RAYS for length, nudge in zip(shape, _NUDGE, strict=True)]
+    signs, notes = signs_of(shells, points, [_across(*pair) for pair in zip(points.T, lines, strict=True)])
+    share = np.zeros(shape, np.float32)
+    for first, found in cast(shells, points, lines[1], lines[2]):
+        _add_steps(found, first, signs, shells.body, np.zeros(shells.body.max() + 1, np.intp), share)
+    running = np.zeros(shape[1:])
+    for layer in share:
+        running += layer
+        layer[:] = running
+        layer[layer < _ROUNDING] = 0
+        layer[layer > 1 - _ROUNDING] = 1
+    solids = np.count_nonzero((signs > 0) & (np.bincount(shells.shell) >= 4))  # fewer facets enclose nothing
+    return share, [*notes, f"the part is the union of the mesh's {solids} solids"] if solids > 1 else notes
+
+
+def _across(coordinates: Floats, line: Floats) -> Floats:
+    """The grid's `line` of rays, continued more thinly as far as the coordinates reach."""
+    low, high = coordinates.min(), coordinates.max()
+    thin = low + (np.arange(_RAYS_BEYOND) + _NUDGE[0]) / _RAYS_BEYOND * (high - low)
+    return np.r_[thin[thin < line[0]], line[(low < line) & (line < high)], thin[thin > line[-1]]]
 
 
 @serial
-def _add_crossings(triangles: Floats, crossings: Array) -> None:
-    """Where a ray along z enters or leaves, add the step in the enclosed share to the two voxels that take it."""
-    for n in range(len(triangles)):
-        (z0, y0, x0), (z1, y1, x1), (z2, y2, x2) = triangles[n, 0], triangles[n, 1], triangles[n, 2]
-        area = (y1 - y0) * (x2 - x0) - (y2 - y0) * (x1 - x0)
-        if area == 0:
-            continue
-        step = math.copysign(1 / _RAYS**2, area)
-        for j in range(int(min(y0, y1, y2) * _RAYS), int(max(y0, y1, y2) * _RAYS) + 1):
-            y = (j + _NUDGE[0]) / _RAYS - y0
-            for i in range(int(min(x0, x1, x2) * _RAYS), int(max(x0, x1, x2) * _RAYS) + 1):
-                x = (i + _NUDGE[1]) / _RAYS - x0
-                a = (y * (x2 - x0) - (y2 - y0) * x) / area
-                b = ((y1 - y0) * x - y * (x1 - x0)) / area
-                if a >= 0 and b >= 0 and a + b <= 1:
-                    z = z0 + a * (z1 - z0) + b * (z2 - z0)
-                    crossings[int(z), j // _RAYS, i // _RAYS] += step * (1 - z % 1)
-                    crossings[int(z) + 1, j // _RAYS, i // _RAYS] += step * (z % 1)
+def _add_steps(found: Crossings, first: int, signs: Indices, body: Indices, material: Indices, steps: Array) -> None:
+    """Where a ray enters or leaves the bodies' union, add the step in the share to the two voxels that take it."""
+    layers, columns = steps.shape[0], steps.shape[2] * _RAYS
+    for ray in range(len(found.starts) - 1):
+        j, i = (first + ray // columns) // _RAYS, ray % columns // _RAYS
+        bodies = 0  # that the ray is in
+        for k in range(found.starts[ray], found.starts[ray + 1]):
+            shell, was_inside = found.shell[k], bodies > 0
+            bodies -= material[body[shell]] > 0
+            material[body[shell]] += signs[shell] * found.step[k]
+            bodies += material[body[shell]] > 0
+            z = max(found.depth[k], 0.0)
+            if was_inside != (bodies > 0) and z < layers:
+                step, layer = (-1 if was_inside else 1) / _RAYS**2, int(z)
+                steps[layer, j, i] += step * (1 + layer - z)
+                if layer + 1 < layers:
+                    steps[layer + 1, j, i] += step * (z - layer)
