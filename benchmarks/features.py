@@ -1,7 +1,7 @@
 """The inputs of `survey.py`, and each feature as a function, a widget's job and a command."""
 
-import math
 import importlib
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -120,7 +120,13 @@ class Bench:
     def other_readers(self):
         """At one size: the tests' small scans in each vendor's layout, and real files."""
         sys.path.extend(str(Path(__file__).parent.parent / folder) for folder in ("tests", "tests/files"))
-        layouts = {"tescan": "flexray", "skyscan": "skyscan", "waygate": "waygate", "rtk": "rtk", "astra_vectors": "astra"}
+        layouts = {
+            "tescan": "flexray",
+            "skyscan": "skyscan",
+            "waygate": "waygate",
+            "rtk": "rtk",
+            "astra_vectors": "astra",
+        }
         for module, vendor in layouts.items():
             Path(vendor).mkdir()
             yield self.reading(getattr(importlib.import_module(f"test_{module}"), vendor)(Path(vendor)), vendor)

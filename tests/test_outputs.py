@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from test_cli import tomoed as tomoed
 from test_astra_vectors import astra
+from test_cli import tomoed as tomoed
 from test_nikon import nikon
 from test_skyscan import reconstruction, skyscan
 from test_tescan import flexray

@@ -9,7 +9,7 @@ from napari.layers import Image, Layer, Surface
 from scipy.spatial.transform import Rotation
 
 import napari_tomoed as ted
-from napari_tomoed.data import layers
+from napari_tomoed.data import Mesh, layers
 from napari_tomoed.plugin.layer_data import as_layer_data
 from napari_tomoed.plugin.snapshots import Copier
 
@@ -92,6 +92,12 @@ def test_a_negative_scale_also_flips_data_on_disk(tmp_path, monkeypatch):
     layer = shown(ted.read(tmp_path / "part.npy"))
     layer.scale = (-1, 1, -1)
     assert np.array_equal(ted.as_volume(layer).data, marked()[::-1, :, ::-1])
+
+
+def test_a_surface_layer_keeps_its_bodies_apart():
+    block, insert = (trimesh.creation.box((side,) * 3) for side in (8, 4))
+    assembly = Mesh.joined([Mesh(box.vertices, box.faces) for box in (block, insert)])
+    assert ted.voxelize(shown(assembly), 1, attenuation=1).data.sum() == pytest.approx(512)
 
 
 def test_a_turned_image_stays_one_slice():

@@ -11,7 +11,7 @@ from ..io.writing import write_design
 from . import outputs
 from .bar import run
 from .errors import require_explained
-from .inputs import SCANNING, AngleFile, GeometryFile, noise_from, part_from, scanner_from
+from .inputs import SCANNING, AngleFile, GeometryFile, noise_from, part_from, region_from, scanner_from
 from .options import Typed, given_for, with_options
 from .outputs import Overwrite
 from .protection import protect
@@ -28,7 +28,9 @@ def design(
     ],
     geometry: GeometryFile = None,
     angles: AngleFile = None,
-    region: Annotated[Path | None, typer.Option(help="A volume that is non-zero where the error matters")] = None,
+    region: Annotated[
+        Path | None, typer.Option(help="A mesh, or a volume that is not zero, where the error matters")
+    ] = None,
     report: Annotated[
         str | None,
         typer.Option(metavar="PATH", help="Also test the design against its rivals, and save this .html file"),
@@ -46,7 +48,7 @@ def design(
 
     training = [part_from(path, given).noted(f"given as {path.name}") for path in parts]
     noise = noise_from(given)
-    mask = ted.read(region) if region else None
+    mask = region_from(region, training[0], given) if region else None
     scanner = None
     if not any(isinstance(part, ted.Scan) for part in training):
         widest = max((part.grid for part in training), key=lambda grid: grid.extent.max())

@@ -19,7 +19,9 @@ from .protection import protect
 @with_options(ted.write, ted.read)
 def export(
     source: Annotated[Path, typer.Argument(help="A volume, a scan or a mesh")],
-    output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="A .tif, .nrrd, .vgi or .zarr file, or a folder")],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PATH", help="A .tif, .nrrd, .vgi or .zarr file, or a folder")
+    ],
     overwrite: Overwrite = False,
     **given: Typed,
 ) -> None:

@@ -54,6 +54,17 @@ def _part_from(path: Path, given: Given) -> Volume | Scan:
     return found
 
 
+def region_from(path: Path, part: Volume | Scan, given: Given) -> Volume:
+    """A volume as it is, or a mesh at its CAD position on the part's voxels."""
+    found = read_any(path)
+    if isinstance(found, Mesh):
+        unit = given_for(ted.voxelize, given).get("unit", "mm")
+        return ted.voxelize(found, unit="mm" if found.stated_unit else unit, like=part)
+    if not isinstance(found, Volume):
+        raise ValueError(f"{path} holds neither a volume nor a mesh, so it cannot be a region")
+    return found
+
+
 def scanner_from(grid: Grid, file: Path | None, angles: Path | None, given: Given) -> Geometry:
     """The scanner in `file`, or else one that fits `grid`, with the changes that were given."""
     changes, spread = given_for(ted.ConeBeam, given), given_for(ted.scanner_for, given)

@@ -9,8 +9,8 @@ import napari_tomoed as ted
 
 from ..data import Scan
 from ..design.results import Design
-from ..io.streaming import streamed
 from ..io import writing
+from ..io.streaming import streamed
 from ..reconstruction.results import Reconstruction
 from . import outputs
 from .bar import run
@@ -27,7 +27,10 @@ def reconstruct(
     output: Annotated[
         str,
         typer.Option(
-            "--output", "-o", metavar="PATH", help="A .zarr, .tif, .nrrd or .vgi file, a folder, or a name with {} for each scan's"
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="A .zarr, .tif, .nrrd or .vgi file, a folder, or a name with {} for each scan's",
         ),
     ],
     design: Annotated[Path | None, typer.Option(help="Use a saved design's views, method and α")] = None,

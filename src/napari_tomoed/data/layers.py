@@ -88,11 +88,15 @@ def as_mesh(value: MeshLike) -> Mesh:
         return value
     if not is_surface(value):
         raise ValueError(f"mesh must be a Mesh, got {type(value).__name__}")
-    return Mesh(
-        placement.applied(placement.to_world(value), value.vertices[:, -3:]),
-        value.faces,
-        value.metadata.get("notes", ()),
-    )
+    known, vertices = value.metadata, placement.applied(placement.to_world(value), value.vertices[:, -3:])
+    bodies = known.get("bodies")
+    bodies = bodies if bodies is not None and len(bodies) == len(value.faces) else None  # unless faces were edited
+    return Mesh(vertices, value.faces, known.get("notes", ()), known.get("stated_unit"), bodies)
+
+
+def mesh_metadata(mesh: Mesh) -> dict[str, object]:
+    """What a layer must hold for `as_mesh` to give this mesh back."""
+    return {"notes": mesh.notes, "stated_unit": mesh.stated_unit, "bodies": mesh.bodies}
 
 
 def scan_metadata(scan: Scan) -> dict[str, object]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..data import Array, Mesh, Scan, Volume, as_volume
-from ..data.layers import scan_metadata, volume_metadata
+from ..data.layers import mesh_metadata, scan_metadata, volume_metadata
 from ..data.lazy import Lazy
 from ..design.evidence.results import Comparison
 from ..design.results import Design
@@ -30,7 +30,7 @@ def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIG
         case Scan():
             return [_scan(result, name or "scan", origin)]
         case Mesh():
-            settings = {"name": name or "mesh", "shading": "flat", "metadata": {"notes": result.notes}, **_axes()}
+            settings = {"name": name or "mesh", "shading": "flat", "metadata": mesh_metadata(result), **_axes()}
             return [((result.vertices, result.faces), settings, "surface")]
         case Reconstruction():
             return [_volume(result.volume, name or result.method, origin, result=result)]
