@@ -1,0 +1,1 @@
+"""The beam-hardening curve of a one-material scan, from the scan alone."""
