@@ -1,6 +1,7 @@
 """The curve from measured line integrals to ones that grow in proportion to the path through one material."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from .lazy import Array, Lazy
 
 _SPREAD = 1 / 6  # of the detector's longer side: how far scatter spreads
 _ANCHORS = 13  # each way, at which the scatter field is worked out
+_REACH = 3.5  # deviations of a blur
 _DIMMEST = 0.1  # of the scatter: a weaker direct beam is mostly noise, and its logarithm goes on as a straight line
 
 
@@ -31,7 +33,7 @@ class Hardening(Drawable):
     thickness: float | None = None
     scatter: float = 0.0  # its share of the open beam's signal
     fading: float = 0.0  # the share of the scatter that a wide, opaque part removes
-    blur: float = 0.0  # the detector's, as a deviation in mm, where it is known
+    blur: tuple[float, float] = (0.0, 0.0)  # the detector's deviations in mm, down and across, where they are known
 
     def __post_init__(self) -> None:
         count = np.size(self.measured)
@@ -40,7 +42,7 @@ class Hardening(Drawable):
             raise ValueError("a hardening curve must rise from zero, in both its measured and its linear values")
         if not 0 <= checks.number("scatter", self.scatter) < 1:
             raise ValueError(f"scatter must be a share from 0 to below 1, got {self.scatter}")
-        checks.assign(self, **knots)
+        checks.assign(self, **knots, blur=checks.numbers("blur", self.blur, 2))
 
     def applied(self, views: Array) -> Array:
         """Whole images as (view, row, column), linearised."""
@@ -66,13 +68,15 @@ class Hardening(Drawable):
         direct = (1 - self.scatter) * np.exp(-_continued(np.asarray(linear), values, measured))
         direct = np.maximum(direct, _DIMMEST * self.scatter)
         counted = direct + self.scatter * (1 - self.fading / 2 * (1 - direct))
-        return (direct / (1 - self.scatter) * slopes[0] / np.interp(linear, values, slopes)) ** 2 / counted
+        return (
+            direct / (1 - self.scatter) * slopes[0] / np.interp(np.asarray(linear, float), values, slopes)
+        ) ** 2 / counted
 
     def _linearised(self, measured: Array, scattered: Array | float) -> Array:
         if self.scatter:
             direct = (np.exp(-measured) - scattered) / np.float32(1 - self.scatter)
             floored = np.maximum(direct, np.float32(_DIMMEST * self.scatter))
-            measured = 1 - direct / floored - np.log(floored)
+            measured = np.asarray(1 - direct / floored - np.log(floored), np.float32)
         return _continued(measured, self.measured, self.linear).astype(np.float32)
 
     def describe(self) -> str:
@@ -84,6 +88,13 @@ class Hardening(Drawable):
         return f"Hardening({self.describe()})"
 
 
+def blur_taps(deviation: float) -> Array:
+    """The weights of a Gaussian of so many pixels."""
+    reach = math.ceil(_REACH * deviation)
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (deviation or 1)) ** 2)
+    return (bell / bell.sum()).astype(np.float32)
+
+
 def scatter_field(transmission: Array, scatter: float, fading: float) -> Array:
     """The scattered signal in each pixel of whole images: `scatter` in the open beam, and less in a broad shadow."""
     return _spread(_broad_shadow(transmission), transmission.shape[-2:], scatter, fading)
@@ -92,7 +103,7 @@ def scatter_field(transmission: Array, scatter: float, fading: float) -> Array:
 def _broad_shadow(transmission: Array) -> Array:
     """The share of the beam that is stopped around each anchor."""
     (to_rows, _), (to_columns, _) = _spreading(transmission.shape[-2:])
-    return 1 - to_rows @ (transmission @ to_columns.T)
+    return np.asarray(1 - to_rows @ (transmission @ to_columns.T), np.float32)
 
 
 def _spread(shadow: Array, shape: tuple[int, ...], scatter: float, fading: float, rows: slice = slice(None)) -> Array:

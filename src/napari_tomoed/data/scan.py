@@ -18,6 +18,7 @@ from .stack import Stack
 from .volume import Volume
 
 Correction = Callable[[Geometry], tuple[Geometry, tuple[str, ...]]]
+_LEAST_BLUR = 0.3  # pixels; less moves under 1% of a pixel's signal to its neighbours
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ class Scan(Stack):
     def duration(self) -> float | None:
         """The seconds for which all views are exposed, where that is known."""
         return self.exposure and self.exposure * len(self.data)
+
+    @property
+    def blur(self) -> tuple[float, float]:
+        """The deviations, in rows and in columns, that a reconstruction allows for: those of an applied curve."""
+        known = self.hardening.blur if self.hardening and self.linear else (0, 0)
+        down, across = (
+            value if value >= _LEAST_BLUR else 0.0 for value in np.divide(known, self.geometry.pixel_size).tolist()
+        )
+        return down, across
 
     def photon_weights(self, values: np.ndarray) -> Floats:
         """The inverse variance of counting noise in rays with these values, where that of air is 1."""

@@ -115,7 +115,7 @@ def design_angles(
         parts=trained,
         noise=noise,
         beam=beam,
-        hardening=hardening_of(trained[0], beam),
+        hardening=hardening_of(trained[0], beam, geometry),
         region=region_of(region, trained[0]),
         turn=turn,
         shift=shift,
@@ -271,7 +271,7 @@ def _study_for(
         recipe=replace(own.recipe, backend=backend),
         parts=tested,
         beam=beam,
-        hardening=hardening_of(tested[0], beam),
+        hardening=hardening_of(tested[0], beam, own.geometry),
         noise=own.noise if noise == "study" else checked_noise(noise),
         region=own.region if isinstance(region, str) else region_of(region, tested[0]),
     )

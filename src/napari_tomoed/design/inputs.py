@@ -88,17 +88,17 @@ def prepared(parts: Sequence[Given], beam: Beam | None, backend: BackendName) ->
     return tuple(found)
 
 
-def hardening_for(truth: Volume, beam: Beam) -> Hardening:
+def hardening_for(truth: Volume, beam: Beam, geometry: Geometry) -> Hardening:
     """The curve of the part's main material."""
     assert truth.composition
-    return known_hardening(beam, truth.composition.material)
+    return known_hardening(beam, truth.composition.material, geometry)
 
 
-def hardening_of(part: Part, beam: Beam | None) -> Hardening | None:
+def hardening_of(part: Part, beam: Beam | None, geometry: Geometry) -> Hardening | None:
     """The curve that linearises the part's scan, if one does."""
     if part.scan:
         return part.scan.hardening
-    return hardening_for(part.truth, beam) if beam and part.truth else None
+    return hardening_for(part.truth, beam, geometry) if beam and part.truth else None
 
 
 def _part(truth: Volume | None, scan: Scan | None, backend: BackendName) -> Steps[Part]:

@@ -88,7 +88,7 @@ def _simulated(
     """The scan as a reconstruction will get it. A beam's is made on finer voxels, and then linearised."""
     refine = _REFINE if beam else 1
     scan = yield from simulate.steps(truth, geometry, noise, beam=beam, seed=seed, refine=refine, backend=backend)
-    return linearised(scan, hardening_for(truth, beam)) if beam else scan
+    return linearised(scan, hardening_for(truth, beam, geometry)) if beam else scan
 
 
 def altered(pair: Pair, truth: Volume, study: Study, geometry: Geometry | None = None) -> Pair:

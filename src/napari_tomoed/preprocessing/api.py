@@ -60,9 +60,9 @@ def prepare(
     result's `.hardening`, which can be passed as `hardening` for the next scan with the same beam and material.
     """
     stage = stages(axis=2, rings=1, hardening=10 if hardening else 0, loading=7)
-    curve = given_curve(hardening, beam, material)
     yield Progress("Checking the axis", stage["axis"].start)
     scan = as_scan(scan)
+    curve = given_curve(hardening, beam, material, scan.geometry)
     height, width = scan.geometry.detector_shape
     window = _span("rows", rows, height), _span("columns", columns, width)
     if not isinstance(centre, str):

@@ -1,10 +1,13 @@
 """Takes beam hardening and scatter out of a scan, by a curve that is given, known or fitted."""
 
-from ..data import Scan, ScanLike, as_scan, is_scan
-from ..data.hardening import Hardening
+import numpy as np
+
+from ..data import Array, Scan, ScanLike, as_scan, is_scan
+from ..data.hardening import Hardening, blur_taps
 from ..data.lazy import Lazy
 from ..data.material import Material
 from ..data.material import material as known_material
+from ..geometry import Geometry
 from ..parameters import checks
 from ..parameters.choices import BackendName
 from ..progress import Steps
@@ -13,14 +16,14 @@ from ..simulation.beam import Beam
 
 
 def given_curve(
-    hardening: bool | Hardening | ScanLike, beam: Beam | None, material: str | Material | None
+    hardening: bool | Hardening | ScanLike, beam: Beam | None, material: str | Material | None, geometry: Geometry
 ) -> Hardening | None:
     """The curve that `prepare`'s arguments state, if they do."""
     if beam or material:
         if hardening is not True or not (beam and material):
             raise ValueError("beam and material go together, and with hardening=True")
         checks.instance("beam", beam, Beam)
-        return known_hardening(beam, known_material(material))
+        return known_hardening(beam, known_material(material), geometry)
     if is_scan(hardening):
         curve = as_scan(hardening).hardening
         if not curve:
@@ -48,7 +51,26 @@ def corrected(scan: Scan, curve: Hardening | None, backend: BackendName) -> Step
 
 def linearised(scan: Scan, curve: Hardening) -> Scan:
     """Images on disk stay there."""
+    result = scan.noted(f"beam hardening corrected: {curve.describe()}")
+    result.hardening, result.linear, result.energy = curve, True, curve.energy
     images = curve.applied_lazily(Lazy.over(scan.data))
-    scan = scan.changed(images if isinstance(scan.data, Lazy) else images[:])
-    scan.hardening, scan.linear, scan.energy = curve, True, curve.energy
-    return scan.noted(f"beam hardening corrected: {curve.describe()}")
+    images = _with_even_edges(images, result.blur) if any(result.blur) else images
+    return result.changed(images if isinstance(scan.data, Lazy) else images[:])
+
+
+def _with_even_edges(images: Lazy, blur: tuple[float, float]) -> Lazy:
+    """As if the detector had blurred line integrals, which is what a reconstruction can allow for.
+
+    It blurs intensities, so at an edge the bright side wins: to second order, by half the variance under the blur.
+    """
+    from scipy import ndimage
+
+    down, across = map(blur_taps, blur)
+
+    def blurred(block: Array) -> Array:
+        return ndimage.correlate1d(ndimage.correlate1d(block, down, axis=0), across, axis=1)
+
+    def evened(block: Array, index: int, rows: slice) -> Array:
+        return block + np.float32(0.5) * (blurred(block**2) - blurred(block) ** 2)
+
+    return images.mapped(evened, halo=len(down) // 2)

@@ -9,12 +9,13 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ..data import Array
+from ..data import Array, Scan
 from ..geometry import Geometry
 from ..geometry.grid import Grid
 from ..parameters import checks
 from ..parameters.choices import Backend
 from . import backends
+from .blurring import Blurred
 
 
 class Projector:
@@ -24,10 +25,12 @@ class Projector:
     for solvers, without checks or conversions.
     """
 
-    def __init__(self, geometry: Geometry, grid: Grid, backend: str = "auto") -> None:
+    def __init__(
+        self, geometry: Geometry, grid: Grid, backend: str = "auto", blur: tuple[float, float] = (0, 0)
+    ) -> None:
         checks.instance("geometry", geometry, Geometry)
         checks.instance("grid", grid, Grid)
-        self.geometry, self.grid = geometry, grid
+        self.geometry, self.grid, self.blur = geometry, grid, blur
         self.backend = backends.choose(backend)
         self.domain_shape, self.range_shape = grid.shape, geometry.shape
         job = f"projecting a {grid.shape} volume to {geometry.shape} images"
@@ -35,7 +38,14 @@ class Projector:
         vectors = geometry.vectors()
         vectors.shadow(grid)  # refuses a volume that holds the source or misses the beam
         self.kernels = backends.make_kernels(self.backend, vectors, grid)
+        if any(blur):
+            self.kernels = Blurred(self.kernels, geometry.detector_shape, blur)
         self.device = self.kernels.device
+
+    @classmethod
+    def of(cls, scan: Scan, grid: Grid, backend: str) -> "Projector":
+        """The model of this scan: its rays, and its detector's blur where that is known."""
+        return cls(scan.geometry, grid, backend, scan.blur)
 
     @overload
     def __call__(self, volume: Tensor) -> Tensor: ...

@@ -74,7 +74,7 @@ class Measurement:
         self.scan = scan.cropped(rows, columns).loaded()
         if fidelity.counts_photons:
             _refuse_opaque(self.scan, recipe.fidelity)
-        self.A = Projector(self.scan.geometry, grid, backend)
+        self.A = Projector.of(self.scan, grid, backend)
         self.fidelity = fidelity(as_tensor(self.scan.data, self.A.device))
         if fidelity.counts_photons and scan.hardening and scan.linear:  # exp(−b) no longer tells how many were counted
             factors = [self.scan.photon_weights(view) * np.exp(view) for view in self.scan.data]

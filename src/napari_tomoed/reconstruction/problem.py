@@ -52,7 +52,7 @@ class Problem:
         used = np.flatnonzero(view_weights)
         return replace(
             self,
-            A=Projector(self.A.geometry.select(used), self.A.grid, self.A.backend),
+            A=Projector(self.A.geometry.select(used), self.A.grid, self.A.backend, self.A.blur),
             fidelity=self.fidelity.select(torch.from_numpy(used)),
             view_weights=tuple(view_weights[used].tolist()),
             noise_pull=0.0,

@@ -27,7 +27,7 @@ def residual(scan: Scan, volume: Volume, outside: Outside | None, backend: Backe
     """Over some of the views, and the rays that meet the volume, which resolves `blur` voxels."""
     scan = _spread(scan, _VIEWS)
     scan = scan.cropped(*scan.geometry.vectors().shadow(volume.grid)).loaded()
-    projected = Projector(scan.geometry, volume.grid, backend)(volume.data)
+    projected = Projector.of(scan, volume.grid, backend)(volume.data)
     left = scan.data - projected
     if outside:
         left -= outside.projected(scan.geometry)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..data.hardening import Hardening
 from ..data.material import Material
+from ..geometry import Geometry
 from ..geometry.grid import Floats
 from .beam import Beam
 from .spectra import Spectrum
@@ -46,7 +47,7 @@ def tabulated(beam: Beam, material: Material, knots: int, deepest: float) -> tup
     return lengths, *transmitted(beam.spectrum, {material: lengths})
 
 
-def known_hardening(beam: Beam, material: Material) -> Hardening:
+def known_hardening(beam: Beam, material: Material, geometry: Geometry) -> Hardening:
     """The curve of one material in this beam. It gives the attenuation at the beam's effective energy."""
     lengths, signal, _ = tabulated(beam, material, _KNOTS, _DEEPEST)
     attenuation = float(material.attenuation(beam.energy))
@@ -57,4 +58,5 @@ def known_hardening(beam: Beam, material: Material) -> Hardening:
         energy=beam.energy,
         scatter=beam.scatter,
         fading=SCATTER_FADING,
+        blur=(beam.blur * geometry.pixel_size[0], beam.blur * geometry.pixel_size[1]),
     )

@@ -1,6 +1,5 @@
 """From path lengths through materials to what the detector records of a beam, before noise."""
 
-import math
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,14 +7,14 @@ import numpy as np
 import torch
 
 from ..data import Array
-from ..data.hardening import scatter_field
+from ..data.hardening import blur_taps, scatter_field
 from ..data.material import Material
+from ..projection.blurring import blur
 from ..projection.cpu.threads import serial
 from .absorption import DARKEST, SCATTER_FADING, tabulated, transmitted
 from .beam import Beam
 
 _KNOTS, _DEEPEST = 2048, 60  # of the table for one material, which then errs by under 0.001 in the line integral
-_REACH = 3.5  # deviations of the blur
 
 
 def detect(beam: Beam, paths: Mapping[Material, Array], shaded: slice, images: Array, gains: Array | None) -> None:
@@ -27,7 +26,7 @@ def detect(beam: Beam, paths: Mapping[Material, Array], shaded: slice, images: A
     knots, *tables = tabulated(beam, main, _KNOTS, _DEEPEST)
     signal_table, variance_table = np.array(tables, np.float32) / np.float32(tables[0][0])
     per_length = np.float32((_KNOTS - 1) ** 2 / knots[-1])
-    spectrum, taps = beam.spectrum.coarse(list(paths)) if others else beam.spectrum, _taps(beam.blur)
+    spectrum, taps = beam.spectrum.coarse(list(paths)) if others else beam.spectrum, blur_taps(beam.blur)
     rows = slice(max(0, shaded.start - len(taps)), shaded.stop + len(taps))
 
     def fill_direct(lengths: dict[Material, Array], signal: Array, gain: Array | None) -> None:
@@ -43,7 +42,7 @@ def detect(beam: Beam, paths: Mapping[Material, Array], shaded: slice, images: A
         if gain is not None:
             gain /= signal
         if beam.blur:
-            _blur(signal, taps, np.empty((signal.shape[0], signal.shape[1] + len(taps) - 1), np.float32))
+            blur(signal.copy(), taps, taps, np.empty(signal.shape[1] + len(taps) - 1, np.float32), signal)
 
     def detect_view(view: int) -> None:
         signal, gain = images[view], None if gains is None else gains[view]
@@ -69,12 +68,6 @@ def _add_scatter(signal: Array, gain: Array | None, share: float, open_gain: flo
     signal += scattered
 
 
-def _taps(deviation: float) -> Array:
-    reach = math.ceil(_REACH * deviation)
-    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (deviation or 1)) ** 2)
-    return (bell / bell.sum()).astype(np.float32)
-
-
 @serial
 def _look_up(paths: Array, per_length: np.float32, table: Array, result: Array) -> None:
     """The table's entries lie at even steps in the root of the length."""
@@ -89,24 +82,3 @@ def _look_up(paths: Array, per_length: np.float32, table: Array, result: Array) 
                 result[row, column] = max(value, np.float32(DARKEST))
             else:
                 result[row, column] = table[0]
-
-
-@serial
-def _blur(image: Array, taps: Array, spare: Array) -> None:
-    """In place, repeating the image's edges. `spare` has as many more columns as the taps reach both ways."""
-    (rows, columns), reach = image.shape, len(taps) // 2
-    for row in range(rows):
-        line = spare[row, reach : reach + columns]
-        line[:] = 0
-        for tap in range(len(taps)):
-            source, weight = image[min(max(row + tap - reach, 0), rows - 1)], taps[tap]
-            for column in range(columns):
-                line[column] += weight * source[column]
-        spare[row, :reach], spare[row, reach + columns :] = line[0], line[columns - 1]
-    for row in range(rows):
-        line = image[row]
-        line[:] = 0
-        for tap in range(len(taps)):
-            source, weight = spare[row, tap : tap + columns], taps[tap]
-            for column in range(columns):
-                line[column] += weight * source[column]

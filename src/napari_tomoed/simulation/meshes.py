@@ -66,7 +66,7 @@ def voxelize(
     share *= attenuation
     sources = " and ".join(f"{each}{'' if each.stated_unit else f' in {unit}'}" for each in given)
     part = Volume.on(grid, share).noted(*shells.notes, *notes, f"voxelised from {sources}, at {attenuation:.3g} /mm")
-    part.to_cad = to_cad
+    part.to_cad, part.solid = to_cad, attenuation
     return part
 
 

@@ -67,7 +67,7 @@ def simulate(
     scan.linear = beam is None
     scan.exposure = noise.time if isinstance(noise, Exposure) else None
     if beam and part.composition and not part.composition.others:
-        scan.hardening = known_hardening(beam, part.composition.material)
+        scan.hardening = known_hardening(beam, part.composition.material, geometry)
     return scan.noted(*part.notes, *notes)
 
 

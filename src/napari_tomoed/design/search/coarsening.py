@@ -22,11 +22,11 @@ def levels(pair: Pair, backend: BackendName, *widths: int) -> list[Pair]:
     """Versions of the pair with at most so many voxels across. Those that come out alike are one object.
 
     Each is the binned part's own projection plus the binned noise, so binning adds no error of its own. A beam's scan
-    is linearised by now, so what counts as noise is what the solver cannot explain either: counts, blur and the like.
+    is linearised by now, so only what the solver cannot explain either counts as noise.
     """
     factors = [_factors(pair.truth.grid, across) for across in widths]
-    clean = Projector(pair.scan.geometry, pair.truth.grid, backend)(pair.truth.data)
-    noise = Scan(np.subtract(pair.scan.data, clean, out=clean), pair.scan.geometry)
+    clean = Projector.of(pair.scan, pair.truth.grid, backend)(pair.truth.data)
+    noise = pair.scan.with_images(np.subtract(pair.scan.data, clean, out=clean), pair.scan.geometry)
     binned = {each: pair if each == (1, 1, 1) else _binned(pair, noise, each, backend) for each in set(factors)}
     return [binned[each] for each in factors]
 
@@ -40,7 +40,7 @@ def _factors(grid: Grid, across: int) -> tuple[int, int, int]:
 def _binned(pair: Pair, noise: Scan, factors: tuple[int, int, int], backend: BackendName) -> Pair:
     truth = pair.truth.binned(factors)
     noise = noise.binned(*noise.geometry.vectors().pixels_per_voxel(truth.grid))
-    clean = Projector(noise.geometry, truth.grid, backend)(truth.data)
+    clean = Projector.of(noise, truth.grid, backend)(truth.data)
     scan = pair.scan.with_images(clean + noise.data, noise.geometry, truth.grid)
     region = pair.region and pair.region.binned(factors)
     return replace(pair, truth=truth, scan=scan, region=region, hidden_noise=math.sqrt(factors[0] / max(factors[1:])))
