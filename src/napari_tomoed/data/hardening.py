@@ -34,6 +34,7 @@ class Hardening(Drawable):
     scatter: float = 0.0  # its share of the open beam's signal
     fading: float = 0.0  # the share of the scatter that a wide, opaque part removes
     blur: tuple[float, float] = (0.0, 0.0)  # the detector's deviations in mm, down and across, where they are known
+    gains: tuple[float, ...] = ()  # at each knot, the variance over that of as much signal in the open beam's photons
 
     def __post_init__(self) -> None:
         count = np.size(self.measured)
@@ -42,7 +43,8 @@ class Hardening(Drawable):
             raise ValueError("a hardening curve must rise from zero, in both its measured and its linear values")
         if not 0 <= checks.number("scatter", self.scatter) < 1:
             raise ValueError(f"scatter must be a share from 0 to below 1, got {self.scatter}")
-        checks.assign(self, **knots, blur=checks.numbers("blur", self.blur, 2))
+        gains = checks.numbers("gains", self.gains or 1, count, positive=True)
+        checks.assign(self, **knots, gains=gains, blur=checks.numbers("blur", self.blur, 2))
 
     def applied(self, views: Array) -> Array:
         """Whole images as (view, row, column), linearised."""
@@ -67,7 +69,9 @@ class Hardening(Drawable):
         slopes = np.gradient(values, measured)
         direct = (1 - self.scatter) * np.exp(-_continued(np.asarray(linear), values, measured))
         direct = np.maximum(direct, _DIMMEST * self.scatter)
-        counted = direct + self.scatter * (1 - self.fading / 2 * (1 - direct))
+        counted = direct * np.interp(np.asarray(linear, float), values, self.gains) + self.scatter * (
+            1 - self.fading / 2 * (1 - direct)
+        )
         return (
             direct / (1 - self.scatter) * slopes[0] / np.interp(np.asarray(linear, float), values, slopes)
         ) ** 2 / counted
@@ -108,7 +112,7 @@ def _broad_shadow(transmission: Array) -> Array:
 
 def _spread(shadow: Array, shape: tuple[int, ...], scatter: float, fading: float, rows: slice = slice(None)) -> Array:
     (_, from_rows), (_, from_columns) = _spreading(shape)
-    return from_rows[rows] @ (np.float32(scatter) * (1 - np.float32(fading) * shadow)) @ from_columns.T
+    return np.asarray(from_rows[rows] @ (scatter * (1 - fading * shadow)) @ from_columns.T, np.float32)
 
 
 @functools.lru_cache(maxsize=8)

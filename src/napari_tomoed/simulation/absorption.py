@@ -49,13 +49,14 @@ def tabulated(beam: Beam, material: Material, knots: int, deepest: float) -> tup
 
 def known_hardening(beam: Beam, material: Material, geometry: Geometry) -> Hardening:
     """The curve of one material in this beam. It gives the attenuation at the beam's effective energy."""
-    lengths, signal, _ = tabulated(beam, material, _KNOTS, _DEEPEST)
+    lengths, signal, variance = tabulated(beam, material, _KNOTS, _DEEPEST)
     attenuation = float(material.attenuation(beam.energy))
     return Hardening(
         measured=tuple(np.log(signal[0] / signal)),
         linear=tuple(attenuation * lengths),
         attenuation=attenuation,
         energy=beam.energy,
+        gains=tuple(variance / signal / variance[0]),
         scatter=beam.scatter,
         fading=SCATTER_FADING,
         blur=(beam.blur * geometry.pixel_size[0], beam.blur * geometry.pixel_size[1]),

@@ -1,5 +1,6 @@
 """Whether enough of a beam gets through a part, and if not, what would."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,8 @@ from .sheets import as_sheets
 ENOUGH_PHOTONS = 10  # along the darkest ray; with fewer, its line integral is uncertain by over 0.3
 _VOLTAGES = (30, 40, 50, 60, 80, 100, 120, 130, 150, 160, 180, 200, 225, 250, 275, 300, 320, 350, 400, 450)  # kV
 _COPPER = (0.5, 1, 2, 4)  # mm that may be added
+_LEAST_FOR_COPPER = 80  # kV; below this, copper leaves too little of a beam
+_LONGEST = 1000  # times the exposure; more is not worth suggesting
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,30 +51,37 @@ def penetration(beam: Beam, lengths: dict[Material, float], noise: Noise, geomet
         """The factor by which the exposure falls short. Scatter adds noise and no signal."""
         return ENOUGH_PHOTONS / photons(beam) * (1 + beam.scatter / least(beam))
 
+    def first_that_does(changes: dict[str, Beam]) -> list[str]:
+        return list(itertools.islice((change for change, other in changes.items() if wanting(other) <= 1), 1))
+
     def advice() -> str:
-        few = f"that is too few{' beside the scatter' if photons(beam) >= ENOUGH_PHOTONS else ''}"
         if wanting(beam) <= 1:
             return ""
-        more = f"{_rounded_up(wanting(beam)):g} times the exposure"
-        for harder, change in _harder(beam):
-            if wanting(harder) <= 1:
-                return f"{few}; {change} would do, or {more}"
+        few = f"that is too few{' beside the scatter' if photons(beam) >= ENOUGH_PHOTONS else ''}"
         strongest = replace(beam, kv=_VOLTAGES[-1])
-        needed = _rounded_up(wanting(strongest))
-        return f"{few}, and even {_VOLTAGES[-1]} kV would need {needed:g} times the exposure"
+        ways = first_that_does(_raised(beam)) + first_that_does(_filtered(beam))
+        ways = ways or [f"{strongest.kv:g} kV with {way}" for way in first_that_does(_filtered(strongest))]
+        if not ways:
+            return (
+                f"{few}, and even {strongest.kv:g} kV would need {_rounded_up(wanting(strongest)):g} times the exposure"
+            )
+        longer = [f"{_rounded_up(wanting(beam)):g} times the exposure"] * (wanting(beam) <= _LONGEST)
+        return f"{few}; {', or '.join(ways + longer)} would do"
 
     return Transmission(least(beam), {each.name: length for each, length in lengths.items()}, photons(beam), advice())
 
 
-def _harder(beam: Beam) -> list[tuple[Beam, str]]:
-    """Other beams with their descriptions: for each voltage from the tube's own, without and with more copper."""
-    found, filters = [], dict(as_sheets("filters", beam.filters))
-    for kv in (beam.kv, *(kv for kv in _VOLTAGES if kv > beam.kv)):
-        found.append((replace(beam, kv=kv), f"{kv:g} kV"))
-        for copper in _COPPER if kv >= 100 else ():
-            thicker = filters | {"Cu": filters.get("Cu", 0) + copper}
-            found.append((replace(beam, kv=kv, filters=thicker), f"{kv:g} kV with {copper:g} mm more of copper"))
-    return found
+def _raised(beam: Beam) -> dict[str, Beam]:
+    return {f"{kv} kV": replace(beam, kv=kv) for kv in _VOLTAGES if kv > beam.kv}
+
+
+def _filtered(beam: Beam) -> dict[str, Beam]:
+    """A filter helps only where the open beam's count is kept, by a longer exposure."""
+    filters = dict(as_sheets("filters", beam.filters))
+    thicker = {more: filters | {"Cu": filters.get("Cu", 0) + more} for more in _COPPER if beam.kv >= _LEAST_FOR_COPPER}
+    return {
+        f"{more:g} mm more of copper at the same count": replace(beam, filters=each) for more, each in thicker.items()
+    }
 
 
 def _rounded_up(value: float) -> float:
