@@ -11,6 +11,8 @@ from ...geometry.grid import Floats
 
 _KNOTS, _REACH = 129, 4  # of the table, which goes on to so many units
 _MOST_SCATTER = 0.3
+_OPEN = 3  # times the darkest transmission: the most scatter in the open beam
+_PREFERENCES = 0.1, 0.4, 0.01  # against the misfit; tuned on simulated scans
 _MOST_AIR = 0.03  # of the longest line integral
 
 
@@ -67,11 +69,11 @@ class Curve(NamedTuple):
             curve = Curve(*values)
             misfit = rays.trust * (curve.measured(rays.paths, rays.shade) - rays.measured)
             # Weak preferences settle what the rays leave open: little scatter, half of it fading, and a usual bend.
-            preferences = np.array([curve.scatter, (curve.fading - 0.5) / 10, (curve.softness - 2) / 100])
-            return np.r_[misfit.ravel(), scale * preferences]
+            excess = curve.scatter * np.exp(longest), curve.fading - 0.5, curve.softness - 2
+            return np.r_[misfit.ravel(), scale * np.multiply(_PREFERENCES, excess)]
 
         low = Curve(longest / 50, 0, 0, 0, 0, -_MOST_AIR * longest)
-        high = Curve(np.inf, np.inf, 5, min(2 * np.exp(-longest), _MOST_SCATTER), 1, _MOST_AIR * longest)
+        high = Curve(np.inf, np.inf, 5, min(_OPEN * np.exp(-longest), _MOST_SCATTER), 1, _MOST_AIR * longest)
         start = np.clip(self, low, high)
         return Curve(*optimize.least_squares(errors, start, bounds=(low, high), x_scale="jac", max_nfev=3).x.tolist())
 

@@ -37,7 +37,8 @@ class Explanation:
 
 def explained(band: Band, longest: float, backend: BackendName) -> Steps[Explanation]:
     """In turns, the curve follows the solid's paths, and the solid the curve's."""
-    measured, shade = band.binned(band.scan.data), band.binned(band.shade)
+    images = np.asarray(band.scan.data)
+    measured, shade = band.binned(images), band.binned(band.shade)
     solid, curve, trust = Solid(band, backend), Curve.nearly_straight(longest), _trust(measured)
     wanted = measured / typical_attenuation(band.scan)
     solid.approach(wanted, _FIRST_ITERATIONS)
@@ -49,12 +50,14 @@ def explained(band: Band, longest: float, backend: BackendName) -> Steps[Explana
         yield Progress("Fitting the hardening curve", done / _ROUNDS)
         rays = Rays(solid.paths() / length, shade, measured, trust)
         curve = curve.refitted(rays, longest)
-        shares = band.paths(curve)
+        fine = curve.paths(images, band.shade)
+        shares = band.binned(fine)
         # The curve's fit alone lets thin walls turn grey, and the solid's level alone makes them too thick.
         by_level = wanted.sum() / solid.level(wanted) / shares.sum()
         length *= float(np.sqrt(np.clip(by_level / length, 0.5, 2)))
         wanted = shares * length
-        measured = curve.measured(shares, shade)  # as if each binned pixel had one path
+        # What each binned pixel would read if all its rays had the same path.
+        measured = band.binned(images - curve.measured(fine, band.shade)) + curve.measured(shares, shade)
         solid.approach(wanted, _ITERATIONS, pull=min(1, 2 * (done + 1) / _ROUNDS))
     return Explanation(solid, curve, length, Rays(solid.paths() / length, shade, measured, trust), wanted)
 
