@@ -55,7 +55,7 @@ class Curve(NamedTuple):
         return self.air - np.log((1 - self.scatter) * np.exp(-self.direct(paths)) + stray)
 
     def paths(self, measured: np.ndarray, shade: np.ndarray) -> Floats:
-        """The inverse of `measured`. Air, and rays that are nearly all scatter, end at a limit."""
+        """The inverse of `measured`. Values far below air's, and rays that are nearly all scatter, end at a limit."""
         stray = self.scatter * (1 - self.fading * shade)
         direct = np.maximum(np.exp(self.air - measured) - stray, self.scatter / 10 + 1e-12) / (1 - self.scatter)
         knots = np.r_[-np.exp(-self.softness) / 2, _knots()]

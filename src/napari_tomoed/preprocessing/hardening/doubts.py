@@ -12,22 +12,27 @@ from .solid import Solid
 
 # Each lies between what simulated scans of one material gave, and scans of several or with a wrong geometry.
 _MOST_MISFIT = 0.025  # of the line integrals
-_MOST_GREY, _MOST_GREY_ELSEWHERE = 0.05, 0.1  # of the mass
+_MOST_GREY, _MOST_GREY_IF_UNSETTLED, _MOST_GREY_ELSEWHERE = 0.05, 0.09, 0.15  # of the mass
 _MOST_UNCAST = 0.01  # of the shadows
 _FLAT, _NEAR, _PRESENT = 0.25, 0.1, 0.3  # of the material's attenuation
 _ITERATIONS = 80
+_NOISE_KEPT = 0.19  # of white noise's energy: what a Gaussian of two pixels keeps, over what it removes
 
 
 def doubt(found: Explanation) -> str | None:
     """Why the explanation fails, if it does. This changes its solid."""
     solid, rays = found.solid, found.rays
     errors = rays.trust * (found.curve.measured(rays.paths, rays.shade) - rays.measured)
-    misfit = np.linalg.norm(ndimage.gaussian_filter1d(errors, 2)) / np.linalg.norm(rays.trust * rays.measured)
+    smooth = ndimage.gaussian_filter1d(errors, 2)
+    systematic = np.square(smooth).sum() - _NOISE_KEPT * np.square(errors - smooth).sum()
+    misfit = np.sqrt(np.maximum(systematic, 0)) / np.linalg.norm(rays.trust * rays.measured)
     if not misfit < _MOST_MISFIT:
-        return f"the best fit misses it by {misfit:.1%}: look for a second material, a wrong geometry or much noise"
+        return f"the best fit misses it by {misfit:.1%}: look for a second material or a wrong geometry"
+    pulled = solid.values
     solid.approach(found.wanted, _ITERATIONS)
+    unsettled = np.abs(solid.values - pulled).sum() / pulled.sum()  # few views leave grey where one material is, too
     values = ndimage.gaussian_filter(solid.values, 1)
-    if _grey(values) > _MOST_GREY:
+    if _grey(values) > np.interp(unsettled, (0, 0.5), (_MOST_GREY, _MOST_GREY_IF_UNSETTLED)):
         return "the part has regions of another density, or too few views to rule them out"
     solid.start(ndimage.maximum_filter(values > _PRESENT, 5).astype(np.float32))
     shadows = rays.measured - found.curve.measured(0, rays.shade)

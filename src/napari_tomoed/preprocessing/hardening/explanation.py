@@ -16,6 +16,7 @@ from .solid import Solid, quantile_by_mass
 # Tuned on simulated scans of five parts, and on one measured casting.
 _ROUNDS, _ITERATIONS, _FIRST_ITERATIONS = 36, 10, 40
 _FIRST_LEVEL = 0.85  # of the mass lies below the first guess at the material; too low a guess thickens walls for good
+_BY_LEVEL = 0.5  # the say of the solid's level in the scale of the paths
 _STEEP = 0.02  # of the longest line integral: rays that differ so much from their neighbours count half
 
 
@@ -54,7 +55,7 @@ def explained(band: Band, longest: float, backend: BackendName) -> Steps[Explana
         shares = band.binned(fine)
         # The curve's fit alone lets thin walls turn grey, and the solid's level alone makes them too thick.
         by_level = wanted.sum() / solid.level(wanted) / shares.sum()
-        length *= float(np.sqrt(np.clip(by_level / length, 0.5, 2)))
+        length *= float(np.clip(by_level / length, 0.5, 2)) ** _BY_LEVEL
         wanted = shares * length
         # What each binned pixel would read if all its rays had the same path.
         measured = band.binned(images - curve.measured(fine, band.shade)) + curve.measured(shares, shade)
