@@ -106,17 +106,19 @@ def crookedness(values, paths):
 
 
 def heat_sink():
-    """TV's relative MSE at its best α, in the middle slice of a cone-beam scan, as a share of the stated material."""
+    """TV's relative MSE at its best α, in the middle slice of a cone beam: by the stated attenuation, and rescaled."""
     mask = tifffile.imread(Path(os.environ["TOMOED_TEST_DATA"]) / "phantoms/heat_sink.tif").astype(np.float32)
     part, truth = ted.Volume(mask.repeat(2, 1).repeat(2, 2), voxel_size=(1, 0.5, 0.5)), mask[29, 64:160, 32:192]
 
-    def error(images, geometry, attenuation):
+    def errors(images, geometry, attenuation):
         fan = ted.Scan(images, geometry).cropped(slice(35, 37), slice(None)).binned(2, 1)
-        volumes = (
+        volumes = [
             ted.reconstruct(fan, "tv", ted.Grid((1, *truth.shape)), alpha, iterations=300).volume.data[0]
             for alpha in np.geomspace(0.003, 0.8, 5)
-        )
-        return min(np.square(volume / attenuation - truth).sum() / truth.sum() for volume in volumes)
+        ]
+        scales = [(1 / attenuation, np.vdot(volume, truth) / np.vdot(volume, volume)) for volume in volumes]
+        squares = [np.square(np.multiply.outer(both, one) - truth) for both, one in zip(scales, volumes, strict=True)]
+        return np.sum(squares, axis=(2, 3)).min(axis=0) / truth.sum()
 
     for views in (10, 20, 30, 100):
         angles = np.arange(views) * 180 / views + 1
@@ -127,16 +129,17 @@ def heat_sink():
         hard, single = tube.in_beam({"Al": paths}, 180, 1), (np.exp(-0.047 * paths),) * 2
         for blur in (0.7, 0):
             scan = tube.detected(*hard, geometry, blur=blur, scatter=0.02)
-            ideal = error(tube.detected(*single, geometry, blur=blur).data, geometry, 0.047)
+            ideal = errors(tube.detected(*single, geometry, blur=blur).data, geometry, 0.047)
             fit, seconds = timed_fit(scan)
             if not fit.hardening:
                 print(f"{views:3} views, blur {blur}: {fit.note}")
                 continue
             images = scan.data, fit.hardening.applied(scan.data)
-            before, after = (error(one, geometry, fit.hardening.attenuation) for one in images)
+            before, after = (errors(one, geometry, fit.hardening.attenuation) for one in images)
             print(
-                f"{views:3} views, blur {blur:3}: single energy {ideal:.4f}, as measured {before:.4f}, "
-                f"corrected {after:.4f}, or {after / ideal:.2f} times  {fit.hardening}  {seconds:.1f} s",
+                f"{views:3} views, blur {blur:3}: single energy {ideal[0]:.4f}, as measured {before[0]:.4f}, "
+                f"corrected {after[0]:.4f}, or {after[0] / ideal[0]:.2f} times, "
+                f"and {after[1] / ideal[1]:.2f} rescaled  {fit.hardening}  {seconds:.1f} s",
                 flush=True,
             )
 
