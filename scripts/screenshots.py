@@ -69,6 +69,13 @@ def mesh(viewer):
     shoot(viewer, "verdict")
 
 
+def tube(viewer):
+    viewer.open_sample("napari-tomoed", "cooling-device")
+    panel = open_widget(viewer, "Simulate projections", xrays="tube", kv="120", noise="current and time")
+    print(f"transmission: longest stall {settle(1, lambda: not panel.forecast.answer):.2f} s", panel.forecast.answer)
+    shoot(viewer, "beam")
+
+
 def real_scan(viewer):
     viewer.open(DATA / "dxchange/tooth/tooth.h5", plugin="napari-tomoed")
     panel = open_widget(viewer, "Prepare scan", rings=True)
@@ -98,7 +105,7 @@ def lecture(viewer):
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for job in sys.argv[2:] or ("cooler", "mesh", "real_scan", "lecture"):
+    for job in sys.argv[2:] or ("cooler", "mesh", "tube", "real_scan", "lecture"):
         window = napari.Viewer()
         window.theme = "dark"
         window.window.resize(1366, 768)

@@ -11,6 +11,7 @@ from .design import design
 from .errors import explained
 from .export import export
 from .info import info
+from .prepare import prepare
 from .reconstruct import reconstruct
 from .simulate import simulate
 
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, simulate, reconstruct, design, export):
+for command in (demo, info, simulate, prepare, reconstruct, design, export):
     app.command()(command)
 
 

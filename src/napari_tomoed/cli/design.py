@@ -11,13 +11,14 @@ from ..io.writing import write_design
 from . import outputs
 from .bar import run
 from .errors import require_explained
-from .inputs import SCANNING, AngleFile, GeometryFile, noise_from, part_from, region_from, scanner_from
-from .options import Typed, given_for, with_options
+from .inputs import SCANNING, AngleFile, GeometryFile, materials_in, part_from, region_from, scanner_from
+from .options import Typed, given_for, refuse, with_options
 from .outputs import Overwrite
 from .protection import protect
+from .xrays import XRAYS, beam_from, duration_lines, noise_from, show_forecast
 
 
-@with_options(ted.design_angles, ted.read, *SCANNING)
+@with_options(ted.design_angles, ted.read, *SCANNING, *XRAYS)
 def design(
     parts: Annotated[list[Path], typer.Argument(help="Volumes, meshes or full scans to train on")],
     output: Annotated[
@@ -38,7 +39,11 @@ def design(
     overwrite: Overwrite = False,
     **given: Typed,
 ) -> None:
-    """Find the angles that reconstruct the parts best."""
+    """Find the angles that reconstruct the parts best.
+
+    --kv designs for a tube's spectrum in place of one energy. Meshes with a material each, as in
+    --material "steel, nylon", are the pieces of one part.
+    """
     record = outputs.file_for(output, f"{outputs.stem_of(parts[0])}.json")
     page = outputs.file_for(report, f"{record.stem}.html") if report else None
     targets = {".json": record, ".csv": record.with_suffix(".csv")} | ({".html": page} if page else {})
@@ -46,18 +51,27 @@ def design(
     for suffix, target in targets.items():
         outputs.check(target, overwrite, "this", suffix)
 
-    training = [part_from(path, given).noted(f"given as {path.name}") for path in parts]
-    noise = noise_from(given)
+    beam, noise = beam_from(given, geometry), noise_from(given)
+    groups = [parts] if len(materials_in(given)) > 1 else [[path] for path in parts]
+    training = [
+        part_from(paths, given, beam).noted(f"given as {' and '.join(path.name for path in paths)}") for paths in groups
+    ]
+    scans = [part for part in training if isinstance(part, ted.Scan)]
+    volumes = [part for part in training if isinstance(part, ted.Volume)]
+    if not volumes:
+        unused = [name for source in (ted.Beam, ted.made_of, ted.Exposure) for name in given_for(source, given)]
+        refuse(unused, "a scan is not simulated. Correct its beam hardening first, by `tomoed prepare --hardening`")
+        beam = None
     mask = region_from(region, training[0], given) if region else None
-    scanner = None
-    if not any(isinstance(part, ted.Scan) for part in training):
-        widest = max((part.grid for part in training), key=lambda grid: grid.extent.max())
-        scanner = scanner_from(widest, geometry, angles, given)
+    widest = max((part.grid for part in training), key=lambda grid: grid.extent.max())
+    scanner = scans[0].geometry if scans else scanner_from(widest, geometry, angles, given)
+    if beam:
+        show_forecast(volumes, scanner, noise, beam, given)
     settings = given_for(ted.design_angles, given)
-    found = run(ted.design_angles.steps(training, scanner, noise=noise, region=mask, **settings))
+    found = run(ted.design_angles.steps(training, scanner, noise=noise, beam=beam, region=mask, **settings))
 
     saved = write_design(found, outputs.with_folder(record), overwrite=overwrite)
-    print(found, *(f"Saved {path}" for path in saved), sep="\n", flush=True)
+    print(found, *duration_lines(found.duration), *(f"Saved {path}" for path in saved), sep="\n", flush=True)
     if page:
         backend = found.recipe.backend
         verdict = run(ted.verdict.steps(found, backend=backend))

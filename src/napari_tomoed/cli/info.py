@@ -10,6 +10,7 @@ import napari_tomoed as ted
 from ..design.results import Design
 from ..io.reading import read_any
 from .options import Typed, given_for, with_options
+from .xrays import duration_lines
 
 
 @with_options(ted.read)
@@ -24,8 +25,18 @@ def info(path: Annotated[Path, typer.Argument(help="A scan, volume, mesh or desi
             raise error from error.__cause__
         print(f"{len(geometry.angles)} views, {geometry}\nAxis: {geometry.describe_axis()}\nGeometry only: {error}")
         return
-    axis = [f"Axis: {found.geometry.describe_axis()}"] if isinstance(found, ted.Scan) else []
     notes = () if isinstance(found, Design) else found.notes
     names = ted.contents(path)
     items = [f"Item {number}: {name}" for number, name in enumerate(names, 1) if len(names) > 1]
-    print(found, *axis, *notes, *items, sep="\n")
+    print(found, *_facts(found), *notes, *items, sep="\n")
+
+
+def _facts(found: object) -> list[str]:
+    if isinstance(found, Design):
+        tube = [f"Tube: {found.study.beam.describe()}"] if found.study.beam else []
+        return [*tube, *duration_lines(found.duration)]
+    if not isinstance(found, ted.Scan):
+        return []
+    state = "applied" if found.linear else "not yet applied"
+    curve = [f"Hardening curve, {state}: {found.hardening.describe()}"] if found.hardening else []
+    return [f"Axis: {found.geometry.describe_axis()}", *duration_lines(found.duration), *curve]

@@ -1,7 +1,7 @@
 """Command-line options made from the functions' own declarations."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -40,6 +40,17 @@ def given_for(source: Declarer, given: Given) -> dict[str, Any]:
     return values
 
 
+def refuse(names: Iterable[str], cause: str) -> None:
+    """Raise if there are any `names`: those of options that were given, and would be ignored."""
+    flags = [_flag(name) for name in names]
+    if flags:
+        raise ValueError(f"{', '.join(flags)} would be ignored: {cause}")
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def _parsed(declared: options.Declared, text: str) -> object:
     """Where a file is allowed, whatever is no number names one, with its letter case and spaces."""
     value = options.parse(declared, text)
@@ -55,6 +66,6 @@ def _parameter(name: str, declared: options.Declared) -> inspect.Parameter:
     if default:
         text += f"  [default: {default}]"
     metavar = None if is_switch else "|".join(options.choices_of(declared.type)) or "VALUE"
-    option = typer.Option(None, f"--{name.replace('_', '-')}", help=text, metavar=metavar)
+    option = typer.Option(None, _flag(name), help=text, metavar=metavar)
     kind = bool | None if is_switch else str | None
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind)

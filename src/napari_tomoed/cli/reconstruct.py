@@ -15,13 +15,13 @@ from ..reconstruction.results import Reconstruction
 from . import outputs
 from .bar import run
 from .errors import explained, require_explained, warn
-from .inputs import show_notes
 from .options import Given, Typed, given_for, with_options
 from .outputs import Overwrite
+from .prepare import CLEANING, CurveFile, cleaning_from, prepared
 from .protection import protect
 
 
-@with_options(ted.reconstruct, ted.read, ted.prepare, ted.reconstruct_to, ted.write)
+@with_options(ted.reconstruct, *CLEANING, ted.reconstruct_to, ted.write)
 def reconstruct(
     scans: Annotated[list[Path], typer.Argument(help="One scan, or several for a batch")],
     output: Annotated[
@@ -34,19 +34,22 @@ def reconstruct(
         ),
     ],
     design: Annotated[Path | None, typer.Option(help="Use a saved design's views, method and α")] = None,
+    hardening_from: CurveFile = None,
     overwrite: Overwrite = False,
     **given: Typed,
 ) -> None:
     """Reconstruct scans. In a batch, one that fails does not stop the others."""
     slices = bool(given["slices"])
     targets = _targets(scans, output, "{}.tif" if given_for(ted.write, given) else "{}.ome.zarr")
-    protect([*scans, design], [made for target in targets for made in writing.targets(target, slices=slices)], given)
+    written = [made for target in targets for made in writing.targets(target, slices=slices)]
+    protect([*scans, design, hardening_from], written, given)
+    cleaning = cleaning_from(given, hardening_from)
     saved = ted.read_design(design) if design else None
     failed = False
     for path, target in zip(scans, targets, strict=True):
         try:
             outputs.check(target, overwrite, "a volume", *writing.VOLUME_SUFFIXES, slices=slices)
-            result = _reconstructed(_prepared(path, given), target, saved, overwrite, given)
+            result = _reconstructed(prepared(path, cleaning, given), target, saved, overwrite, given)
             print(f"{target}: {result}", flush=True)
             require_explained(result.residual, target)
         except Exception as error:
@@ -65,20 +68,6 @@ def _targets(scans: list[Path], output: str, name: str) -> list[Path]:
             "several scans would go to one file: give --output a folder or a name with {}, and name the scans apart"
         )
     return targets
-
-
-def _prepared(path: Path, given: Given) -> Scan:
-    """Read and cleaned, with its notes shown."""
-    cleaning = given_for(ted.prepare, given)
-    scan = ted.read(path, align=cleaning.get("centre") != "keep", **given_for(ted.read, given))
-    if not isinstance(scan, Scan):
-        raise ValueError(f"{path} holds a volume, and a scan is needed")
-    if cleaning:
-        cleaning.setdefault("centre", "keep")  # reading has checked the axis
-        scan = run(ted.prepare.steps(scan.accepted(), **cleaning))
-    scan = scan.settled()
-    show_notes(scan)
-    return scan
 
 
 def _reconstructed(scan: Scan, target: Path, design: Design | None, overwrite: bool, given: Given) -> Reconstruction:

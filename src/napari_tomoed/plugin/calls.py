@@ -1,6 +1,6 @@
 """A form's job as a tree of calls. The same tree is run and printed, so copied code gives the same result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -22,6 +22,14 @@ class Stored:
     key: str
 
 
+@dataclass(frozen=True, eq=False)
+class Named:
+    """A call whose result is needed more than once. It is made once, and is a variable in the script."""
+
+    name: str
+    call: "Call[object]"
+
+
 class Call(Generic[Result]):
     """Of one of the package's public names, or a method of one. Arguments may be calls too, also within lists."""
 
@@ -30,8 +38,11 @@ class Call(Generic[Result]):
 
     def steps(self) -> Improving[object, Result]:
         """Make the calls among the arguments, and then this one."""
-        arguments = yield from _evaluate_all(self.arguments)
-        values = yield from _evaluate_all(self.options.values())
+        return self._steps({})
+
+    def _steps(self, known: dict[str, object]) -> Improving[object, Result]:
+        arguments = yield from _evaluate_all(self.arguments, known)
+        values = yield from _evaluate_all(self.options.values(), known)
         options = dict(zip(self.options, values, strict=True))
         if isinstance(self.function, Stepwise):
             return (yield from self.function.steps(*arguments, **options))
@@ -49,24 +60,42 @@ class Call(Generic[Result]):
 
     def script(self) -> str:
         """As a program that leaves the value in `result`."""
-        return f"import numpy as np\nimport napari_tomoed as ted\n\nresult = {self.code()}\n"
+        lines = "".join(f"{name} = {call.code()}\n" for name, call in dict(_variables(Named("result", self))).items())
+        return f"import numpy as np\nimport napari_tomoed as ted\n\n{lines}"
 
 
-def _evaluate(value: object) -> Improving[object, object]:
+def _variables(value: object) -> Iterator[tuple[str, Call[object]]]:
+    """Each after those that it uses."""
+    match value:
+        case Named():
+            yield from _variables(value.call)
+            yield value.name, value.call
+        case Call():
+            yield from _variables([*value.arguments, *value.options.values()])
+        case list() | tuple():
+            for item in value:
+                yield from _variables(item)
+
+
+def _evaluate(value: object, known: dict[str, object]) -> Improving[object, object]:
     match value:
         case Call():
-            return (yield from value.steps())
+            return (yield from value._steps(known))
+        case Named():
+            if value.name not in known:
+                known[value.name] = yield from value.call._steps(known)
+            return known[value.name]
         case Stored():
             return value.layer.metadata[value.key]
         case list() | tuple():
-            return type(value)((yield from _evaluate_all(value)))
+            return type(value)((yield from _evaluate_all(value, known)))
     return value
 
 
-def _evaluate_all(values: Iterable[object]) -> Improving[object, list[object]]:
+def _evaluate_all(values: Iterable[object], known: dict[str, object]) -> Improving[object, list[object]]:
     results = []
     for value in values:
-        results.append((yield from _evaluate(value)))
+        results.append((yield from _evaluate(value, known)))
     return results
 
 
@@ -74,6 +103,8 @@ def _on_snapshots(value: object, take: Callable[[Layer], Snapshot]) -> object:
     match value:
         case Call():
             return value.on_snapshots(take)
+        case Named():
+            return Named(value.name, value.call.on_snapshots(take))
         case Stored():
             return Stored(take(value.layer), value.key)
         case list() | tuple():
@@ -87,6 +118,8 @@ def _code(value: object) -> str:
     match value:
         case Call():
             return value.code()
+        case Named():
+            return value.name
         case Stored():
             return f"{_code(value.layer)}.metadata[{value.key!r}]"
         case np.ndarray():

@@ -12,6 +12,7 @@ from napari.layers import Layer, Surface
 from napari.utils.transforms import Affine
 
 from ..data import Volume
+from ..data.volume import Composition
 from ..geometry.grid import Floats
 from ..parameters.checks import GIB
 from .layer_data import Settings
@@ -91,7 +92,10 @@ class Copier:
         if isinstance(value, Volume):  # a scan's part may share its array with a layer
             volume = copy.copy(value)
             volume.data = self._data(value.data)
+            volume.composition = value.composition and value.composition.mapped(self._data)
             return volume
+        if isinstance(value, Composition):
+            return value.mapped(self._data)
         if isinstance(value, np.ndarray):
             return self._array(value)
         return list(value) if isinstance(value, list) else value

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..data import Mesh, Scan, Volume
+from ..data.hardening import Hardening
 from ..design.evidence.results import Comparison, Tabular, Verdict, ViewCurve
 from ..design.results import Design
 from ..io.writing import check_suffix, replacing
@@ -15,17 +16,37 @@ _TITLES: dict[type, str] = {
     Comparison: "Beside equidistant views",
     Verdict: "Verdict",
     ViewCurve: "Error against views",
+    Hardening: "Beam hardening",
 }
 _STYLE = "body{font:16px sans-serif;max-width:62em;margin:2em auto}img{max-width:100%}td,th{padding:.2em .8em}"
 
 
 def summary(result: object, full: bool = False) -> str:
     """A result's table and conclusion, or else its description and notes. `full` is for a page, not a widget."""
+    timed = result.design if isinstance(result, Comparison) else result
+    seconds = timed.duration if isinstance(timed, Scan | Design) else None
+    return _description(result, full) + (_paragraphs(f"Duration: {exposure_time(seconds)}") if seconds else "")
+
+
+def exposure_time(seconds: float) -> str:
+    """A scan's duration in words."""
+    minutes = f", or {seconds / 60:.3g} min," if seconds >= 120 else ""
+    return f"{seconds:.6g} s{minutes} of exposure"
+
+
+def applied_curve(result: object) -> Hardening | None:
+    """The curve that linearised `result`, if it is such a scan."""
+    return result.hardening if isinstance(result, Scan) and result.linear else None
+
+
+def _description(result: object, full: bool) -> str:
     match result:
         case Tabular():
             return _paragraphs(result.conclusion) + _table(result.table(), "inherit" if full else "10px")
         case Volume() | Scan() | Mesh() if result.notes:
             return _paragraphs(repr(result), *result.notes) if full else _paragraphs(*result.notes)
+        case Hardening():
+            return _paragraphs(result.describe())
     return _paragraphs(repr(result))
 
 
@@ -34,7 +55,8 @@ def save_report(
 ) -> Path:
     """One HTML file, pictures included, with a section for each result.
 
-    A design or its evidence is followed by its study, unless the last one stated holds for it too.
+    A design or its evidence is followed by its study, unless the last one stated holds for it too, and a linearised
+    scan by its curve.
     """
     path = Path(path).expanduser()
     check_suffix(path, "a report", ".html")
@@ -45,6 +67,8 @@ def save_report(
     stated = None
     for result in results:
         page.append(_section(result))
+        if applied_curve(result):
+            page.append(_section(applied_curve(result)))
         if isinstance(result, Design | Comparison | Verdict) and not (
             stated and stated.has_conditions_of(result.study)
         ):

@@ -10,7 +10,7 @@ from magicgui.widgets.bases import BaseValueWidget, Widget
 from napari import Viewer
 from napari.layers import Layer
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
+from qtpy.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy
 
 from ...geometry import ConeBeam, Geometry, ParallelBeam
 from ...parameters.choices import BackendName
@@ -20,6 +20,7 @@ from .chart import Chart
 
 Control = TypeVar("Control", bound=BaseValueWidget)
 Condition = Callable[[], bool]
+WARNING = "#e5534b"
 
 
 class Preferences(Protocol):
@@ -109,7 +110,7 @@ class Controls(widgets.Container):
     def add_beam_choice(self, when: Condition, advanced: bool = False) -> None:
         """Append the control `beam`."""
         tooltip = "A point source, or parallel rays"
-        box = widgets.ComboBox(name="beam", label="Beam", choices=["cone", "parallel"], tooltip=tooltip)
+        box = widgets.ComboBox(name="beam", label="Beam shape", choices=["cone", "parallel"], tooltip=tooltip)
         self.add(box, advanced, when)
 
     def beam_kind(self) -> type[Geometry]:
@@ -124,6 +125,7 @@ class Controls(widgets.Container):
         suits: Callable[[Layer], bool],
         optional: bool = False,
         advanced: bool = False,
+        when: Condition = lambda: True,
     ) -> widgets.ComboBox:
         """Append a choice among the layers that `suits` accepts. One that is `optional` starts at none."""
 
@@ -131,7 +133,7 @@ class Controls(widgets.Container):
             found = self.layers_for(suits)
             return [("none", None), *found] if optional else found
 
-        box = self.add(widgets.ComboBox(name=name, label=label, tooltip=tooltip, choices=choices), advanced)
+        box = self.add(widgets.ComboBox(name=name, label=label, tooltip=tooltip, choices=choices), advanced, when)
         if not optional and box.choices:
             active = self.viewer.layers.selection.active
             box.value = active if active in box.choices else box.choices[-1]
@@ -167,6 +169,10 @@ class Controls(widgets.Container):
             control.visible = bool(when())
         self._more.visible = any(advanced and when() for _, advanced, when in self._rules)
         self._advanced.visible = self._more.value
+        labels = self._usual.native.findChildren(QLabel)  # magicgui measures them without napari's larger font
+        widest = max((label.fontMetrics().horizontalAdvance(label.text()) for label in labels), default=0)
+        for label in labels:
+            label.setMinimumWidth(max(label.minimumWidth(), widest + 8))
 
     def draw(self, result: object) -> None:
         """Show the curves of `result` below the form, or none for None."""
@@ -175,7 +181,7 @@ class Controls(widgets.Container):
 
     def say(self, message: str, error: bool = False) -> None:
         """Put plain text into the status line."""
-        style = " style='color:#e5534b'" if error else ""
+        style = f" style='color:{WARNING}'" if error else ""
         self._status.value = f"<span{style}>{escape(message)}</span>"
 
     def _guarded(self, do: Callable[[], object], quietly: bool = False) -> None:
@@ -193,6 +199,11 @@ class Controls(widgets.Container):
     def _scroll_to_outcome(self) -> None:
         if self._alive():
             self._scroll.ensureWidgetVisible(self._chart if self._chart.isVisible() else self._outcome.native)
+
+
+def sentence(note: str) -> str:
+    """A note with a capital and a full stop."""
+    return f"{note[0].upper()}{note[1:]}."
 
 
 def _text(name: str) -> widgets.Label:

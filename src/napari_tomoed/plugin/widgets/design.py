@@ -82,12 +82,16 @@ class DesignPanel(ScanningPanel):
     def _parts(self, _: widgets.Widget) -> list[tuple[str, Layer]]:
         return self.layers_for(is_part)
 
+    def parts(self) -> list[Layer]:
+        """Also the other parts to train on, and the unseen one."""
+        return [self.part.value, *self.others.value, *([] if self.unseen.value is None else [self.unseen.value])]
+
     def hint(self) -> str:
         """The time and memory of a run."""
         grid, layer = self.grid(), self.part.value
         _, *detector = layer.metadata["geometry"].shape if is_scan(layer) else self.geometry().shape
         views = checks.whole("views", self.form.values().get("views", 10))
-        return costs.estimate(self.method.value, grid, (views, *detector), self.backend.value)
+        return costs.estimate(self.method.value, grid, (views, *detector), self.backend.value) + self.duration(views)
 
     def call(self) -> Call[Design]:
         """Of `design_angles`."""
@@ -101,7 +105,9 @@ class DesignPanel(ScanningPanel):
             self.remember_scanner()
         parts = [first, *(self.part_call(other) for other in self.others.value if other is not layer)]
         region = {} if self.region.value is None else {"region": self.region.value}
-        return Call(ted.design_angles, parts, geometry, noise=self.noise_call(), **options, **region)
+        return Call(
+            ted.design_angles, parts, geometry, noise=self.noise_call(), **self.tube_options(), **options, **region
+        )
 
     def steps(self, call: Call[object]) -> Improving[object, object]:
         """A design is compared with equidistant views in the same job, and so on the same snapshot."""

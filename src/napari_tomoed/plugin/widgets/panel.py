@@ -20,9 +20,10 @@ from ...data import Volume
 from ...data import layers as duck_layers
 from ...design.evidence.results import Comparison, Tabular
 from ...design.results import Design
+from ...geometry.grid import Floats
 from ...progress import Improving
 from ...reconstruction.results import Reconstruction, Sweep
-from ...report.pages import summary
+from ...report.pages import applied_curve, summary
 from .. import errors, layers, responsive
 from ..calls import Call
 from ..jobs import Cancelled, Done, Failed, Job, Outcome, Update
@@ -57,7 +58,7 @@ class Panel(Controls):
         self.job: Job[object, object] | None = None
         self.result: object = None
         self._preview: Image | None = None
-        self._origin = np.zeros(3)
+        self._origin: Floats = np.zeros(3)
         self._copying = False
         layers.annotate(self.viewer)
 
@@ -85,6 +86,10 @@ class Panel(Controls):
         """The layer that results are placed over."""
         return None
 
+    def origin(self, source: Layer) -> Floats:
+        """Where in the viewer the scanner's origin lies."""
+        return duck_layers.origin(source)
+
     def hint(self) -> str:
         """What to expect of a run, or what is missing for one."""
         return ""
@@ -100,6 +105,10 @@ class Panel(Controls):
     def deliver(self, result: object, run: Run) -> Delivery[None]:
         """Show the result of a job, or the best so far of one that was cancelled."""
         yield from self.add_result(result, run)
+
+    def status_after(self, outcome: Outcome[object, object], run: Run) -> tuple[str, bool]:
+        """What the status line says of a job that has ended, and whether that is an error."""
+        return _status(outcome)
 
     # Running
 
@@ -125,7 +134,7 @@ class Panel(Controls):
         if source is not None:
             if not all(unit.is_compatible_with("mm") for unit in source.units):
                 source.units = "mm"  # one layer in pixels would switch units off for all
-            self._origin = duck_layers.origin(source)
+            self._origin = self.origin(source)
         run = Run(call, call.script(), source, self.result_name(call))
         ended = partial(self._ended, run, deliver or self.deliver)
         self.job = Job(self.steps(self._on_snapshots(call)), self._report, ended, preferences().live_previews)
@@ -149,7 +158,7 @@ class Panel(Controls):
     def describe(self, result: object) -> None:
         """Show its summary, and its curves if it has any."""
         self._outcome.value = summary(result)
-        self.draw(result if _has_curves(result) else None)
+        self.draw(result if _has_curves(result) else applied_curve(result))
 
     def _on_snapshots(self, call: Call[object]) -> Call[object]:
         """During a long copy the window goes on drawing, but clicks and keys wait, so no edit gets halfway in."""
@@ -204,7 +213,7 @@ class Panel(Controls):
             QTimer.singleShot(_PAUSE, partial(self._continue, steps) if self._alive() else steps.close)
 
     def _conclusion(self, run: Run, deliver: Deliver, outcome: Outcome[object, object]) -> Delivery[None]:
-        message, is_error = _status(outcome)
+        message, is_error = self.status_after(outcome, run)
         try:
             if self._preview in self.viewer.layers:
                 self.viewer.layers.remove(self._preview)
@@ -224,7 +233,7 @@ class Panel(Controls):
 
 
 def _status(outcome: Outcome[object, object]) -> tuple[str, bool]:
-    """What the status line says of a job that has ended, and whether that is an error. A failure is logged."""
+    """A failure is logged."""
     match outcome:
         case Failed(error):
             return errors.explain(error, "A job"), True

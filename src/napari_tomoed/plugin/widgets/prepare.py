@@ -10,7 +10,12 @@ import napari_tomoed as ted
 
 from ...data import is_scan
 from ..calls import Call
+from ..jobs import Done, Outcome
+from .controls import sentence
+from .material import offer_materials
 from .panel import Delivery, Panel, Run
+
+_ALONE, _TUBE, _OTHER = "this scan", "a known tube", "another scan"
 
 
 class PreparePanel(Panel):
@@ -18,11 +23,15 @@ class PreparePanel(Panel):
 
     scan: widgets.ComboBox
     centre: widgets.LineEdit
+    hardening: widgets.CheckBox
+    curve_from: widgets.ComboBox
+    curve_of: widgets.ComboBox
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer, "Prepare")
         self.add_layer_choice("scan", "Scan", "Projections with their geometry", is_scan)
         self.form = self.add_form(ted.prepare)
+        self._add_curve_controls()
         self._settled: Layer | None = None  # the layer whose geometry the user has just decided
         self.scan.changed.connect(self._another_scan)
         self.action(
@@ -33,6 +42,25 @@ class PreparePanel(Panel):
         )
         self.action("quick_look", "Preview", "A binned FDK, in seconds", lambda: self._look(ted.preview))
         self.ready()
+
+    def _add_curve_controls(self) -> None:
+        def takes(origin: str) -> bool:
+            return self.hardening.value and self.curve_from.value == origin
+
+        tooltip = "A measured scan is fitted by itself, and a simulated one knows its curve"
+        box = widgets.ComboBox(name="curve_from", label="Curve from", choices=[_ALONE, _TUBE, _OTHER], tooltip=tooltip)
+        self.add(box, when=lambda: self.hardening.value)
+        self.material_form = self.add_form(ted.made_of, lambda: takes(_TUBE))
+        offer_materials(self.material_form.controls["material"])
+        self.material_form.controls["material"].tooltip = "The part's one material: a name, an element or a formula"
+        self.tube_form = self.add_form(ted.Beam, lambda: takes(_TUBE))
+        self.add_layer_choice(
+            "curve_of",
+            "Curve of",
+            "A prepared scan of the same material in the same beam",
+            lambda layer: is_scan(layer) and bool(layer.metadata.get("hardening") and layer.metadata.get("linear")),
+            when=lambda: takes(_OTHER),
+        )
 
     def source(self) -> Layer | None:
         """The scan."""
@@ -47,13 +75,34 @@ class PreparePanel(Panel):
             found = ["it has yet to be checked against the images"]
         else:
             found = known["checked"].notes if known.get("checked") else []
-        sentences = [f"the axis is now at {known['geometry'].describe_axis()}", *found]
-        return " ".join(f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences)
+        notes = [f"the axis is now at {known['geometry'].describe_axis()}", *found]
+        return " ".join(map(sentence, notes))
 
     def call(self) -> Call[ted.Scan]:
         """Of `prepare`."""
         self.hint()
-        return Call(ted.prepare, self.scan.value, **self.form.values())
+        return Call(ted.prepare, self.scan.value, **self.form.values() | self._curve_options())
+
+    def _curve_options(self) -> dict[str, object]:
+        if not self.hardening.value or self.curve_from.value == _ALONE:
+            return {}
+        if self.curve_from.value == _OTHER:
+            if self.curve_of.value is None:
+                raise ValueError("No scan has a curve yet: correct the beam hardening of one first.")
+            return {"hardening": self.curve_of.value}
+        typed = self.material_form.values()
+        if "material" not in typed:
+            raise ValueError("Material needs a value")
+        material = Call(ted.material, typed.pop("material"), **typed)
+        return {"beam": Call(ted.Beam, **self.tube_form.values()), "material": material}
+
+    def status_after(self, outcome: Outcome[object, object], run: Run) -> tuple[str, bool]:
+        """Also what was found about beam hardening, or why nothing was done."""
+        match outcome:
+            case Done(ted.Scan() as scan) if "hardening" in run.call.options:
+                note = [note for note in scan.notes if note.startswith("beam hardening")][-1]
+                return f"Done. {sentence(note)}", not scan.linear
+        return super().status_after(outcome, run)
 
     def _look(self, function: Callable[..., object]) -> None:
         self.hint()
