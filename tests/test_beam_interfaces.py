@@ -197,8 +197,9 @@ def test_a_snapshot_keeps_the_shares_of_each_material():
 def test_the_command_scans_with_a_tube_a_pose_and_flaws(tomoed, block):
     ted.write(block, "block.tif")
     status, output = tomoed(
-        f"simulate block.tif -o s.tif --angle-count 4 --source-origin 99 {SOFT_OPTIONS} --scintillator 'CsI 0.5' --blur 0.5 "
-        "--anode Mo --material Al --density 2 --current 0.1 --time 40 --turn 9 --shift 0,1,2 --pores 2 --seed 3"
+        f"simulate block.tif -o s.tif --angle-count 4 --source-origin 99 {SOFT_OPTIONS} --scintillator 'CsI 0.5' "
+        "--blur 0.5 --anode Mo --material Al --density 2 "
+        "--current 0.1 --time 40 --turn 9 --shift 0,1,2 --pores 2 --seed 3"
     )
     assert status == 0, output
     part, pose = ted.made_of(block, "Al", 2), ted.Pose(9, shift=(0, 1, 2))

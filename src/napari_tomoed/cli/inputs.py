@@ -83,8 +83,8 @@ def region_from(path: Path, part: Volume | Scan, given: Given) -> Volume:
 
 
 def _placed(mesh: Mesh, part: Volume | Scan, given: Given, attenuation: float | None = None) -> Volume:
-    unit = "mm" if mesh.stated_unit else given_for(ted.voxelize, given).get("unit", "mm")
-    return ted.voxelize(mesh, unit=unit, attenuation=attenuation, like=part)
+    unit = given_for(ted.voxelize, given).get("unit", "mm")
+    return ted.voxelize(mesh, unit="mm" if mesh.stated_unit else unit, attenuation=attenuation, like=part)
 
 
 def scanner_from(grid: Grid, file: Path | None, angles: Path | None, given: Given) -> Geometry:

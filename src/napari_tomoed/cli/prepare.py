@@ -68,7 +68,8 @@ def prepared(path: Path, cleaning: Cleaning, given: Given) -> Scan:
     if not isinstance(scan, Scan):
         raise ValueError(f"{path} holds a volume, and a scan is needed")
     if cleaning:
-        scan = run(ted.prepare.steps(scan.accepted(), **{"centre": "keep"} | cleaning))  # reading has checked the axis
+        cleaning = {"centre": "keep", **cleaning}  # reading has checked the axis
+        scan = run(ted.prepare.steps(scan.accepted(), **cleaning))
     scan = scan.settled()
     show_notes(scan)
     return scan

@@ -170,9 +170,9 @@ class Controls(widgets.Container):
         self._more.visible = any(advanced and when() for _, advanced, when in self._rules)
         self._advanced.visible = self._more.value
         labels = self._usual.native.findChildren(QLabel)  # magicgui measures them without napari's larger font
-        widest = max((label.fontMetrics().horizontalAdvance(label.text()) for label in labels), default=0)
+        widest = max((label.sizeHint().width() for label in labels), default=0)
         for label in labels:
-            label.setMinimumWidth(max(label.minimumWidth(), widest + 8))
+            label.setMinimumWidth(widest)
 
     def draw(self, result: object) -> None:
         """Show the curves of `result` below the form, or none for None."""

@@ -1,12 +1,11 @@
 """A menu of the usual materials, for a field that takes any text."""
 
 from magicgui.widgets.bases import ValueWidget
-from qtpy.QtGui import QIcon
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPolygon
 from qtpy.QtWidgets import QLineEdit, QMenu
 
 from ...data.material import NAMES
-
-_ARROW = "theme_dark:/drop_down_50.svg"  # of napari's own choices; it is grey, and suits either theme
 
 
 def offer_materials(control: ValueWidget) -> None:
@@ -22,7 +21,18 @@ def offer_materials(control: ValueWidget) -> None:
     for name in NAMES:
         menu.addAction(name)
     menu.triggered.connect(lambda action: take(action.text()))
-    arrow = field.addAction(QIcon(_ARROW), QLineEdit.ActionPosition.TrailingPosition)
+    arrow = field.addAction(_arrow(), QLineEdit.ActionPosition.TrailingPosition)
     assert arrow is not None
     arrow.setToolTip("The usual materials")
     arrow.triggered.connect(lambda: menu.popup(field.mapToGlobal(field.rect().bottomLeft())))
+
+
+def _arrow() -> QIcon:
+    """Like that of napari's choices, in a grey that suits either theme."""
+    picture = QPixmap(64, 64)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor("#888d93"))
+        painter.drawPolygon(QPolygon([QPoint(4, 16), QPoint(60, 16), QPoint(32, 50)]))
+    return QIcon(picture)

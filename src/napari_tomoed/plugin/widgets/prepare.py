@@ -54,6 +54,8 @@ class PreparePanel(Panel):
         offer_materials(self.material_form.controls["material"])
         self.material_form.controls["material"].tooltip = "The part's one material: a name, an element or a formula"
         self.tube_form = self.add_form(ted.Beam, lambda: takes(_TUBE))
+        for name, example in {"kv": "180", "filters": "Cu 1", "scintillator": "CsI 0.6"}.items():
+            self.tube_form.controls[name].native.setPlaceholderText(f"such as {example}")  # no guess for a real tube
         self.add_layer_choice(
             "curve_of",
             "Curve of",

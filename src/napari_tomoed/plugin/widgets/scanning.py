@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from magicgui import widgets
@@ -26,7 +27,7 @@ from .forecast import Forecast
 from .material import offer_materials
 from .panel import Panel
 
-PartCall = Call[ted.Volume] | Layer
+PartCall: TypeAlias = Call[ted.Volume] | Layer
 
 _ONE_ENERGY, _TUBE, _EXPOSURE = "one energy", "tube", "current and time"
 _NOISES = {"Gaussian": ted.GaussianNoise, "Poisson": ted.PoissonNoise, _EXPOSURE: ted.Exposure}
@@ -209,7 +210,8 @@ class ScanningPanel(Panel):
         if layer is not self._recalled and layer is not None and "xrays" in layer.metadata:
             for name, value in layer.metadata["xrays"].items():
                 getattr(self, name).value = value
-            self.more_meshes.value = [one for one in self.more_meshes.choices if one.name in layer.metadata["pieces"]]
+            meshes = self._other_meshes(self.more_meshes)
+            self.more_meshes.value = [mesh for name, mesh in meshes if name in layer.metadata["pieces"]]
         self._recalled = layer
 
     def adopt_xrays(self, study: Study) -> None:
