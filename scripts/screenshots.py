@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/ by doing the tutorials' three jobs in a real window.
+"""Makes the pictures in docs/ by doing the tutorials' jobs in a real window.
 
 TOMOED_TEST_DATA=… xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshots.py [folder] [job …]
 """
@@ -47,6 +47,9 @@ def press(panel, button="run"):
 
 
 def shoot(viewer, name):
+    for toast in QApplication.allWidgets():
+        if type(toast).__name__ == "NapariQtNotification":
+            toast.hide()
     settle(2)
     picture = Image.fromarray(viewer.window.screenshot(canvas_only=False, flash=False)).convert("RGB")
     picture.save(FOLDER / f"{name}.png", optimize=True)

@@ -177,7 +177,8 @@ class Controls(widgets.Container):
     def draw(self, result: object) -> None:
         """Show the curves of `result` below the form, or none for None."""
         self._chart.present(result)
-        QTimer.singleShot(50, self._scroll_to_outcome)  # once the layout has made room
+        for delay in (50, 300):  # ms; once the layout has made room, and again for text that came after
+            QTimer.singleShot(delay, self._scroll_to_outcome)
 
     def say(self, message: str, error: bool = False) -> None:
         """Put plain text into the status line."""
