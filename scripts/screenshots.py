@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/ by doing the tutorials' three jobs in a real window.
+"""Makes the pictures in docs/ by doing the tutorials' jobs in a real window.
 
 TOMOED_TEST_DATA=… xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshots.py [folder] [job …]
 """
@@ -47,6 +47,9 @@ def press(panel, button="run"):
 
 
 def shoot(viewer, name):
+    for toast in QApplication.allWidgets():
+        if type(toast).__name__ == "NapariQtNotification":
+            toast.hide()
     settle(2)
     picture = Image.fromarray(viewer.window.screenshot(canvas_only=False, flash=False)).convert("RGB")
     picture.save(FOLDER / f"{name}.png", optimize=True)
@@ -67,6 +70,13 @@ def mesh(viewer):
     press(panel)
     press(panel, "verdict")
     shoot(viewer, "verdict")
+
+
+def tube(viewer):
+    viewer.open_sample("napari-tomoed", "cooling-device")
+    panel = open_widget(viewer, "Simulate projections", xrays="tube", kv="120", noise="current and time")
+    print(f"transmission: longest stall {settle(1, lambda: not panel.forecast.answer):.2f} s", panel.forecast.answer)
+    shoot(viewer, "beam")
 
 
 def real_scan(viewer):
@@ -98,7 +108,7 @@ def lecture(viewer):
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for job in sys.argv[2:] or ("cooler", "mesh", "real_scan", "lecture"):
+    for job in sys.argv[2:] or ("cooler", "mesh", "tube", "real_scan", "lecture"):
         window = napari.Viewer()
         window.theme = "dark"
         window.window.resize(1366, 768)
