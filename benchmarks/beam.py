@@ -50,7 +50,9 @@ def gvxr():
                 geometry, triangles = cone(100, 300, (side, side), 180 / side), ted.read_mesh(path)
                 ours, theirs = partial(_our_images, triangles, geometry, beam), _gvxr_job(path, geometry, beam)
                 times = [seconds(job, 1) for job in (theirs, ours)]
-                difference = np.linalg.norm(ours()[0] - theirs()[0]) / np.linalg.norm(ours()[0])
+                first, other = ours()[0], theirs()[0]  # gVXR counts its pixels from another corner
+                flipped = (np.flip(other, axes) for axes in ((), 0, 1, (0, 1)))
+                difference = min(np.linalg.norm(first - image) for image in flipped) / np.linalg.norm(first)
                 row(name, len(mesh.faces), f"{side}²", *times, times[0] / times[1], f"{difference:.1%}")
 
 

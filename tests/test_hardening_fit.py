@@ -163,6 +163,7 @@ def test_a_measured_casting_loses_its_bright_rim_and_its_ghost_and_keeps_its_por
     rim, core, beside = (depth > 1) & (depth <= 3), depth > 20, (distance > 1) & (distance < 4)
     assert before[rim].mean() / before[core].mean() > 1.3
     assert after[rim].mean() / after[core].mean() == pytest.approx(1, abs=0.08)
+    assert after[rim].mean() / np.median(after[depth > 10]) == pytest.approx(1, abs=0.08)
     assert np.abs(before[beside]).mean() / before[core].mean() > 0.25
     assert np.abs(after[beside]).mean() / after[core].mean() < 0.05
     assert after[core].min() < 0.4 * np.median(after[core])

@@ -218,7 +218,7 @@ def test_a_users_own_layer_works_whatever_its_unit(viewer, finned, panel, press)
     own = viewer.add_labels(
         (255 * (finned.data > 0)).astype(np.uint8), scale=(40, 20, 20), translate=(500, 0, 90), units="um"
     )
-    scan = press(panel("Simulate projections", noise="Poisson", angle_count="30", attenuation="1"))
+    scan = press(panel("Simulate projections", noise="Poisson", angle_count="30"))
     assert scan.grid.voxel_size == pytest.approx((0.04, 0.02, 0.02))
     assert 0.5 < scan.data.max() < 6
     press(panel("Reconstruct", method="fdk"))

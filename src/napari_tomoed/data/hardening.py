@@ -12,7 +12,7 @@ from ..geometry.grid import Floats
 from ..parameters import checks
 from .lazy import Array, Lazy
 
-_SPREAD = 1 / 6  # of the detector's longer side: how far scatter spreads
+SPREAD = 1 / 6  # of the detector's longer side: how far scatter usually spreads
 _ANCHORS = 13  # each way, at which the scatter field is worked out
 _REACH = 3.5  # deviations of a blur
 _DIMMEST = 0.1  # of the scatter: a weaker direct beam is mostly noise, and its logarithm goes on as a straight line
@@ -33,6 +33,7 @@ class Hardening(Drawable):
     thickness: float | None = None
     scatter: float = 0.0  # its share of the open beam's signal
     fading: float = 0.0  # the share of the scatter that a wide, opaque part removes
+    spread: float = SPREAD  # of the scatter, as a share of the detector's longer side
     blur: tuple[float, float] = (0.0, 0.0)  # the detector's deviations in mm, down and across, where they are known
     gains: tuple[float, ...] = ()  # at each knot, the variance over that of as much signal in the open beam's photons
 
@@ -43,12 +44,13 @@ class Hardening(Drawable):
             raise ValueError("a hardening curve must rise from zero, in both its measured and its linear values")
         if not 0 <= checks.number("scatter", self.scatter) < 1:
             raise ValueError(f"scatter must be a share from 0 to below 1, got {self.scatter}")
+        checks.number("spread", self.spread, positive=True)
         gains = checks.numbers("gains", self.gains or 1, count, positive=True)
         checks.assign(self, **knots, gains=gains, blur=checks.numbers("blur", self.blur, 2))
 
     def applied(self, views: Array) -> Array:
         """Whole images as (view, row, column), linearised."""
-        return self._linearised(views, scatter_field(np.exp(-views), self.scatter, self.fading) if self.scatter else 0)
+        return self.applied_lazily(Lazy.over(views))[:]
 
     def applied_lazily(self, images: Lazy) -> Lazy:
         """A range of rows needs the broad shadow of its whole image, which is kept for the next."""
@@ -58,8 +60,10 @@ class Hardening(Drawable):
             if not self.scatter * self.fading:
                 return self._linearised(block, self.scatter)
             if index not in shadows:
-                shadows[index] = _broad_shadow(np.exp(-(block if len(block) == images.shape[1] else images[index])))
-            return self._linearised(block, _spread(shadows[index], images.shape[1:], self.scatter, self.fading, rows))
+                whole = block if len(block) == images.shape[1] else images[index]
+                shadows[index] = _broad_shadow(np.exp(-whole), self.spread)
+            at_anchors = self.scatter * (1 - self.fading * shadows[index])
+            return self._linearised(block, _between_anchors(at_anchors, images.shape[1:], self.spread, rows))
 
         return images.mapped(correct)
 
@@ -99,29 +103,30 @@ def blur_taps(deviation: float) -> Array:
     return (bell / bell.sum()).astype(np.float32)
 
 
-def scatter_field(transmission: Array, scatter: float, fading: float) -> Array:
+def scatter_field(transmission: Array, scatter: float, fading: float, spread: float = SPREAD) -> Array:
     """The scattered signal in each pixel of whole images: `scatter` in the open beam, and less in a broad shadow."""
-    return _spread(_broad_shadow(transmission), transmission.shape[-2:], scatter, fading)
+    at_anchors = scatter * (1 - fading * _broad_shadow(transmission, spread))
+    return _between_anchors(at_anchors, transmission.shape[-2:], spread)
 
 
-def _broad_shadow(transmission: Array) -> Array:
+def _broad_shadow(transmission: Array, spread: float) -> Array:
     """The share of the beam that is stopped around each anchor."""
-    (to_rows, _), (to_columns, _) = _spreading(transmission.shape[-2:])
+    (to_rows, _), (to_columns, _) = _spreading(transmission.shape[-2:], spread)
     return np.asarray(1 - to_rows @ (transmission @ to_columns.T), np.float32)
 
 
-def _spread(shadow: Array, shape: tuple[int, ...], scatter: float, fading: float, rows: slice = slice(None)) -> Array:
-    (_, from_rows), (_, from_columns) = _spreading(shape)
-    return np.asarray(from_rows[rows] @ (scatter * (1 - fading * shadow)) @ from_columns.T, np.float32)
+def _between_anchors(values: np.ndarray, shape: tuple[int, ...], spread: float, rows: slice = slice(None)) -> Array:
+    (_, from_rows), (_, from_columns) = _spreading(shape, spread)
+    return np.asarray(from_rows[rows] @ values @ from_columns.T, np.float32)
 
 
 @functools.lru_cache(maxsize=8)
-def _spreading(shape: tuple[int, ...]) -> list[tuple[Array, Array]]:
+def _spreading(shape: tuple[int, ...], spread: float) -> list[tuple[Array, Array]]:
     """For the rows and for the columns, a Gaussian blur in two halves: from the pixels to a few anchors, and back."""
     halves = []
     for pixels in shape:
         apart = np.linspace(0, pixels - 1, min(pixels, _ANCHORS))[:, None] - np.arange(pixels)
-        bells = np.exp(-((apart / (_SPREAD * max(shape))) ** 2)).astype(np.float32)
+        bells = np.exp(-((apart / (spread * max(shape))) ** 2)).astype(np.float32)
         halves.append((bells / bells.sum(axis=1, keepdims=True), (bells / bells.sum(axis=0)).T))
     return halves
 

@@ -79,5 +79,11 @@ def with_attenuation(
     return scaled.noted(f"scaled to an attenuation of {attenuation:g} /mm")
 
 
+def likely_attenuation(grid: Grid, peak: float) -> float | None:
+    """None if values up to `peak` can be attenuation in 1/mm; otherwise one that X-rays would get through."""
+    width = float(max(grid.extent[1:]))
+    return None if peak * width < 30 else _rounded(5 / width)
+
+
 def _rounded(value: float) -> float:
     return float(f"{value:.2g}")

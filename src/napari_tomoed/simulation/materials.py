@@ -6,7 +6,7 @@ from typing import Annotated, cast
 import numpy as np
 
 from ..data import Array, Mesh, MeshLike, Volume, VolumeLike, as_part, as_volume
-from ..data.layers import is_surface
+from ..data.layers import is_layer, is_surface
 from ..data.material import Material
 from ..data.material import material as known_material
 from ..data.shares import composed
@@ -46,6 +46,8 @@ def made_of(
         like = as_volume(cast(VolumeLike, part), "part")
         pieces = _labelled(like.data, list(material))
     else:
+        if is_layer(part) and hasattr(part, "selected_label") and np.unique(part.data).size > 2:
+            raise ValueError(f'labels need a material for each number, as in {{1: {names[0]!r}, 2: "nylon"}}')
         volumes = _on_one_grid(list(part) if isinstance(part, Sequence) else [part], voxel_size)
         like, pieces = volumes[0], [_shares(volume) for volume in volumes]
         materials *= len(pieces) if isinstance(material, Named) else 1

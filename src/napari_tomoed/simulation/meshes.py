@@ -65,7 +65,8 @@ def voxelize(
     attenuation = attenuation or _see_through(share, grid)
     share *= attenuation
     sources = " and ".join(f"{each}{'' if each.stated_unit else f' in {unit}'}" for each in given)
-    part = Volume.on(grid, share).noted(*shells.notes, *notes, f"voxelised from {sources}, at {attenuation:.3g} /mm")
+    value = "" if attenuation == 1 else f", at {attenuation:.3g} /mm"
+    part = Volume.on(grid, share).noted(*shells.notes, *notes, f"voxelised from {sources}{value}")
     part.to_cad, part.solid = to_cad, attenuation
     return part
 

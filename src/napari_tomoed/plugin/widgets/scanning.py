@@ -18,6 +18,7 @@ from ...geometry import ConeBeam, Geometry
 from ...geometry.grid import Floats, Grid
 from ...progress import finish
 from ...report.pages import exposure_time
+from ...simulation.defaults import likely_attenuation
 from ...simulation.meshes import grid_around
 from ...simulation.penetration import Transmission
 from ..calls import Call, Named
@@ -40,6 +41,16 @@ def is_part(layer: Layer) -> bool:
     return duck_layers.is_surface(layer) or (
         isinstance(layer, Image | Labels) and layer.ndim <= 3 and not is_scan(layer)
     )
+
+
+def _peak(layer: Layer) -> float:
+    """Roughly the largest value, without reading from disk. A mesh gets its attenuation when it is voxelised."""
+    if duck_layers.is_surface(layer) or _has_materials(layer):
+        return 0
+    if isinstance(layer.data, np.ndarray):
+        sample = layer.data[:: 1 + layer.data.size // 2**24]
+        return float(np.nanmax(sample)) if np.nanmin(sample) >= 0 else 0  # Hounsfield units are converted anyway
+    return float(layer.contrast_limits[1])
 
 
 def is_design(layer: Layer) -> bool:
@@ -95,6 +106,7 @@ class ScanningPanel(Panel):
             ConeBeam, lambda: simulated() and self.beam.value == "cone", tuple(self.beam_form.declared), True
         )
         self.xrays.changed.connect(self._other_xrays)
+        self.noise.changed.connect(lambda: self._guarded(self._suggest_attenuation, quietly=True))
         self.part.changed.connect(self._recall_xrays)
         self._recall_xrays()
         for control in (self.part, self.more_meshes, self.beam, *self.mesh_form.controls.values()):
@@ -194,7 +206,13 @@ class ScanningPanel(Panel):
             form.fill(**geometry.arguments())
         self.attenuation_form.fill(attenuation=attenuation)
         self.spread_form.fill(**count or {})
+        self._suggest_attenuation()
         self.refresh()
+
+    def _suggest_attenuation(self) -> None:
+        """No photon gets through a mask or grey values, so for counting noise the form offers a value that would do."""
+        if self.noise.value == "Poisson" and self.attenuation_form.active() and not self.attenuation_form.values():
+            self.attenuation_form.fill(attenuation=likely_attenuation(self.grid(), _peak(self.part.value)))
 
     def remember_scanner(self) -> None:
         """Keep the scanner and its X-rays on the part's layer, so that the other widget starts from them."""

@@ -75,9 +75,9 @@ def longest(scan: Scan) -> float:
     return float(np.quantile(smoothed(np.asarray(scan.data)).max(axis=1), 0.998))
 
 
-def bands(scan: Scan, backend: BackendName) -> list[Band]:
+def bands(scan: Scan, spread: float, backend: BackendName) -> list[Band]:
     """Fans at up to three heights, the most telling one first. Where no rows make a fan, the whole cone."""
-    shade = 1 - scatter_field(np.exp(-np.asarray(scan.data)), 1, 1)
+    shade = 1 - scatter_field(np.exp(-np.asarray(scan.data)), 1, 1, spread)
     fans = [_band(_fan(scan, rows), shade[:, rows].mean(axis=1, keepdims=True), backend) for rows in _fan_rows(scan)]
     return fans or [_band(scan, shade, backend)]
 

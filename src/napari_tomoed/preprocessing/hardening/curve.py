@@ -77,7 +77,7 @@ class Curve(NamedTuple):
         start = np.clip(self, low, high)
         return Curve(*optimize.least_squares(errors, start, bounds=(low, high), x_scale="jac", max_nfev=3).x.tolist())
 
-    def hardening(self, length: float, typical: float, shade: float) -> Hardening:
+    def hardening(self, length: float, typical: float, shade: float, spread: float) -> Hardening:
         """For a unit of `length` mm. The reading behind a `typical` path, in this `shade`, is kept."""
         slope = float(self.measured(typical, shade) - self.air) / typical
         return Hardening(
@@ -87,6 +87,7 @@ class Curve(NamedTuple):
             thickness=typical * length,
             scatter=self.scatter,
             fading=self.fading,
+            spread=spread,
         )
 
 

@@ -35,6 +35,13 @@ class Explanation:
         cosine = np.vdot(measured, self.wanted) / np.linalg.norm(measured) / np.linalg.norm(self.wanted)
         return float(np.sqrt(max(0, 1 - cosine**2)))
 
+    def misfit_in(self, band: Band, longest: float) -> float:
+        """Of the best curve for these paths, in that band's shade."""
+        curve, rays = self.curve, self.rays._replace(shade=band.binned(band.shade))
+        for _ in range(3):
+            curve = curve.refitted(rays, longest)
+        return float(np.linalg.norm(rays.trust * (curve.measured(rays.paths, rays.shade) - rays.measured)))
+
 
 def explained(band: Band, longest: float, backend: BackendName) -> Steps[Explanation]:
     """In turns, the curve follows the solid's paths, and the solid the curve's."""
