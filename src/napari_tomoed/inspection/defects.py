@@ -1,0 +1,59 @@
+"""From the difference to a list of flaws."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from ..data import Array
+from .difference import Difference
+from .matched import confidence
+from .results import Defect, Kind
+from .voxels import Mask, Window, diameter_of, side_of, smoothed
+
+_FAINT = 0.04  # of the material's attenuation: flaws are apart where less lies between them
+_BEYOND = 1 / 3  # of a flaw's material, at least, lies beyond the tolerance
+_NEGLIGIBLE = 0.5  # of the smallest diameter that matters
+_SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
+
+
+def defects(found: Difference, overshoot: Array, threshold: float, to_cad: np.ndarray | None) -> tuple[Defect, ...]:
+    """`overshoot` is how far the surface lies beyond the tolerance, in deviations of its noise, with its sign."""
+    model, grid = found.model, found.model.grid
+    beyond = found.flaws - found.flaws.clip(*found.allowed())
+    shown = smoothed(beyond, side_of(grid) / 2, grid) / model.contrast
+    listed = []
+    for kind, sign in _SIGNS.items():
+        displaced = sign * overshoot >= threshold
+        for window, inside in _regions((sign * shown > _FAINT) | displaced):
+            flaw, excess = (np.maximum(sign * values[window], 0) * inside for values in (found.flaws, beyond))
+            scores = _scores(found, window, flaw if excess.sum() >= _BEYOND * flaw.sum() else excess, sign) * inside
+            if displaced[window][inside].any():
+                scores = np.maximum(scores, sign * overshoot[window] * inside)
+                flaw = np.maximum(sign * (found.flaws + found.shape.change)[window], 0) * inside
+            diameter = diameter_of(float((flaw / model.contrast[window]).sum()), grid)
+            if scores.max() < threshold or diameter < _NEGLIGIBLE * model.smallest:
+                continue
+            centre = grid.cropped(*window).origin + np.multiply(ndimage.center_of_mass(flaw), grid.voxel_size)
+            position = model.match.in_part(centre)
+            in_cad = None if to_cad is None else tuple((to_cad @ (*position, 1))[:3].tolist())
+            defect = Defect(tuple(position.tolist()), in_cad, diameter, kind, confidence(float(scores.max()), model))
+            listed.append((scores.max(), defect))
+    return tuple(defect for _, defect in sorted(listed, key=lambda pair: -pair[0]))
+
+
+def _regions(mask: Mask) -> Iterator[tuple[Window, Mask]]:
+    labels, _ = ndimage.label(mask, np.ones((3, 3, 3)))
+    for number, box in enumerate(ndimage.find_objects(labels), 1):
+        window = tuple(slice(max(0, span.start - 2), span.stop + 2) for span in box)
+        own = labels[window] == number
+        yield window, ndimage.binary_dilation(own) & (own | (labels[window] == 0))
+
+
+def _scores(found: Difference, window: Window, flaw: Array, sign: int) -> Array:
+    """The matched filter's scores with this flaw left in the scan, and all others taken out."""
+    own = np.zeros_like(flaw)
+    if flaw.any():
+        A = found.model.projector(window)
+        own = A.T(found.filter.filtered(A(flaw))) / found.filter.deviations[window]
+    return (own + sign * found.scores[window]) / found.spread

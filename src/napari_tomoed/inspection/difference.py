@@ -1,0 +1,124 @@
+"""The difference from the nominal part: a smooth move of the surface, and flaws that are added greedily."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..data import Array
+from ..progress import Progress, Steps
+from .matched import MatchedFilter
+from .model import Model
+from .surface import Surface, deviation
+from .trust import Trust
+from .voxels import ball, side_of
+
+_ROUNDS = 8
+_FIRST_STEPS, _SURFACE_STEPS, _FLAW_STEPS = 8, 4, 20
+_TENTATIVE = 0.85  # of the threshold: such a peak is fitted, since it may mask another or be masked
+_WEAKEST = 0.4  # of a round's strongest peak: weaker ones wait, as they may be its streaks
+_FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each other
+_PEAKS = 40  # in a round, at most
+_LARGER = (2.5, 6)  # times the smallest flaw: the other sizes that a peak may have
+_PENALTY = 0.7  # deviations of a voxel's gradient
+
+
+class Difference:
+    """Minimises ½ ‖A(surface + flaws) − excess‖² in the rays' weights, with ℓ1 on flaws beyond the tolerance.
+
+    Flaws can be other than zero only around peaks of the matched filter. Each round adds the strongest peaks and fits
+    everything again, which removes their streaks, and the ghosts where streaks cross.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.surface, self.trust = model, Surface(model), Trust(model)
+        self.flaws = np.zeros_like(model.nominal)  # in 1/mm
+        self._shadows = np.zeros_like(model.excess)
+        self._lowest, self._highest = np.zeros_like(self.flaws), np.zeros_like(self.flaws)
+        self._tried: set[tuple[int, ...]] = set()
+        weights = self.trust.weights(model.excess, self._shadows)
+        self.shape = self.surface.fit(model.excess, weights, _SURFACE_STEPS)
+        self._fit_surface(self.trust.weights(self.shape.residual, self._shadows), _FIRST_STEPS)
+
+    def search(self, threshold: float) -> Steps[None]:
+        for done in range(_ROUNDS):
+            yield Progress("Looking for flaws", done / _ROUNDS)
+            if not self._admit(_TENTATIVE * threshold):
+                return
+            self._fit_flaws()
+            self._fit_surface(self.filter.weights, _SURFACE_STEPS)
+
+    def allowed(self) -> tuple[Array, Array]:
+        """The least and the most that `flaws` may hold with the surface still within the tolerance."""
+        loss, gain = self.model.allowance
+        moved = deviation(self.shape.change, self.model)
+        used = np.clip(moved / max(self.model.tolerance, 1e-9), -1, 1)
+        return -loss * (1 + used), gain * (1 - used)
+
+    def strongest_mark(self) -> float:
+        """The highest score that is left in any one image, as from something that lies outside the grid."""
+        return float(np.abs(self.filter.in_images(self.shape.residual)).max()) / self.spread
+
+    def _fit_surface(self, weights: Array, steps: int) -> None:
+        self.shape = self.surface.fit(self.model.excess - self._shadows, weights, steps, self.shape)
+        weights = self.trust.weights(self.shape.residual, self._shadows)
+        self.filter = MatchedFilter(self.model, weights, self.model.smallest)
+        self.scores = self.filter(self.shape.residual)
+        self.spread = self.filter.spread(self.scores)
+
+    def _admit(self, least: float) -> bool:
+        """Lets the voxels around the strongest peaks change. Returns whether there were any."""
+        model, peaks = self.model, self._peaks(least)
+        if not peaks:
+            return False
+        diameters = model.smallest * np.array([1, *_LARGER])
+        larger = [MatchedFilter(model, self.filter.weights, size)(self.shape.residual) for size in diameters[1:]]
+        for peak in peaks:
+            self._tried.add(peak)
+            sign = np.sign(self.scores[peak])
+            diameter = diameters[np.argmax([sign * scores[peak] for scores in (self.scores, *larger)])]
+            window, shares = ball(peak, 1.5 * diameter + side_of(model.grid), model.grid)
+            if sign < 0:
+                self._lowest[window][shares > 0] = -model.nominal[window][shares > 0]
+            else:
+                self._highest[window][shares > 0] = np.inf
+        return True
+
+    def _peaks(self, least: float) -> list[tuple[int, ...]]:
+        """Strong ones that share no ray with a stronger one."""
+        model = self.model
+        strength = np.where(model.nominal > model.contrast / 4, np.abs(self.scores), self.scores)
+        if strength.max() < least * self.spread:
+            return []
+        tops = np.argwhere((strength >= least * self.spread) & (strength == ndimage.maximum_filter(strength, 3)))
+        tops = np.array([top for top in tops if tuple(top) not in self._tried], int).reshape(-1, 3)
+        heights = strength[tuple(tops.T)]
+        rows, columns, _ = model.scan.geometry.vectors().project(model.grid.origin + tops * model.grid.voxel_size)
+        width = 3 * model.image_blur(model.smallest).max()
+        peaks: list[tuple[int, ...]] = []
+        free = heights >= _WEAKEST * heights.max(initial=0)
+        while free.any() and len(peaks) < _PEAKS:
+            best = np.argmax(heights * free)
+            peaks.append(tuple(tops[best]))
+            shared = np.hypot(rows - rows[:, [best]], columns - columns[:, [best]]) < width
+            free &= shared.mean(axis=0) < _FEW_VIEWS
+        return peaks
+
+    def _fit_flaws(self) -> None:
+        """By FISTA, with each voxel's step from a diagonal bound on the Hessian."""
+        A, weights = self.model.A, self.filter.weights
+        support = self._highest > self._lowest
+        lowest, highest = self._lowest[support], self._highest[support]
+        least, most = (bound[support] for bound in self.allowed())
+        images = self.shape.residual + self._shadows
+        steps = 1 / np.maximum(A.T(weights * A(support))[support], 1e-20)
+        pull = A.T(self.filter.noise * weights) / self.filter.gain
+        shrink = steps * _PENALTY * pull[self.filter.seen].std() * self.filter.gain[support]
+
+        values = ahead = self.flaws[support]
+        for step in range(_FLAW_STEPS):
+            self.flaws[support] = ahead
+            moved = ahead + steps * A.T(weights * (images - A(self.flaws)))[support]
+            beyond = moved - moved.clip(least, most)
+            new = (moved - beyond.clip(-shrink, shrink)).clip(lowest, highest)
+            values, ahead = new, new + step / (step + 3) * (new - values)
+        self.flaws[support] = values
+        self._shadows = A(self.flaws)

@@ -1,0 +1,113 @@
+"""The nominal part on the voxels of the search, and the rays through it."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from ..data import Array, Volume
+from ..geometry.grid import Floats, Grid
+from ..parameters.choices import BackendName
+from ..projection.operator import Projector
+from .match import Match
+from .voxels import Mask, Window, gradient, grown, in_voxels, side_of
+
+ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
+_FAINTEST = 0.1  # of the densest material: less counts as air
+_MARGIN = 3  # voxels of air beyond the tolerance, in which extra material is looked for
+
+
+class Model:
+    """Images here are cropped to the grid's shadow, and lengths are in mm."""
+
+    def __init__(self, match: Match, smallest: float, tolerance: float, backend: BackendName) -> None:
+        self.match, self.smallest, self.tolerance = match, smallest, tolerance
+        vectors = match.scan.geometry.vectors()
+        given = match.nominal.grid
+        pixel = vectors.footprint(given)[1] * min(given.voxel_size[1:])
+        part = _with_margin(_resized(match.nominal, max(pixel, min(smallest / ACROSS, 2 * pixel))), tolerance)
+        self.grid, self.nominal = part.grid, part.data
+        rows, columns = vectors.shadow(self.grid)
+        self.scan = match.scan.cropped(rows, columns).loaded()
+        self.expected = match.expected[:, rows, columns]
+        self.excess = self.scan.data - self.expected  # what a perfect part leaves unexplained
+        self.A = Projector.of(self.scan, self.grid, backend)
+        self.pixel = np.array(vectors.footprint(Grid((1, 1, 1), 1, self.grid.offset)))  # height and width at the part
+
+    def projector(self, window: Window) -> Projector:
+        """For some of the voxels."""
+        return Projector.of(self.scan, self.grid.cropped(*window), self.A.backend)
+
+    def image_blur(self, diameter: float) -> Floats:
+        """The deviations, in views, rows and columns, of a bell that is shaped like the shadow of a ball."""
+        deviations = np.hypot(diameter / 4 / self.pixel, self.scan.blur)
+        return np.array([0, *deviations]) * np.greater(self.scan.data.shape, 1)
+
+    @cached_property
+    def attenuation(self) -> float:
+        """Of the densest material."""
+        return float(np.quantile(self.nominal[self.nominal > self.nominal.max() / 100], 0.95))
+
+    @cached_property
+    def contrast(self) -> Array:
+        """The attenuation of the material at or near each voxel; far from any, that of the densest."""
+        near = ndimage.maximum_filter(self.nominal, 5).clip(max=self.attenuation)
+        return np.where(near > _FAINTEST * self.attenuation, near, np.float32(self.attenuation))
+
+    @cached_property
+    def solid(self) -> Mask:
+        return self.nominal > self.contrast / 2
+
+    @cached_property
+    def slope(self) -> Array:
+        """The nominal part's gradient, which points inwards."""
+        return gradient(self.nominal, self.grid)
+
+    @cached_property
+    def steepness(self) -> Array:
+        """What each voxel gains when the surface moves outwards by 1 mm."""
+        return np.linalg.norm(self.slope, axis=0)
+
+    @cached_property
+    def at_surface(self) -> Mask:
+        return self.steepness > self.contrast / side_of(self.grid) / 4
+
+    @cached_property
+    def allowance(self) -> tuple[Array, Array]:
+        """What each voxel may lose, and gain, while the surface keeps within the tolerance."""
+        loss, gain = (grown(values, self.tolerance, self.grid) - values for values in (-self.nominal, self.nominal))
+        return loss, gain
+
+    @cached_property
+    def views_seeing(self) -> Array:
+        """For each voxel, how many views have it on the detector."""
+        counts, (rows, columns) = np.zeros(self.grid.shape, np.float32), self.scan.geometry.detector_shape
+        z, y, x = (axis.astype(np.float32) for axis in self.grid.coordinates())
+        for matrix in self.scan.geometry.vectors().matrices().astype(np.float32):
+            row, column, depth = (a * z + b * y + d + c * x for a, b, c, d in matrix)
+            within = np.abs(column / depth - (columns - 1) / 2) <= columns / 2
+            counts += within & (np.abs(row / depth - (rows - 1) / 2) <= rows / 2)
+        return counts
+
+    @cached_property
+    def reach(self) -> Array:
+        """The length of one view's rays in each voxel, which is greater near the source."""
+        return self.A.T(np.ones_like(self.expected)) / np.maximum(self.views_seeing, 1)
+
+
+def _resized(part: Volume, side: float) -> Volume:
+    """With voxels merged or split, so that they come near this `side`."""
+    ratios = np.where(np.greater(part.grid.shape, 1), np.divide(side, part.grid.voxel_size), 1)
+    merged = Volume.on(part.grid, part.data).binned(np.maximum(1, np.floor(ratios + 0.4)).astype(int))
+    splits = np.maximum(1, np.floor(1 / ratios + 0.4)).astype(int)
+    if splits.max() == 1:
+        return merged
+    return Volume(np.kron(merged.data, np.ones(splits, np.float32)), merged.grid.voxel_size / splits, merged.grid.offset)
+
+
+def _with_margin(part: Volume, tolerance: float) -> Volume:
+    """The box around the material, and some air."""
+    (box,) = ndimage.find_objects((part.data > _FAINTEST / 10 * part.data.max()).view(np.uint8))
+    margin = np.ceil(in_voxels(tolerance + _MARGIN * side_of(part.grid), part.grid)).astype(int)
+    padding = np.column_stack([margin, margin])
+    return Volume.on(part.grid.cropped(*box).padded(padding), np.pad(part.data[box].clip(min=0), padding))

@@ -1,0 +1,87 @@
+"""From a matched scan to pass, fail or undecided."""
+
+import numpy as np
+
+from ..data import Array, Volume
+from ..geometry.grid import Floats
+from ..progress import Progress, Steps, stages
+from . import matched
+from .defects import defects
+from .difference import Difference
+from .model import Model
+from .results import Defect, Inspection, Outcome
+from .sensitivity import sensitivity
+from .surface import deviation
+from .voxels import axes_of
+
+_STAGES = stages(surface=2, search=3, sensitivity=1)
+_LEAST_VIEWS = 2  # that must see a place, for a flaw there to have a position
+_UNEXPLAINED = 2  # times the noise: a larger residual is an error of the model
+_STRAY = 2  # times the threshold: so clear a mark in one image is not noise
+
+
+def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Inspection]:
+    match, threshold = model.match, matched.threshold(false_calls, model)
+    yield Progress("Fitting the surface", 0)
+    found = Difference(model)
+    if match.belongs:
+        yield from _STAGES["search"].run(found.search(threshold))
+    yield Progress("Working out what the scan could show", _STAGES["sensitivity"].start)
+    limits = sensitivity(found, threshold)
+
+    stretch = _stretch(model)
+    moved = (deviation(found.shape.change, model) + stretch) * model.at_surface
+    overshoot = (moved - moved.clip(-model.tolerance, model.tolerance)) / np.maximum(limits.surface_noise, 1e-6)
+    flaws = defects(found, overshoot, threshold, to_cad) if match.belongs else ()
+    outcome, cause = _outcome(found, flaws, limits.detectable, threshold)
+
+    def layer(values: Array) -> Volume:
+        volume = Volume(values, np.divide(model.grid.voxel_size, match.scale), match.in_part(model.grid.offset))
+        volume.to_cad = to_cad
+        return volume
+
+    difference = np.maximum(found.shape.change + found.flaws, -model.nominal)
+    return Inspection(
+        outcome,
+        cause,
+        flaws,
+        match.pose,
+        volume=layer(model.nominal + difference),
+        difference=layer(difference),
+        deviation=layer(moved + deviation(found.flaws, model) * model.at_surface),
+        detectable=layer(limits.detectable),
+        measured=match.scan,
+        expected=match.scan.changed(match.expected),
+    )
+
+
+def _stretch(model: Model) -> Array:
+    """How far the part's scale moves its surface outwards."""
+    places = [model.grid.coordinates()[axis] for axis in axes_of(model.grid)]
+    outwards = -model.slope / np.maximum(model.steepness, 1e-12)
+    heights = sum(normal * (place - place.mean()) for normal, place in zip(outwards, places, strict=True))
+    return np.asarray((1 - 1 / model.match.scale) * heights, np.float32)
+
+
+def _outcome(found: Difference, flaws: tuple[Defect, ...], detectable: Array, threshold: float) -> tuple[Outcome, str]:
+    model = found.model
+    if not model.match.belongs:
+        return "undecided", model.match.cause
+    if flaws:
+        count = "One flaw was found" if len(flaws) == 1 else f"{len(flaws)} flaws were found, the clearest being"
+        return "fail", f"{count}: {flaws[0]}."
+    unseen = np.mean(model.views_seeing[model.solid] < _LEAST_VIEWS)
+    if unseen:
+        share = f"{100 * unseen:.2g}%" if unseen < 0.995 else "all"
+        return "undecided", f"The scan does not cover the part: {share} of it shows in fewer than {_LEAST_VIEWS} views."
+    if found.strongest_mark() > _STRAY * threshold:
+        return "undecided", "The result does not explain the scan: an image shows something that no flaw accounts for."
+    worst = float(detectable.max())
+    if worst <= model.smallest:
+        return "pass", f"No flaw was found, and one of {worst:.2g} mm would have shown anywhere in the part."
+    share = np.mean(detectable[model.solid] > model.smallest)
+    lack = f"a flaw of {model.smallest:g} mm could hide in {100 * share:.2g}% of the part, and at worst one of {worst:.3g} mm"
+    misfit = found.spread * found.trust.misfit(found.filter.weights)
+    if misfit > _UNEXPLAINED:
+        return "undecided", f"The result does not explain the scan, but leaves {misfit:.1f} times its noise: {lack}."
+    return "undecided", f"The scan is not sensitive enough: {lack}. Take more views or more photons."
