@@ -1,0 +1,1 @@
+"""Compares a scan with the part that it should show."""

@@ -1,0 +1,1 @@
+"""Finds the pose of a known part, and calibrates the beam against it."""
