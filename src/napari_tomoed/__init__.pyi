@@ -13,6 +13,7 @@ from .geometry.grid import Grid as Grid
 from .geometry.pose import Pose as Pose
 from .geometry.scanners import ConeBeam as ConeBeam
 from .geometry.scanners import ParallelBeam as ParallelBeam
+from .inspection.locating.api import locate as locate
 from .io.angle_lists import read_angles as read_angles
 from .io.importing import import_scan as import_scan
 from .io.reading import contents as contents

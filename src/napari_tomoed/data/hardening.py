@@ -61,6 +61,10 @@ class Hardening(Drawable):
 
         return images.mapped(correct)
 
+    def undone(self, linear: Array) -> Array:
+        """The line integrals that linearised values came from, without their scatter."""
+        return _continued(linear, self.linear, self.measured).astype(np.float32)
+
     def weights(self, linear: ArrayLike) -> Floats:
         """The inverse variance of counting noise at these linearised values, where that of air is 1."""
         measured, values = np.array(self.measured), np.array(self.linear)

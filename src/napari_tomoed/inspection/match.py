@@ -5,9 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data import Array, Scan, Volume
+from ..data import Array, MeshLike, Scan, ScanLike, Volume, VolumeLike
 from ..geometry.grid import Floats
 from ..geometry.pose import Pose
+from ..parameters.choices import BackendName
+from ..progress import Stage, Steps
+from ..simulation.beam import Beam
+from .locating.api import checked
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,3 +39,17 @@ class Match:
         """From (..., 3) coordinates of `nominal` to those of the part's own grid."""
         middle = np.array(self.nominal.grid.offset)
         return (np.asarray(points, float) - middle) / self.scale + middle - self.pose.shift_in_part
+
+
+def matched(
+    scan: ScanLike, part: VolumeLike | MeshLike, guess: Pose | None, beam: Beam | None, backend: BackendName
+) -> Steps[Match]:
+    """Finds the pose and calibrates the beam. Flaws neither pull the fit nor vanish in it."""
+    from .locating.finding import found
+    from .locating.linearising import linearised
+
+    scan, part = checked(scan, part, guess, beam)
+    result = yield from Stage(0, 0.9).run(found(scan, part, guess, beam, backend))
+    return Match(
+        result.fit.pose, result.fit.scale, *linearised(scan.loaded(), result.shadows, result.fit), result.cause
+    )

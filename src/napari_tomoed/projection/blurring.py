@@ -30,10 +30,16 @@ class Blurred:
     def _blurred(self, images: Tensor) -> Tensor:
         if self._matrices:
             return self._matrices[0] @ images @ self._matrices[1]
-        result, (down, across) = torch.empty_like(images), self._taps
-        with LOCK:
-            _blur_all(images.numpy(), down, across, result.numpy())
-        return result
+        return torch.from_numpy(blurred(images.numpy(), *self._taps))
+
+
+def blurred(images: Array, down: Array, across: Array) -> Array:
+    """With these taps along the last two axes."""
+    stack = np.ascontiguousarray(images, np.float32).reshape(-1, *images.shape[-2:])
+    result = np.empty_like(stack)
+    with LOCK:
+        _blur_all(stack, down, across, result)
+    return result.reshape(images.shape)
 
 
 def blur_matrix(pixels: int, taps: Array) -> Tensor:

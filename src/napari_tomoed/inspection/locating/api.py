@@ -1,0 +1,48 @@
+"""Finds how a known part sits in the scanner."""
+
+from ...data import MeshLike, Scan, ScanLike, Volume, VolumeLike, as_part, as_scan
+from ...data.layers import is_surface
+from ...data.mesh import Mesh
+from ...geometry.pose import Pose
+from ...parameters import checks
+from ...parameters.choices import Backend
+from ...progress import Steps, stepwise
+from ...simulation.beam import Beam
+from ...simulation.meshes import voxelize
+
+_ENOUGH_PIXELS = 256  # across the part; a finer scan is binned
+
+
+@stepwise
+def locate(
+    scan: ScanLike,
+    part: VolumeLike | MeshLike,
+    *,
+    guess: Pose | None = None,
+    beam: Beam | None = None,
+    backend: Backend = "auto",
+) -> Steps[Pose]:
+    """How `part` sat when it was scanned, from two views or more. It may lie any way, and the beam may be unknown.
+
+    Of the poses that a symmetric part cannot tell apart, the one nearest to `guess` is given, or to no turn at all.
+    One slice, or a part that one detector row sees, only turns and slides in its plane. A mesh is taken in mm, and is
+    centred as `voxelize` does. Raises a ValueError if the scan is not of this part.
+    """
+    from .finding import found
+
+    scan, part = checked(scan, part, guess, beam)
+    result = yield from found(scan, part, guess, beam, backend)
+    if result.cause:
+        raise ValueError(f"the scan is not of this part: {result.cause}")
+    return result.fit.pose
+
+
+def checked(scan: ScanLike, part: VolumeLike | MeshLike, guess: Pose | None, beam: Beam | None) -> tuple[Scan, Volume]:
+    """The scan with its geometry settled, and the part as voxels."""
+    for name, value, kind in (("guess", guess, Pose), ("beam", beam, Beam)):
+        if value is not None:
+            checks.instance(name, value, kind)
+    scan = as_scan(scan).settled()
+    if isinstance(part, Mesh) or is_surface(part):
+        part = voxelize(part)
+    return scan, as_part(part, energy=beam.energy if beam else scan.energy)
