@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ..data import Array
 from .difference import Difference
-from .matched import confidence
+from .scoring import confidence
 from .results import Defect, Kind
 from .voxels import Mask, Window, diameter_of, side_of, smoothed
 

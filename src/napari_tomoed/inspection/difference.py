@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ..data import Array
 from ..progress import Progress, Steps
-from .matched import MatchedFilter
+from .scoring import MatchedFilter
 from .model import Model
 from .surface import Surface, deviation
 from .trust import Trust

@@ -5,7 +5,7 @@ import numpy as np
 from ..data import Array, Volume
 from ..geometry.grid import Floats
 from ..progress import Progress, Steps, stages
-from . import matched
+from . import scoring
 from .defects import defects
 from .difference import Difference
 from .model import Model
@@ -21,7 +21,7 @@ _STRAY = 2  # times the threshold: so clear a mark in one image is not noise
 
 
 def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Inspection]:
-    match, threshold = model.match, matched.threshold(false_calls, model)
+    match, threshold = model.match, scoring.threshold(false_calls, model)
     yield Progress("Fitting the surface", 0)
     found = Difference(model)
     if match.belongs:
