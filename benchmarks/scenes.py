@@ -47,8 +47,12 @@ def drawn(name):
         mesh = ted.read_mesh(Path(os.environ["TOMOED_TEST_DATA"]) / "stl" / MESHES[name])
         enlarged = WIDTH / np.ptp(mesh.bounds(), axis=0).max()
         shares = ted.voxelize(mesh, FINE / enlarged, attenuation=1).data
+    elif name == "block":
+        shares = _block()
     else:
-        shares = _block() if name == "block" else parts.load(name).data
+        shares = parts.load(name).data
+        shares = shares[ndimage.find_objects((shares > 0).view(np.uint8))[0]]
+        shares = ndimage.zoom(shares, WIDTH / FINE / max(shares.shape), order=1, grid_mode=True, mode="nearest")
     return ted.made_of(ted.Volume(np.pad(shares, [(4, 4 + length % 2) for length in shares.shape]), FINE), "Al")
 
 

@@ -21,7 +21,7 @@ def inspect(
     *,
     false_calls: Annotated[
         float, Option("False calls", "The share of good parts in which noise may be called a flaw", True)
-    ] = 0.01,
+    ] = 0.03,
     pose: Pose | None = None,
     beam: Beam | None = None,
     backend: Backend = "auto",

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ..data import Array
 from .difference import Difference
-from .scoring import confidence
+from .scoring import Chance
 from .results import Defect, Kind
 from .voxels import Mask, Window, diameter_of, side_of, smoothed
 
@@ -17,10 +17,10 @@ _NEGLIGIBLE = 0.5  # of the smallest diameter that matters
 _SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
 
 
-def defects(found: Difference, overshoot: Array, threshold: float, to_cad: np.ndarray | None) -> tuple[Defect, ...]:
+def defects(found: Difference, overshoot: Array, chance: Chance, threshold: float, to_cad: np.ndarray | None) -> tuple[Defect, ...]:
     """`overshoot` is how far the surface lies beyond the tolerance, in deviations of its noise, with its sign."""
     model, grid = found.model, found.model.grid
-    beyond = found.flaws - found.flaws.clip(*found.allowed())
+    beyond = found.beyond()
     shown = smoothed(beyond, side_of(grid) / 2, grid) / model.contrast
     listed = []
     for kind, sign in _SIGNS.items():
@@ -37,7 +37,7 @@ def defects(found: Difference, overshoot: Array, threshold: float, to_cad: np.nd
             centre = grid.cropped(*window).origin + np.multiply(ndimage.center_of_mass(flaw), grid.voxel_size)
             position = model.match.in_part(centre)
             in_cad = None if to_cad is None else tuple((to_cad @ (*position, 1))[:3].tolist())
-            defect = Defect(tuple(position.tolist()), in_cad, diameter, kind, confidence(float(scores.max()), model))
+            defect = Defect(tuple(position.tolist()), in_cad, diameter, kind, 1 - chance.of(float(scores.max())))
             listed.append((scores.max(), defect))
     return tuple(defect for _, defect in sorted(listed, key=lambda pair: -pair[0]))
 
@@ -54,6 +54,6 @@ def _scores(found: Difference, window: Window, flaw: Array, sign: int) -> Array:
     """The matched filter's scores with this flaw left in the scan, and all others taken out."""
     own = np.zeros_like(flaw)
     if flaw.any():
-        A = found.model.projector(window)
-        own = A.T(found.filter.filtered(A(flaw))) / found.filter.deviations[window]
+        shadow = found.model.rays(window)(flaw)
+        own = found.model.straight.T(found.filter.filtered(shadow))[window] / found.filter.deviations[window]
     return (own + sign * found.scores[window]) / found.spread

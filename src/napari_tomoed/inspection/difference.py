@@ -1,10 +1,10 @@
 """The difference from the nominal part: a smooth move of the surface, and flaws that are added greedily."""
 
 import numpy as np
-from scipy import ndimage
 
 from ..data import Array
 from ..progress import Progress, Steps
+from . import scoring
 from .scoring import MatchedFilter
 from .model import Model
 from .surface import Surface, deviation
@@ -12,7 +12,7 @@ from .trust import Trust
 from .voxels import ball, side_of
 
 _ROUNDS = 8
-_FIRST_STEPS, _SURFACE_STEPS, _FLAW_STEPS = 8, 4, 20
+_FIRST_STEPS, _SURFACE_STEPS, _FLAW_STEPS = 12, 5, 20
 _TENTATIVE = 0.85  # of the threshold: such a peak is fitted, since it may mask another or be masked
 _WEAKEST = 0.4  # of a round's strongest peak: weaker ones wait, as they may be its streaks
 _FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each other
@@ -53,6 +53,10 @@ class Difference:
         used = np.clip(moved / max(self.model.tolerance, 1e-9), -1, 1)
         return -loss * (1 + used), gain * (1 - used)
 
+    def beyond(self) -> Array:
+        """The part of the flaws that the tolerance does not allow."""
+        return self.flaws - self.flaws.clip(*self.allowed())
+
     def strongest_mark(self) -> float:
         """The highest score that is left in any one image, as from something that lies outside the grid."""
         return float(np.abs(self.filter.in_images(self.shape.residual)).max()) / self.spread
@@ -85,12 +89,9 @@ class Difference:
     def _peaks(self, least: float) -> list[tuple[int, ...]]:
         """Strong ones that share no ray with a stronger one."""
         model = self.model
-        strength = np.where(model.nominal > model.contrast / 4, np.abs(self.scores), self.scores)
-        if strength.max() < least * self.spread:
-            return []
-        tops = np.argwhere((strength >= least * self.spread) & (strength == ndimage.maximum_filter(strength, 3)))
+        tops = scoring.peaks(scoring.strength(self.scores, model), least * self.spread)
         tops = np.array([top for top in tops if tuple(top) not in self._tried], int).reshape(-1, 3)
-        heights = strength[tuple(tops.T)]
+        heights = np.abs(self.scores[tuple(tops.T)])
         rows, columns, _ = model.scan.geometry.vectors().project(model.grid.origin + tops * model.grid.voxel_size)
         width = 3 * model.image_blur(model.smallest).max()
         peaks: list[tuple[int, ...]] = []

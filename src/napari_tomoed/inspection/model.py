@@ -9,7 +9,9 @@ from ..data import Array, Volume
 from ..geometry.grid import Floats, Grid
 from ..parameters.choices import BackendName
 from ..projection.operator import Projector
+from ..reconstruction.problem import WHOLE
 from .match import Match
+from .rays import Rays
 from .voxels import Mask, Window, gradient, grown, in_voxels, side_of
 
 ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
@@ -31,12 +33,14 @@ class Model:
         self.scan = match.scan.cropped(rows, columns).loaded()
         self.expected = match.expected[:, rows, columns]
         self.excess = self.scan.data - self.expected  # what a perfect part leaves unexplained
-        self.A = Projector.of(self.scan, self.grid, backend)
+        self.straight = Projector(self.scan.geometry, self.grid, backend)  # without the detector's blur
+        self._paths = self.straight(self.nominal)
+        self.A = self.rays(WHOLE)
         self.pixel = np.array(vectors.footprint(Grid((1, 1, 1), 1, self.grid.offset)))  # height and width at the part
 
-    def projector(self, window: Window) -> Projector:
-        """For some of the voxels."""
-        return Projector.of(self.scan, self.grid.cropped(*window), self.A.backend)
+    def rays(self, window: Window) -> Rays:
+        """Through some of the voxels."""
+        return Rays(self.scan, self._paths, self.grid.cropped(*window), self.straight.backend)
 
     def image_blur(self, diameter: float) -> Floats:
         """The deviations, in views, rows and columns, of a bell that is shaped like the shadow of a ball."""
@@ -57,6 +61,14 @@ class Model:
     @cached_property
     def solid(self) -> Mask:
         return self.nominal > self.contrast / 2
+
+    @cached_property
+    def core(self) -> Mask:
+        """Where the middle of the smallest flaw can lie: deep enough to hold it, or midway through a thinner wall."""
+        depth = ndimage.distance_transform_edt(self.solid, self.grid.voxel_size)
+        enough = (self.smallest + side_of(self.grid)) / 2
+        deepest = ndimage.maximum_filter(depth, 2 * np.ceil(in_voxels(2 * enough, self.grid)).astype(int) + 1)
+        return self.solid & (depth >= np.minimum(enough, deepest))
 
     @cached_property
     def slope(self) -> Array:
@@ -92,7 +104,7 @@ class Model:
     @cached_property
     def reach(self) -> Array:
         """The length of one view's rays in each voxel, which is greater near the source."""
-        return self.A.T(np.ones_like(self.expected)) / np.maximum(self.views_seeing, 1)
+        return self.straight.T(np.ones_like(self.expected)) / np.maximum(self.views_seeing, 1)
 
 
 def _resized(part: Volume, side: float) -> Volume:

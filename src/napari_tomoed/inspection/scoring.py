@@ -1,14 +1,20 @@
 """The matched filter: how clearly the rays show a ball at each voxel."""
 
+import itertools
+import math
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage, special
+from numpy.typing import NDArray
+from scipy import ndimage, optimize
 
 from ..data import Array
 from .model import Model
+from .voxels import axes_of
 
 _UNSEEN = 1e-3  # of the best voxel's gain
+_LOW = 3.3  # a score that noise reaches often enough to count
+_SIMULATED, _DRAWS = 2_000_000, 30  # voxels of noise in which peaks are counted, and the most volumes
 _MAD_TO_DEVIATION = 1.4826
 
 
@@ -18,12 +24,12 @@ class MatchedFilter:
     def __init__(self, model: Model, weights: Array, diameter: float) -> None:
         self.model, self.weights, self._blur = model, weights, model.image_blur(diameter)
         self._information = ndimage.gaussian_filter(weights, self._blur / 2**0.5, truncate=3)
-        gain = np.sqrt(np.maximum(model.A.T(self._information) * model.reach, 0))
+        gain = np.sqrt(np.maximum(model.straight.T(self._information) * model.reach, 0))
         self.gain = np.maximum(gain, _UNSEEN * gain.max())  # in step with the score of a ball, and with its noise
         self.seen = (model.views_seeing > 0) & (gain > _UNSEEN * gain.max())
 
     def __call__(self, images: Array) -> Array:
-        return self.model.A.T(self.filtered(images)) / self.deviations * self.seen
+        return self.model.straight.T(self.filtered(images)) / self.deviations * self.seen
 
     def in_images(self, images: Array) -> Array:
         """The score of each pixel by itself."""
@@ -33,31 +39,54 @@ class MatchedFilter:
     def filtered(self, images: Array) -> Array:
         return ndimage.gaussian_filter(images * self.weights, self._blur, truncate=3)
 
+    def drawn(self, rng: np.random.Generator) -> Array:
+        """Simulated images of a perfect part, less the expected ones."""
+        return rng.standard_normal(self.weights.shape, np.float32) / np.sqrt(self.weights)
+
     @cached_property
     def noise(self) -> Array:
-        """Simulated images of a perfect part, less the expected ones."""
-        return np.random.default_rng(0).standard_normal(self.weights.shape, np.float32) / np.sqrt(self.weights)
+        return self.drawn(np.random.default_rng(0))
 
     @cached_property
     def deviations(self) -> Array:
         """Of the back projection of filtered noise."""
-        return self.gain * (self.model.A.T(self.filtered(self.noise)) / self.gain)[self.seen].std()
+        return self.gain * (self.model.straight.T(self.filtered(self.noise)) / self.gain)[self.seen].std()
 
     def spread(self, scores: Array) -> float:
         """The deviation of the part's scores, where that is more than the weights let one expect."""
-        inside = np.abs(scores[self.model.solid & self.seen])
+        inside = np.abs(scores[self.model.core & self.seen])
         return max(1.0, _MAD_TO_DEVIATION * float(np.median(inside))) if inside.size else 1.0
 
 
-def threshold(false_calls: float, model: Model) -> float:
-    """The score that noise passes anywhere with at most this chance, by Bonferroni's bound."""
-    return -float(special.ndtri(false_calls / _tests(model)))
+class Chance:
+    """How often noise alone reaches a score somewhere in a part.
+
+    Low peaks are counted in simulated noise. Higher ones get rarer as in any smooth Gaussian field (Adler 1981).
+    """
+
+    def __init__(self, matched: MatchedFilter) -> None:
+        model, rng = matched.model, np.random.default_rng(1)
+        draws = math.ceil(_SIMULATED / model.grid.size)
+        counts = [len(peaks(strength(matched(matched.drawn(rng)), model), _LOW)) for _ in range(min(draws, _DRAWS))]
+        self._low_peaks, self._power = (sum(counts) + 1) / len(counts), len(axes_of(model.grid)) - 1
+
+    def of(self, score: float) -> float:
+        rarity = (score / _LOW) ** self._power * math.exp((_LOW**2 - score**2) / 2)
+        return -math.expm1(-self._low_peaks * rarity)
+
+    def threshold(self, chance: float) -> float:
+        return _LOW if self.of(_LOW) <= chance else optimize.brentq(lambda score: self.of(score) - chance, _LOW, 40)
 
 
-def confidence(score: float, model: Model) -> float:
-    return max(0.0, 1 - _tests(model) * float(special.ndtr(-score)))
+def strength(scores: Array, model: Model) -> Array:
+    """Material may be extra anywhere, but missing only where there is some."""
+    return np.where(model.nominal > model.contrast / 4, np.abs(scores), scores)
 
 
-def _tests(model: Model) -> int:
-    """Material may be extra anywhere, and missing where there is some."""
-    return model.grid.size + int(np.count_nonzero(model.solid))
+def peaks(values: Array, least: float) -> NDArray[np.intp]:
+    """The indices of the local maxima that are at least so high."""
+    high = np.argwhere(values >= least)
+    for step in itertools.product((0, -1, 1), repeat=3):
+        neighbours = np.clip(high + step, 0, np.subtract(values.shape, 1))
+        high = high[values[tuple(high.T)] >= values[tuple(neighbours.T)]]
+    return high

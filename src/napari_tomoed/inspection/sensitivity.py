@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ..data import Array
 from .difference import Difference
 from .surface import deviation
 from .voxels import axes_of, ball, diameter_of, side_of, smoothed
 
-_MARGIN = 1.645  # deviations above the threshold, at which a flaw is found 19 times in 20
 _STEPS = 8
 _AVERAGED = {2: 5, 3: 2}  # smallest flaws: the reach of an average over simulated noise, in a slice and in a volume
 _SIZES = np.geomspace(0.05, 50, 200)  # in smallest flaws
@@ -17,7 +17,8 @@ _SIZES = np.geomspace(0.05, 50, 200)  # in smallest flaws
 
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
-    detectable: Array  # the least diameter of a pore that would be found, at each voxel of the part
+    detectable: Array  # the least diameter of a pore that would be found as often as not, at each voxel of the part
+    scores: Array  # that a pore of the smallest size would have, on average
     surface_noise: Array  # the deviation of the fitted surface, in mm
 
 
@@ -33,10 +34,11 @@ def sensitivity(found: Difference, threshold: float) -> Sensitivity:
     before, after = matched(matched.noise) * model.solid, matched(shape.residual)
     kept = np.clip(averaged(before * after) / averaged(before**2), 0, 1)
     scores = _score_per_gain(found) * matched.gain * matched.seen * model.contrast * kept / found.spread
-    detectable = np.interp((threshold + _MARGIN) / np.maximum(scores, 1e-9), _growth(found), _SIZES * model.smallest)
+    detectable = np.interp(threshold / np.maximum(scores, 1e-9), _growth(found), _SIZES * model.smallest)
     squares = averaged(deviation(shape.change, model) ** 2 * model.at_surface)
     noise = found.spread * np.sqrt(squares / averaged(model.at_surface.astype(np.float32)))
-    return Sensitivity((detectable * model.solid).astype(np.float32), noise)
+    _, nearest = ndimage.distance_transform_edt(~model.core, model.grid.voxel_size, return_indices=True)
+    return Sensitivity((detectable[tuple(nearest)] * model.solid).astype(np.float32), scores, noise)
 
 
 def _score_per_gain(found: Difference) -> float:

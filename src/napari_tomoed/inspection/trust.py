@@ -27,22 +27,23 @@ class Trust:
         self.counting = (1 / model.scan.photon_weights(expected)).astype(np.float32)
         edges = sum(np.gradient(expected, axis=axis) ** 2 for axis in (1, 2) if expected.shape[axis] > 1)
         ridges = sum(ndimage.correlate1d(expected, [1, -2, 1], axis) ** 2 for axis in (1, 2))
-        rough = [self._smoothed(cause) for cause in (edges, ridges, model.A(model.steepness**2))]
-        self._causes = np.array([np.ones_like(expected), self.counting, self.counting**2, *rough])
+        rough = model.A(model.steepness**2).clip(min=0)
+        self._causes = np.array([np.ones_like(expected), self.counting, self.counting**2, edges, ridges, rough])
         self._floor = (_FLOOR * float(expected.max())) ** 2
         shaded = np.flatnonzero(self._smoothed(expected) > _FLOOR * expected.max())
         self._rays = shaded[:: 1 + len(shaded) // _SAMPLE]
+        felt = ndimage.gaussian_filter(self._causes, (0, *self._blur / 2**0.5), truncate=3)  # by a smoothed pixel
+        self._felt = felt.reshape(len(felt), -1)[:, self._rays].T.astype(float)
         self._noise = model.match.noise**2 * self.counting + self._floor
 
     def weights(self, residual: Array, shadows: Array) -> Array:
         """The inverse variance of each ray. `shadows` are those of the flaws found so far."""
         squares = (self._smoothed(residual).ravel()[self._rays] / self._gain).astype(float) ** 2
-        causes = self._causes.reshape(len(self._causes), -1)[:, self._rays].T.astype(float)
         variances = np.full_like(squares, squares.mean() + self._floor)
         for _ in range(_ROUNDS):
             ratios = np.minimum(squares / variances, _OUTLIER**2)
-            strengths, _ = optimize.nnls(causes / variances[:, None], ratios)
-            variances = causes @ strengths + self._floor
+            strengths, _ = optimize.nnls(self._felt / variances[:, None], ratios)
+            variances = self._felt @ strengths + self._floor
         fitted = np.tensordot(strengths.astype(np.float32), self._causes, 1) + self._floor
         return 1 / (fitted + self._smoothed((_SHADOW_ERROR * shadows) ** 2) / self._gain**2)
 

@@ -5,25 +5,28 @@ import numpy as np
 from ..data import Array, Volume
 from ..geometry.grid import Floats
 from ..progress import Progress, Steps, stages
-from . import scoring
 from .defects import defects
 from .difference import Difference
 from .model import Model
 from .results import Defect, Inspection, Outcome
-from .sensitivity import sensitivity
+from .scoring import Chance
+from .sensitivity import Sensitivity, sensitivity
 from .surface import deviation
 from .voxels import axes_of
 
 _STAGES = stages(surface=2, search=3, sensitivity=1)
 _LEAST_VIEWS = 2  # that must see a place, for a flaw there to have a position
 _UNEXPLAINED = 2  # times the noise: a larger residual is an error of the model
+_RULED_OUT = 2.33  # deviations below a flaw's usual score, which it falls short of once in 100
 _STRAY = 2  # times the threshold: so clear a mark in one image is not noise
 
 
 def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Inspection]:
-    match, threshold = model.match, scoring.threshold(false_calls, model)
+    match = model.match
     yield Progress("Fitting the surface", 0)
     found = Difference(model)
+    chance = Chance(found.filter)
+    threshold = chance.threshold(false_calls)
     if match.belongs:
         yield from _STAGES["search"].run(found.search(threshold))
     yield Progress("Working out what the scan could show", _STAGES["sensitivity"].start)
@@ -32,8 +35,8 @@ def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Ins
     stretch = _stretch(model)
     moved = (deviation(found.shape.change, model) + stretch) * model.at_surface
     overshoot = (moved - moved.clip(-model.tolerance, model.tolerance)) / np.maximum(limits.surface_noise, 1e-6)
-    flaws = defects(found, overshoot, threshold, to_cad) if match.belongs else ()
-    outcome, cause = _outcome(found, flaws, limits.detectable, threshold)
+    flaws = defects(found, overshoot, chance, threshold, to_cad) if match.belongs else ()
+    outcome, cause = _outcome(found, flaws, limits, threshold)
 
     def layer(values: Array) -> Volume:
         volume = Volume(values, np.divide(model.grid.voxel_size, match.scale), match.in_part(model.grid.offset))
@@ -63,8 +66,8 @@ def _stretch(model: Model) -> Array:
     return np.asarray((1 - 1 / model.match.scale) * heights, np.float32)
 
 
-def _outcome(found: Difference, flaws: tuple[Defect, ...], detectable: Array, threshold: float) -> tuple[Outcome, str]:
-    model = found.model
+def _outcome(found: Difference, flaws: tuple[Defect, ...], limits: Sensitivity, threshold: float) -> tuple[Outcome, str]:
+    model, detectable = found.model, limits.detectable
     if not model.match.belongs:
         return "undecided", model.match.cause
     if flaws:
@@ -78,6 +81,12 @@ def _outcome(found: Difference, flaws: tuple[Defect, ...], detectable: Array, th
         return "undecided", "The result does not explain the scan: an image shows something that no flaw accounts for."
     worst = float(detectable.max())
     if worst <= model.smallest:
+        seen = -found.filter(found.shape.residual + model.A(found.beyond())) / found.spread
+        doubt = np.where(model.core, seen - limits.scores, -np.inf)
+        if doubt.max() > -_RULED_OUT:
+            index = np.unravel_index(np.argmax(doubt), doubt.shape)
+            place = model.match.in_part(model.grid.origin + np.multiply(index, model.grid.voxel_size))
+            return "undecided", f"The scan is not sensitive enough to tell noise from a flaw at {place.round(1)}."
         return "pass", f"No flaw was found, and one of {worst:.2g} mm would have shown anywhere in the part."
     share = np.mean(detectable[model.solid] > model.smallest)
     lack = f"a flaw of {model.smallest:g} mm could hide in {100 * share:.2g}% of the part, and at worst one of {worst:.3g} mm"
