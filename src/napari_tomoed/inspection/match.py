@@ -9,7 +9,7 @@ from ..data import Array, MeshLike, Scan, ScanLike, Volume, VolumeLike
 from ..geometry.grid import Floats
 from ..geometry.pose import Pose
 from ..parameters.choices import BackendName
-from ..progress import Stage, Steps
+from ..progress import Steps, stages
 from ..simulation.beam import Beam
 from .locating.api import checked
 
@@ -46,10 +46,10 @@ def matched(
 ) -> Steps[Match]:
     """Finds the pose and calibrates the beam. Flaws neither pull the fit nor vanish in it."""
     from .locating.finding import found
-    from .locating.linearising import linearised
+    from .locating.linearising import linearised, noise_and_misfit
 
     scan, part = checked(scan, part, guess, beam)
-    result = yield from Stage(0, 0.9).run(found(scan, part, guess, beam, backend))
-    return Match(
-        result.fit.pose, result.fit.scale, *linearised(scan.loaded(), result.shadows, result.fit), result.cause
-    )
+    stage = stages(finding=10, linearising=len(scan.data) / 3)
+    fit, shadows, unit, cause = yield from stage["finding"].run(found(scan, part, guess, beam, backend))
+    nominal, scan, expected = yield from stage["linearising"].run(linearised(scan, shadows, fit, unit))
+    return Match(fit.pose, fit.scale, nominal, scan, expected, *noise_and_misfit(scan, expected), cause)

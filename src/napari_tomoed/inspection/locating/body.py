@@ -16,12 +16,13 @@ _FAINTEST = 0.04  # of that copy's largest value: what counts as part
 
 
 class Body:
-    """`flat` is for one slice or one detector row. The part then only turns and slides in its plane."""
+    """`flat` is for one slice, or for a detector whose `rows` are one. The part then stays in its plane."""
 
-    def __init__(self, part: Volume, flat: bool) -> None:
-        self.flat = flat
+    def __init__(self, part: Volume, rows: int) -> None:
+        self.slice = part.grid.shape[0] == 1
+        self.flat = self.slice or rows == 1
         self.part = _trimmed(part)
-        self._axes = slice(1 if flat else 0, 3)
+        self._axes = slice(1 if self.flat else 0, 3)
         self.size = float(self.part.grid.extent[self._axes].max())
         self.voxel = float(min(self.part.grid.voxel_size[self._axes]))
         self.at = functools.cache(self._at)

@@ -1,6 +1,6 @@
 """From a scan and a part to the fit between them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from ...progress import Steps, stages
 from ...simulation.beam import Beam
 from .body import Body
 from .fit import Fit, fitted
-from .readings import Readings
+from .readings import Readings, unit_of
 from .search import searched
 from .shadows import Shadows
 
@@ -21,25 +21,34 @@ _FIT_PIXELS = 400_000  # in all views together; no fewer than three views are us
 _USUAL_BLUR = 0.6  # pixels
 
 
-@dataclass(frozen=True, eq=False)
-class Found:
+class Found(NamedTuple):
     fit: Fit
     shadows: Shadows
+    unit: float  # of the scan's values
     cause: str  # why the scan is not of this part, if it is not
 
 
 def found(scan: Scan, part: Volume, guess: Pose | None, beam: Beam | None, backend: BackendName) -> Steps[Found]:
     stage = stages(search=1, fit=1)
     rows, columns = scan.geometry.detector_shape
-    body = Body(part, flat=rows == 1 or part.grid.shape[0] == 1)
+    body = Body(part, rows)
     scouts = scan.select(_spread(scan, _SEARCH_VIEWS)).loaded()
-    placed = yield from stage["search"].run(searched(body, scouts, guess or Pose()))
+    if body.slice:
+        row = int(scouts.data.sum(axis=(0, 2)).argmax())
+        scouts = scouts.cropped(slice(row, row + 1), slice(None))
+    poses = yield from stage["search"].run(searched(body, scouts, guess or Pose()))
 
     some = scan.select(_spread(scan, int(np.clip(_FIT_PIXELS // (rows * columns), 3, 60)))).loaded()
-    shadows = Shadows(part, body, backend)
-    blur = beam.blur if beam else _USUAL_BLUR
-    fit = yield from stage["fit"].run(fitted(shadows, some.geometry, Readings.of(some), placed.pose(body.pivot), blur))
-    return Found(fit, shadows, "")
+    shadows = Shadows(part, body, min(scan.geometry.pixel_size) / scan.geometry.magnification, backend)
+    unit = unit_of(some)
+    readings, blur, fits = Readings.of(some, unit), beam.blur if beam else _USUAL_BLUR, []
+    for pose, share in stage["fit"].among(poses):
+        fits.append((yield from share.run(fitted(shadows, some.geometry, readings, pose, blur))))
+    noise = min(agreement.noise for _, agreement in fits)
+    fit, agreement = min(fits, key=lambda each: each[1].loss(noise))
+    import os
+    if os.environ.get("V"): print([(round(a.loss(noise)), f.pose.turn) for f, a in fits], "off %.3f" % fit.response.changes[7], agreement.unexplained(), end=" ")
+    return Found(fit, shadows, unit, "")
 
 
 def _spread(scan: Scan, most: int) -> NDArray[np.intp]:

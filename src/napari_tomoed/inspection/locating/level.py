@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from ...data import Array, Scan, Volume
@@ -18,7 +17,7 @@ _POWERS = 3  # of the measured values, whose sum stands for the path
 _SHADOW, _MARGIN = 0.05, 2  # of the largest value, and the rays that are kept around all that exceeds it
 _DARKEST = 3.0  # the line integral beyond which rays lose no more weight
 _AT_ONCE = 2**16  # rays times poses, so that the results stay in the cache
-_DAMPING = 0.003  # of the mean curvature: a part stays put in a direction that hardly changes its shadow
+_DAMPING = 0.001  # of the mean curvature: a part stays put in a direction that hardly changes its shadow
 _STRIDE = 1.5  # the longest move in one step, in voxels of the level
 
 
@@ -33,8 +32,9 @@ class Level:
     spacing: float  # between rays and between voxels, in mm at the part
     part: Volume
     rays: Floats  # (ray, 6)
-    powers: Array  # (ray, power), from the zeroth
+    terms: Array  # (ray, term): the powers from the zeroth, and second differences, which allow for any blur
     trust: Array  # (ray,)
+    cut_off: tuple[bool, bool]  # whether a shadow reaches the first or last row, and column
 
     @classmethod
     def of(cls, body: Body, scan: Scan, spacing: float) -> "Level":
@@ -51,21 +51,24 @@ class Level:
         first = smoothed(scan.data, matrices)
         air, highest = np.quantile(first, 0.02), first.max()
         values = (scan.data - np.float32(air)) / np.float32(highest - air)
-        powers = np.stack([smoothed(values**power, matrices) for power in range(_POWERS + 1)], axis=-1)
-        kept = ndimage.maximum_filter(powers[..., 1] > _SHADOW, (1, 2 * _MARGIN + 1, 2 * _MARGIN + 1))
-        trust = np.exp(-np.float32(min(highest - air, _DARKEST)) / 2 * powers[kept][:, 1])
-        return cls(body, spacing, part, rays_to(geometry.vectors(), *places)[kept], powers[kept], trust)
+        powers = [smoothed(values**power, matrices) for power in range(_POWERS + 1)]
+        bends = [ndimage.correlate1d(powers[1], [1, -2, 1], axis) for axis in (1, 2) if first.shape[axis] > 2]
+        shaded = powers[1] > _SHADOW
+        cut_off = bool(shaded[:, [0, -1]].any()), bool(shaded[:, :, [0, -1]].any())
 
-    def only(self, rays: NDArray[np.intp]) -> "Level":
-        return replace(self, rays=self.rays[rays], powers=self.powers[rays], trust=self.trust[rays])
+        kept = ndimage.maximum_filter(shaded, (1, 2 * _MARGIN + 1, 2 * _MARGIN + 1))
+        rays, terms = rays_to(geometry.vectors(), *places)[kept], np.stack(powers + bends, axis=-1)[kept]
+        trust = np.exp(-np.float32(min(highest - air, _DARKEST)) / 2 * terms[:, 1])
+        return cls(body, spacing, part, rays, terms, trust, cut_off)
 
     def thinned(self, most: int) -> "Level":
         """With a random choice of its rays."""
-        return self.only(np.sort(np.random.default_rng(0).permutation(len(self.rays))[:most]))
+        kept = np.sort(np.random.default_rng(0).permutation(len(self.rays))[:most])
+        return replace(self, rays=self.rays[kept], terms=self.terms[kept], trust=self.trust[kept])
 
     def errors(self, placements: Placements) -> Array:
         """What no polynomial explains of each path, as a share of all that one does, after its derivatives."""
-        basis = np.linalg.qr(self.powers * self.trust[:, None])[0]
+        basis = np.linalg.qr(self.terms * self.trust[:, None])[0]
         results = traced(self.part, self.body.pivot, placements, self.rays)
         results *= self.trust
         explained = results.reshape(-1, len(basis)) @ basis

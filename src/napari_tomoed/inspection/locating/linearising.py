@@ -1,5 +1,6 @@
 """Puts a scan and its part into the same units, by a fit between them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,45 +8,63 @@ import numpy as np
 from ...data import Array, Scan, Volume
 from ...data.hardening import Hardening, blur_taps
 from ...projection.blurring import blurred
-from .fit import Fit, in_shadow, usual
-from .readings import Readings
-from .shadows import SOFTENING, Shadows, stretched
+from ...progress import Progress, Steps
+from .agreement import in_shadow, usual
+from .fit import Fit
+from .readings import Readings, removed_scatter
+from .shadows import SOFTENING, Shadows
 
 _KNOTS, _REACH = 129, 3  # of the curve, which goes on to so many times the longest path
 _TYPICAL = 0.5  # of the longest path: the material reads as its mean attenuation over so much
+_FAINTEST = 1e-6
+_AT_ONCE = 2**20  # pixels
 _LEAST_AIR = 30  # rays, from which a view's own brightness is taken
 
 
-def linearised(scan: Scan, shadows: Shadows, fit: Fit) -> tuple[Volume, Scan, Array, float, float]:
-    """The `nominal`, `scan`, `expected`, `noise` and `misfit` of a `Match`.
+def linearised(scan: Scan, shadows: Shadows, fit: Fit, unit: float) -> Steps[tuple[Volume, Scan, Array]]:
+    """The `nominal`, `scan` and `expected` of a `Match`.
 
     Blur acts on intensities, scatter has a shape, and materials differ, all of which a projector cannot follow. So the
     model's signal is linearised as the measured one is, and only their difference is added to the projections.
     """
-    readings = Readings.of(scan)
-    paths, signal = fit.modelled(shadows, scan.geometry)
-    per_path = readings.unit * float(fit.response.depths(_TYPICAL)) / _TYPICAL
-    nominal = _nominal(shadows.part, fit, per_path / fit.longest)
+    per_path = unit * max(float(fit.response.depths(_TYPICAL)) / _TYPICAL, _FAINTEST)
+    nominal = _nominal(shadows, fit, per_path / fit.unit)
     curve = _curve(fit, per_path, nominal.solid or float(nominal.data.max()), scan)
-
-    measured = _levelled(readings.signal, signal, paths)
-    measured, signal = (
-        curve.applied(-np.log(np.maximum(each / fit.response.gain[0], 1e-12), dtype=np.float32))
-        for each in (measured, signal)
-    )
-    result = Scan(measured - signal, fit.pose.seen_from_part(scan.geometry), nominal.grid).noted(*scan.notes)
-    result.hardening, result.linear = replace(curve, scatter=curve.scatter + readings.removed), True
+    result = Scan(np.zeros(scan.geometry.shape, np.float32), fit.pose.seen_from_part(scan.geometry), nominal.grid)
+    result.hardening, result.linear = replace(curve, scatter=curve.scatter + removed_scatter(scan)), True
     result.fidelity, result.exposure = scan.fidelity, scan.exposure
 
-    expected = blurred(paths * np.float32(per_path), *map(blur_taps, result.blur))
-    scores = result.data * np.sqrt(result.photon_weights(expected))
-    noise = _noise(scores, paths)
-    misfit = float(np.sqrt(np.mean(scores[in_shadow(paths)] ** 2))) / noise
-    return nominal, result.changed(expected + result.data), expected, noise, misfit
+    def linear(signal: Array) -> Array:
+        return curve.applied(-np.log(np.maximum(signal / np.float32(fit.response.gain[0]), np.float32(1e-12))))
+
+    expected, count = np.empty_like(result.data), math.ceil(_AT_ONCE / result.data[0].size)
+    for first in range(0, len(expected), count):
+        yield Progress("Linearising the scan", first / len(expected))
+        views = slice(first, first + count)
+        some = scan.select(views).loaded()
+        paths = fit.paths(shadows, some.geometry)
+        signal = fit.perfect().signal(paths.sharp, paths.changes)
+        measured = _levelled(Readings.of(some, unit).signal, signal, paths.sharp)
+        expected[views] = blurred(paths.projected * np.float32(per_path), *map(blur_taps, result.blur))
+        # At a blurred edge the bright side wins, so the signal is less noisy than its line integral suggests.
+        perfect = linear(signal)
+        evening = np.sqrt(result.photon_weights(perfect) / result.photon_weights(expected[views]))
+        result.data[views] = expected[views] + evening * (linear(measured) - perfect)
+    return nominal, result.noted(*scan.notes), expected
 
 
-def _nominal(part: Volume, fit: Fit, factor: float) -> Volume:
-    nominal = Volume.on(stretched(part.grid, fit.pose, fit.scale), part.data * np.float32(factor))
+def noise_and_misfit(scan: Scan, expected: Array) -> tuple[float, float]:
+    """The noise shows in the differences between rays of the shadow that lie two pixels apart."""
+    scores = (scan.data - expected) * np.sqrt(scan.photon_weights(expected))
+    shaded = in_shadow(expected / expected.max())
+    steps = (scores[..., 2:] - scores[..., :-2])[shaded[..., 2:] & shaded[..., :-2]]
+    noise = max(usual(steps) / math.sqrt(2), _FAINTEST * float(expected.max()))
+    return noise, float(np.sqrt(np.mean(scores[shaded] ** 2))) / noise
+
+
+def _nominal(shadows: Shadows, fit: Fit, factor: float) -> Volume:
+    part = shadows.part
+    nominal = Volume.on(shadows.grid(fit.pose, fit.scale), part.data * np.float32(factor))
     nominal.solid = part.solid and part.solid * factor
     return nominal.noted(*part.notes)
 
@@ -55,7 +74,7 @@ def _curve(fit: Fit, per_path: float, attenuation: float, scan: Scan) -> Hardeni
     even, broad = response.scatter[:2]
     blur = np.sqrt(np.maximum(response.blur**2 + response.changes[SOFTENING], 0))
     return Hardening(
-        measured=tuple(response.depths(knots).astype(float) + 1e-9 * knots),
+        measured=tuple(response.depths(knots).astype(float) + _FAINTEST * knots),
         linear=tuple(per_path * knots),
         attenuation=attenuation,
         thickness=_TYPICAL * per_path / attenuation,
@@ -76,7 +95,3 @@ def _levelled(measured: Array, signal: Array, paths: Array) -> Array:
     return measured / gains
 
 
-def _noise(scores: Array, paths: Array) -> float:
-    """From the differences between rays in the shadow that lie a few pixels apart, beyond the detector's blur."""
-    both = in_shadow(paths)[..., 2:] & in_shadow(paths)[..., :-2]
-    return max(usual((scores[..., 2:] - scores[..., :-2])[both]) / 2**0.5, 1e-6 * float(paths.max()))

@@ -1,9 +1,8 @@
 """A scan as the signal that its detector saw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...data import Array, Scan
 
@@ -15,22 +14,26 @@ _FAINT = 0.05  # a line integral so small that signal, blur and noise are all li
 class Readings:
     signal: Array  # 1 in the open beam
     straight: bool  # it has no scatter, or has lost it
-    removed: float = 0.0  # scatter that was taken off, and whose noise remains
-    unit: float = 1.0  # of the scan's values, for a line integral of 1
+    removed: float  # scatter that was taken off, and whose noise remains
 
     @classmethod
-    def of(cls, scan: Scan) -> "Readings":
+    def of(cls, scan: Scan, unit: float) -> "Readings":
         """A linearised scan gets its hardening back, and with it noise that is simple."""
-        highest, curve = float(np.quantile(scan.data[:, ::2, ::2], 0.999)), scan.hardening
-        if curve and scan.linear:
-            return cls(np.exp(-curve.undone(scan.data)), True, curve.scatter)
-        if highest > _DEEPEST or (scan.linear and scan.fidelity == "gaussian"):
-            return cls(np.exp(scan.data * np.float32(-_FAINT / highest)), True, unit=highest / _FAINT)
-        return cls(np.exp(-scan.data), scan.linear)
-
-    def select(self, views: NDArray[np.intp]) -> "Readings":
-        return replace(self, signal=self.signal[views])
+        depths = scan.hardening.undone(scan.data) if scan.hardening and scan.linear else scan.data / np.float32(unit)
+        return cls(np.exp(-depths), scan.linear or unit != 1, removed_scatter(scan))
 
     def deviations(self, signal: Array) -> Array:
         """Of the noise where this signal is expected, over that of the open beam."""
         return np.sqrt(np.maximum(signal, 1e-5) * np.float32(1 - self.removed) + np.float32(self.removed))
+
+
+def unit_of(scan: Scan) -> float:
+    """The value that counts as a line integral of 1. It is large where values and noise owe nothing to photons."""
+    if scan.hardening and scan.linear:
+        return 1.0
+    highest = float(np.quantile(scan.data, 0.999))
+    return highest / _FAINT if highest > _DEEPEST or (scan.linear and scan.fidelity == "gaussian") else 1.0
+
+
+def removed_scatter(scan: Scan) -> float:
+    return scan.hardening.scatter if scan.hardening and scan.linear else 0.0

@@ -1,69 +1,125 @@
 """The paths through a part in one pose, and the small changes to them that a fit may choose from."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
 from ...data import Array, Volume
+from ...data.lazy import block_means
+from ...data.resampling import posed_grid
 from ...data.shares import shares_of
 from ...geometry import Geometry
 from ...geometry.grid import Floats, Grid
 from ...geometry.pose import Pose
+from ...geometry.vectors import ViewVectors
 from ...parameters.choices import BackendName
 from ...projection.operator import Projector
 from .body import Body
 from .placements import Placements
+from .sharpening import sharpened
 from .tracing import PATH, rays_to, traced
 
-# Among the changes: the six of a move, the scale, and the surface's offset in voxels. Those of the model follow.
-MOVE, SCALE, OFFSET, SOFTENING = slice(0, 6), 6, 7, slice(8, 10)
-OF_THE_PART = 8
+# Among the changes, those of the part come first: the six of a move, the scale, and the surface's offset in voxels.
+MOVE, SCALE, OFFSET = slice(0, 6), 6, 7
+OF_THE_MODEL, SOFTENING = slice(8, None), slice(8, 10)
+_MOST_VOXELS = 2**25  # of the sharpened part
+_UNEVEN = 1.3  # the ratio between a part's denser and lighter insides from which they count as two materials
 
 
-def stretched(grid: Grid, pose: Pose, scale: float) -> Grid:
-    """Where the part's voxels lie for a scanner that is `seen_from_part`."""
-    return Grid(grid.shape, np.multiply(grid.voxel_size, scale), grid.offset + pose.shift_in_part)
+class Paths(NamedTuple):
+    """In a unit that the caller chooses, as (view, row, column)."""
+
+    projected: Array  # as a projector gives them
+    sharp: Array  # through finer voxels, which is nearer to the truth where rays graze a surface
+    changes: Array  # a stack of such images
 
 
 class Shadows:
-    def __init__(self, part: Volume, body: Body, backend: BackendName) -> None:
-        self.part, self.body, self.backend = part, body, backend
-        self._denser = _denser(part)
+    """`pixel` is the size of the detector's at the part, in mm."""
 
-    def paths(self, geometry: Geometry, pose: Pose, scale: float) -> tuple[Array, list[Array]]:
-        """Through the part, and through those of its materials that may attenuate otherwise than stated."""
-        A = Projector(pose.seen_from_part(geometry), stretched(self.part.grid, pose, scale), self.backend)
-        return A(self.part.data), [A(values) for values in self._denser]
+    def __init__(self, part: Volume, body: Body, pixel: float, backend: BackendName) -> None:
+        self.part, self.body, self.pixel, self._backend = part, body, pixel, backend
+        self.middle: Floats = np.array(part.grid.offset)  # about which the part is moved and scaled
+        self._denser = _denser(part, body)
+        self._surface = _surface(body.at(max(body.voxel, pixel)))
+        self._sharp = _sharp(part, body, pixel)
 
-    def of_the_part(self, geometry: Geometry, pose: Pose) -> Array:
-        """The derivatives of the paths by a move about the middle of the part's grid, by its scale and its offset."""
-        coarse = self.body.at(max(self.body.voxel, min(geometry.pixel_size) / geometry.magnification))
-        middle: Floats = np.array(self.part.grid.offset)
-        rays = rays_to(geometry.vectors(), *map(np.arange, geometry.detector_shape)).reshape(-1, 6)
-        placed = Placements.of(pose, middle)
-        changes = traced(coarse, middle, placed, rays)[0]
-        changes[OFFSET] = traced(_surface(coarse), middle, placed, rays)[0, PATH]
-        return changes.reshape(-1, *geometry.shape)
+    def grid(self, pose: Pose, scale: float) -> Grid:
+        """Where the part's voxels lie for a scanner that is `seen_from_part`."""
+        grid = self.part.grid
+        return Grid(grid.shape, np.multiply(grid.voxel_size, scale), grid.offset + pose.shift_in_part)
+
+    def projector(self, geometry: Geometry, pose: Pose, scale: float) -> Projector:
+        return Projector(pose.seen_from_part(geometry), self.grid(pose, scale), self._backend)
+
+    def paths(self, geometry: Geometry, pose: Pose, scale: float, unit: float) -> Paths:
+        A, vectors = self.projector(geometry, pose, scale), geometry.vectors()
+        views = [self._traced(vectors.select([view]), pose, scale) for view in range(len(geometry.angles))]
+        *of_the_part, sharp = np.stack(views, axis=1) / np.float32(unit)
+        projected = A(self.part.data) / np.float32(unit)
+        changes = [*of_the_part, *_softening(sharp), projected - sharp]
+        for values in self._denser:  # each material hardens the beam in its own way
+            own = A(values) / np.float32(unit)
+            changes += [own, own * projected, own**2, own**3, own * projected**2]
+        return Paths(projected, sharp, np.stack(changes))
+
+    def _traced(self, view: ViewVectors, pose: Pose, scale: float) -> Array:
+        """The changes of the part, and then the paths. A pixel has four rays, or two in a single row."""
+        placed = Placements.of(pose, self.middle)
+        placed = Placements(placed.rotations / scale, placed.places)
+        images = np.zeros((OFFSET + 2, *view.detector_shape), np.float32)
+        around = posed_grid(self.grid(Pose(), scale).padded([(2, 2)] * 3), pose)
+        if not view.sees(around):
+            return images
+        rows, columns = view.shadow(around)
+
+        def means(part: Volume, down: int, across: int) -> Array:
+            rays = rays_to(view, _within(rows, down), _within(columns, across))[0]
+            results = traced(part, self.middle, placed, rays.reshape(-1, 6)).reshape(-1, *rays.shape[:2])
+            return block_means(results, (1, down, across))
+
+        sharp = means(self._sharp, min(2, view.detector_shape[0]), 2)
+        images[:, rows, columns] = [*sharp[:PATH], means(self._surface, 1, 1)[PATH], sharp[PATH]]
+        return images
 
 
-def of_the_model(paths: Array, denser: list[Array]) -> Array:
-    """Voxels make edges softer or sharper than the real ones, and each material hardens the beam in its own way."""
+def _within(pixels: slice, rays: int) -> Floats:
+    return (np.arange(pixels.start * rays, pixels.stop * rays) + 0.5) / rays - 0.5
+
+
+def _sharp(part: Volume, body: Body, pixel: float) -> Volume:
+    """On voxels about half as large as a pixel."""
+    rimmed = Volume.on(part.grid.padded([(1, 1)] * 3), np.pad(part.data, 1))
+    most = (_MOST_VOXELS / rimmed.grid.size) ** (1 / (2 if body.slice else 3))
+    z, y, x = np.clip(np.round(2 * np.array(part.grid.voxel_size) / pixel), 1, max(1, int(most))).astype(int).tolist()
+    return sharpened(rimmed, (1 if body.slice else z, y, x))
+
+
+def _softening(paths: Array) -> list[Array]:
+    """Voxels make edges softer or sharper than the real ones. The first two add a variance of one pixel each way."""
     down, across = (ndimage.correlate1d(paths, [0.5, -1, 0.5], axis, mode="nearest") for axis in (1, 2))
     twice = sum(ndimage.correlate1d(down + across, [0.5, -1, 0.5], axis, mode="nearest") for axis in (1, 2))
-    materials = [change for own in denser for change in (own, own * paths, own * own, own * own * own)]
-    return np.stack([down, across, twice, *materials])
+    return [down, across, twice]
 
 
 def _surface(part: Volume) -> Volume:
     """What the values gain when all surfaces move outwards by a voxel."""
     axes = [axis for axis, count in enumerate(part.grid.shape) if count > 3]
     sizes = np.array(part.grid.voxel_size, np.float32)
-    squares = sum((np.gradient(part.data, axis=axis) * (sizes[axes].min() / sizes[axis])) ** 2 for axis in axes)
+    squares = sum((np.gradient(part.data, axis=axis) * (sizes.min() / sizes[axis])) ** 2 for axis in axes)
     rim = [(1, 1) if axis in axes else (0, 0) for axis in range(3)]
     return Volume.on(part.grid.padded(rim), np.pad(np.sqrt(squares), rim))
 
 
-def _denser(part: Volume) -> list[Array]:
+def _denser(part: Volume, body: Body) -> list[Array]:
+    """The attenuation of each material but the main one. Where none is stated, what exceeds the lighter inside."""
     if part.composition and part.energy:
         _, *others = shares_of(part).items()
         return [shares * np.float32(material.attenuation(part.energy)) for material, shares in others]
-    return []
+    values = body.at(max(body.voxel, body.size / 96)).data
+    around = (1 if body.slice else 3, 3, 3)
+    low, high = ndimage.minimum_filter(values, around), ndimage.maximum_filter(values, around)
+    insides = values[(low > 0.8 * high) & (low > 0.02 * values.max())]
+    lighter = np.quantile(insides, 0.1) if insides.size else np.inf
+    return [np.maximum(part.data - np.float32(lighter), 0)] if values.max() > _UNEVEN * lighter else []

@@ -1,0 +1,67 @@
+"""How a modelled signal differs from the measured one."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...data import Array
+from ...data.hardening import blur_taps
+from ...projection.blurring import blurred
+from .readings import Readings
+
+_IN_SHADOW = 0.02  # of the longest path
+_OUTLIER = 4.0  # usual errors at which a ray's weight has fallen to a quarter
+_PATCH = 2.0  # pixels: the deviation of the blur under which a faint, wide flaw stands out
+_EDGE_DOUBT = 0.05  # pixels by which the model may misplace any edge
+_LEAST_NOISE = 1e-4  # of the signal's range, for scans that have none
+
+
+class Agreement:
+    def __init__(self, readings: Readings, signal: Array, shaded: NDArray[np.bool_]) -> None:
+        self._readings, self._signal, self._shaded = readings, signal, shaded
+        self.errors: Array = readings.signal - signal
+
+    @cached_property
+    def noise(self) -> float:
+        """In the open beam, judging by the errors in the shadow."""
+        scores = (self.errors / self._readings.deviations(self._signal))[self._shaded]
+        return max(usual(scores), _LEAST_NOISE * float(np.ptp(self._readings.signal)))
+
+    def trust(self) -> Array:
+        """For each ray, one over its deviation; and next to nothing where it or its surroundings disagree."""
+        deviations = self._deviations(self.noise)
+        scores = self.errors / deviations
+        patches = _patches(scores)
+        patches /= max(usual(patches[self._shaded]), 0.1)
+        return np.asarray(1 / (deviations * (1 + (scores**2 + patches**2) / np.float32(_OUTLIER**2))))
+
+    def loss(self, noise: float) -> float:
+        """By which rival poses are compared. It is Cauchy's, so that a large flaw does not outweigh all else."""
+        scores = self.errors / (self._readings.deviations(self._readings.signal) * np.float32(noise))
+        return _OUTLIER**2 * float(np.log1p((scores / _OUTLIER) ** 2).sum(dtype=float))
+
+    def unexplained(self):
+        measured, modelled = (-np.log(np.maximum(_patches(each), 1e-6)) for each in (self._readings.signal, self._signal))
+        e = np.abs(measured - modelled)
+        c = np.sqrt(np.mean((measured[self._shaded]-np.quantile(measured,0.05))**2))
+        return np.round([np.median(e[self._shaded])/c, np.quantile(e[self._shaded],0.75)/c, np.sqrt((e[self._shaded]**2).mean())/c, np.sqrt((e**2).sum()/self._shaded.sum())/c],3)
+
+    def _deviations(self, noise: float) -> Array:
+        signal = self._signal
+        edges = sum(np.gradient(signal, axis=axis) ** 2 for axis in (1, 2) if signal.shape[axis] > 1)
+        return np.sqrt((noise * self._readings.deviations(signal)) ** 2 + np.float32(_EDGE_DOUBT**2) * edges)
+
+
+def usual(errors: Array) -> float:
+    """The deviation of normal errors, whatever a minority does."""
+    return 1.4826 * float(np.median(np.abs(errors))) if errors.size else 0.0
+
+
+def in_shadow(paths: Array) -> NDArray[np.bool_]:
+    """For paths whose unit is about the longest."""
+    return paths > _IN_SHADOW
+
+
+def _patches(images: Array) -> Array:
+    return blurred(images, blur_taps(_PATCH), blur_taps(_PATCH))
