@@ -131,3 +131,35 @@ def scored(found, scene):
     """`score` for an inspection. A symmetric part has several right poses, so places go through the scanner's frame."""
     to_truth = np.linalg.inv(scene.pose.matrix) @ found.pose.matrix
     return score([(to_truth @ (*defect.position, 1))[:3] for defect in found.defects], scene.flaws)
+
+
+def _outer_fin(part):
+    """Weights that rise from 0 at the root of one of the heat sink's straight fins to 1 at its tip."""
+    _, y, x = part.grid.coordinates()
+    return np.clip((y - 5) / 38, 0, 1) * (abs(x - 7) < 3.4) * np.ones(part.grid.shape)
+
+
+def without_fin(part):
+    return part.changed(part.data * (_outer_fin(part) == 0))
+
+
+def with_bent_fin(part, by=1.5):
+    """Its tip is moved sideways by so many mm."""
+    along, places = _outer_fin(part), np.indices(part.grid.shape, np.float32)
+    places[2] -= by / FINE * _outer_fin(part).max(axis=2, keepdims=True) ** 2
+    fin = ndimage.map_coordinates(part.data * (along > 0), places, order=1)
+    return part.changed(np.minimum(without_fin(part).data + fin, 1))
+
+
+def with_bump(part, height, width=5):
+    """A bell on the surface, whose deviation is `width` mm, at the highest voxel near the middle."""
+    solid = part.grid.origin + np.argwhere(part.data[::2, ::2, ::2] > 0.5) * 2 * FINE
+    centre = solid[np.argmin(np.linalg.norm(solid - (100, 5, 5), axis=1))]
+    squares = sum((axis - at) ** 2 for axis, at in zip(part.grid.coordinates(), centre, strict=True))
+    return made(part, height * np.exp(-squares / 2 / width**2), rounding=0.6)
+
+
+def changed_scene(name, change, angles, seed=0):
+    """Of the part as `change` leaves it."""
+    pose = random_pose(np.random.default_rng(seed))
+    return Scene(scanned(change(drawn(name)), angles, pose, seed), nominal(name), pose, [])

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ..data import Array
 from .difference import Difference
-from .scoring import Chance
+from .scoring import EXTRA, Chance
 from .results import Defect, Kind
 from .voxels import Mask, Window, diameter_of, side_of, smoothed
 
@@ -56,4 +56,4 @@ def _scores(found: Difference, window: Window, flaw: Array, sign: int) -> Array:
     if flaw.any():
         shadow = found.model.rays(window)(flaw)
         own = found.model.straight.T(found.filter.filtered(shadow))[window] / found.filter.deviations[window]
-    return (own + sign * found.scores[window]) / found.spread
+    return (own + sign * found.scores[window]) / found.spread * (EXTRA if sign > 0 else 1)

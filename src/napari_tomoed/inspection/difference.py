@@ -13,7 +13,7 @@ from .voxels import ball, side_of
 
 _ROUNDS = 8
 _FIRST_STEPS, _SURFACE_STEPS, _FLAW_STEPS = 12, 5, 20
-_TENTATIVE = 0.85  # of the threshold: such a peak is fitted, since it may mask another or be masked
+_TENTATIVE = 0.9  # of the threshold: such a peak is fitted, since it may mask another or be masked
 _WEAKEST = 0.4  # of a round's strongest peak: weaker ones wait, as they may be its streaks
 _FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each other
 _PEAKS = 40  # in a round, at most

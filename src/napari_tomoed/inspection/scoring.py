@@ -13,6 +13,7 @@ from .model import Model
 from .voxels import axes_of
 
 _UNSEEN = 1e-3  # of the best voxel's gain
+EXTRA = 0.9  # discounts the scores of extra material, which leaves most of the false calls to pores and cracks
 _LOW = 3.3  # a score that noise reaches often enough to count
 _SIMULATED, _DRAWS = 2_000_000, 30  # voxels of noise in which peaks are counted, and the most volumes
 _MAD_TO_DEVIATION = 1.4826
@@ -80,7 +81,7 @@ class Chance:
 
 def strength(scores: Array, model: Model) -> Array:
     """Material may be extra anywhere, but missing only where there is some."""
-    return np.where(model.nominal > model.contrast / 4, np.abs(scores), scores)
+    return np.maximum(EXTRA * scores, -scores * (model.nominal > model.contrast / 4))
 
 
 def peaks(values: Array, least: float) -> NDArray[np.intp]:

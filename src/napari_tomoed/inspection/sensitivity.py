@@ -10,8 +10,8 @@ from .difference import Difference
 from .surface import deviation
 from .voxels import axes_of, ball, diameter_of, side_of, smoothed
 
-_STEPS = 8
-_AVERAGED = {2: 5, 3: 2}  # smallest flaws: the reach of an average over simulated noise, in a slice and in a volume
+_DRAWS, _STEPS = 4, 6  # simulated scans, and steps of the fit to each
+_AVERAGED = {2: 5, 3: 2.5}  # smallest flaws: the reach of an average over simulated noise, in a slice and in a volume
 _SIZES = np.geomspace(0.05, 50, 200)  # in smallest flaws
 
 
@@ -25,20 +25,25 @@ class Sensitivity:
 def sensitivity(found: Difference, threshold: float) -> Sensitivity:
     """Noise goes through the fit of the surface. What the fit takes of its scores, it would take of a flaw's too."""
     model, matched = found.model, found.filter
-    shape = found.surface.fit(matched.noise, matched.weights, _STEPS)
     reach = _AVERAGED[len(axes_of(model.grid))] * max(model.smallest, 2 * side_of(model.grid))
 
     def averaged(values: Array) -> Array:
         return smoothed(values, reach, model.grid) + np.float32(1e-12)
 
-    before, after = matched(matched.noise) * model.solid, matched(shape.residual)
-    kept = np.clip(averaged(before * after) / averaged(before**2), 0, 1)
+    rng, (whole, left, squares) = np.random.default_rng(2), np.zeros((3, *model.grid.shape), np.float32)
+    for _ in range(_DRAWS):
+        noise = matched.drawn(rng)
+        shape = found.surface.fit(noise, matched.weights, _STEPS)
+        before = matched(noise) * model.solid
+        whole += before**2
+        left += before * matched(shape.residual)
+        squares += deviation(shape.change, model) ** 2 * model.at_surface / _DRAWS
+    kept = np.clip(averaged(left) / averaged(whole), 0, 1)
     scores = _score_per_gain(found) * matched.gain * matched.seen * model.contrast * kept / found.spread
     detectable = np.interp(threshold / np.maximum(scores, 1e-9), _growth(found), _SIZES * model.smallest)
-    squares = averaged(deviation(shape.change, model) ** 2 * model.at_surface)
-    noise = found.spread * np.sqrt(squares / averaged(model.at_surface.astype(np.float32)))
+    surface_noise = found.spread * np.sqrt(averaged(squares) / averaged(model.at_surface.astype(np.float32)))
     _, nearest = ndimage.distance_transform_edt(~model.core, model.grid.voxel_size, return_indices=True)
-    return Sensitivity((detectable[tuple(nearest)] * model.solid).astype(np.float32), scores, noise)
+    return Sensitivity((detectable[tuple(nearest)] * model.solid).astype(np.float32), scores, surface_noise)
 
 
 def _score_per_gain(found: Difference) -> float:

@@ -13,7 +13,7 @@ from .voxels import axes_of, gradient, in_voxels, laplacian, side_of, smoothed
 
 _SPACING = 4  # of the smallest flaw, between nodes: the surface then cannot mimic a flaw
 _LEAST_SPACING = 8  # voxels
-_USUAL_MOVE = 0.25  # of the tolerance, at a node
+_USUAL_MOVE = 0.15  # of the tolerance, at a node
 _FLAT = 0.02  # of the steepest slope that a surface can have: below this, a voxel is not at one
 
 

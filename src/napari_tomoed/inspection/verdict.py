@@ -12,12 +12,14 @@ from .results import Defect, Inspection, Outcome
 from .scoring import Chance
 from .sensitivity import Sensitivity, sensitivity
 from .surface import deviation
-from .voxels import axes_of
+from .voxels import axes_of, side_of, smoothed
 
 _STAGES = stages(surface=2, search=3, sensitivity=1)
 _LEAST_VIEWS = 2  # that must see a place, for a flaw there to have a position
 _UNEXPLAINED = 2  # times the noise: a larger residual is an error of the model
-_RULED_OUT = 2.33  # deviations below a flaw's usual score, which it falls short of once in 100
+_RULED_OUT = 2  # deviations below a flaw's usual score, which it falls short of once in 44
+_DOUBTFUL = 0.3  # the chance that noise makes such a flaw somewhere: it fails no part, but is listed unless one passes
+_SURFACE_MARGIN = 4  # deviations of the surface's noise, by which it must exceed the tolerance
 _STRAY = 2  # times the threshold: so clear a mark in one image is not noise
 
 
@@ -27,27 +29,30 @@ def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Ins
     found = Difference(model)
     chance = Chance(found.filter)
     threshold = chance.threshold(false_calls)
+    listed = min(threshold, chance.threshold(_DOUBTFUL))
     if match.belongs:
-        yield from _STAGES["search"].run(found.search(threshold))
+        yield from _STAGES["search"].run(found.search(listed))
     yield Progress("Working out what the scan could show", _STAGES["sensitivity"].start)
     limits = sensitivity(found, threshold)
 
     stretch = _stretch(model)
     moved = (deviation(found.shape.change, model) + stretch) * model.at_surface
     overshoot = (moved - moved.clip(-model.tolerance, model.tolerance)) / np.maximum(limits.surface_noise, 1e-6)
-    flaws = defects(found, overshoot, chance, threshold, to_cad) if match.belongs else ()
-    outcome, cause = _outcome(found, flaws, limits, threshold)
+    flaws = defects(found, overshoot * (threshold / _SURFACE_MARGIN), chance, listed, to_cad) if match.belongs else ()
+    clear = tuple(flaw for flaw in flaws if flaw.confidence >= 1 - false_calls)
+    outcome, cause = _outcome(found, clear, limits, threshold)
 
     def layer(values: Array) -> Volume:
         volume = Volume(values, np.divide(model.grid.voxel_size, match.scale), match.in_part(model.grid.offset))
         volume.to_cad = to_cad
         return volume
 
-    difference = np.maximum(found.shape.change + found.flaws, -model.nominal)
+    difference = found.shape.change.clip(max=np.maximum(model.contrast - model.nominal, 0))
+    difference = np.maximum(difference + smoothed(found.flaws, side_of(model.grid) / 2, model.grid), -model.nominal)
     return Inspection(
         outcome,
         cause,
-        flaws,
+        () if outcome == "pass" else flaws,
         match.pose,
         volume=layer(model.nominal + difference),
         difference=layer(difference),
