@@ -6,10 +6,12 @@ import numpy as np
 from scipy import ndimage
 
 from ..data import Array
+from ..geometry.grid import Grid
 from .difference import Difference
 from .scoring import EXTRA, Chance
+from .model import Model
 from .results import Defect, Kind
-from .voxels import Mask, Window, diameter_of, side_of, smoothed
+from .voxels import Mask, Window, axes_of, diameter_of, in_voxels, side_of, smoothed
 
 _FAINT = 0.04  # of the material's attenuation: flaws are apart where less lies between them
 _BEYOND = 1 / 3  # of a flaw's material, at least, lies beyond the tolerance
@@ -17,7 +19,7 @@ _NEGLIGIBLE = 0.5  # of the smallest diameter that matters
 _SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
 
 
-def defects(found: Difference, overshoot: Array, chance: Chance, threshold: float, to_cad: np.ndarray | None) -> tuple[Defect, ...]:
+def defects(found: Difference, kept: Array, overshoot: Array, chance: Chance, threshold: float, to_cad: np.ndarray | None) -> tuple[Defect, ...]:
     """`overshoot` is how far the surface lies beyond the tolerance, in deviations of its noise, with its sign."""
     model, grid = found.model, found.model.grid
     beyond = found.beyond()
@@ -25,9 +27,9 @@ def defects(found: Difference, overshoot: Array, chance: Chance, threshold: floa
     listed = []
     for kind, sign in _SIGNS.items():
         displaced = sign * overshoot >= threshold
-        for window, inside in _regions((sign * shown > _FAINT) | displaced):
+        for window, inside in _regions((sign * shown > _FAINT) | _with_gaps_closed(displaced, model)):
             flaw, excess = (np.maximum(sign * values[window], 0) * inside for values in (found.flaws, beyond))
-            scores = _scores(found, window, flaw if excess.sum() >= _BEYOND * flaw.sum() else excess, sign) * inside
+            scores = _scores(found, window, kept[window] * (flaw if excess.sum() >= _BEYOND * flaw.sum() else excess), sign) * inside
             if displaced[window][inside].any():
                 scores = np.maximum(scores, sign * overshoot[window] * inside)
                 flaw = np.maximum(sign * (found.flaws + found.shape.change)[window], 0) * inside
@@ -35,11 +37,24 @@ def defects(found: Difference, overshoot: Array, chance: Chance, threshold: floa
             if scores.max() < threshold or diameter < _NEGLIGIBLE * model.smallest:
                 continue
             centre = grid.cropped(*window).origin + np.multiply(ndimage.center_of_mass(flaw), grid.voxel_size)
+            if kind == "extra":  # it may be denser than the part, and so smaller than its attenuation suggests
+                diameter = min(diameter, _width(flaw, grid))
             position = model.match.in_part(centre)
             in_cad = None if to_cad is None else tuple((to_cad @ (*position, 1))[:3].tolist())
             defect = Defect(tuple(position.tolist()), in_cad, diameter, kind, 1 - chance.of(float(scores.max())))
             listed.append((scores.max(), defect))
     return tuple(defect for _, defect in sorted(listed, key=lambda pair: -pair[0]))
+
+
+def _with_gaps_closed(mask: Mask, model: Model) -> Mask:
+    return ndimage.maximum_filter(mask, 2 * np.ceil(in_voxels(model.smallest, model.grid)).astype(int) + 1)
+
+
+def _width(flaw: Array, grid: Grid) -> float:
+    """The diameter of a ball, or a disc, that spreads as far from its middle."""
+    count, places = len(axes_of(grid)), np.argwhere(flaw) * grid.voxel_size
+    variance = np.trace(np.cov(places.T, aweights=flaw[flaw > 0], ddof=0)) + count * side_of(grid) ** 2 / 12
+    return 2 * float(np.sqrt(variance * (count + 2) / count))
 
 
 def _regions(mask: Mask) -> Iterator[tuple[Window, Mask]]:

@@ -12,7 +12,8 @@ from .trust import Trust
 from .voxels import ball, side_of
 
 _ROUNDS = 8
-_FIRST_STEPS, _SURFACE_STEPS, _FLAW_STEPS = 12, 5, 20
+_FIRST_FITS = 5  # of the surface and the weights in turn, before any flaw is looked for
+_SURFACE_STEPS, _FLAW_STEPS = 8, 20
 _TENTATIVE = 0.9  # of the threshold: such a peak is fitted, since it may mask another or be masked
 _WEAKEST = 0.4  # of a round's strongest peak: weaker ones wait, as they may be its streaks
 _FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each other
@@ -34,9 +35,11 @@ class Difference:
         self._shadows = np.zeros_like(model.excess)
         self._lowest, self._highest = np.zeros_like(self.flaws), np.zeros_like(self.flaws)
         self._tried: set[tuple[int, ...]] = set()
-        weights = self.trust.weights(model.excess, self._shadows)
-        self.shape = self.surface.fit(model.excess, weights, _SURFACE_STEPS)
-        self._fit_surface(self.trust.weights(self.shape.residual, self._shadows), _FIRST_STEPS)
+        self.weights = self.trust.weights(model.excess, self._shadows)
+        self.shape = self.surface.fit(model.excess, self.weights, 1)
+        for _ in range(_FIRST_FITS):
+            self._fit_surface()
+        self._score()
 
     def search(self, threshold: float) -> Steps[None]:
         for done in range(_ROUNDS):
@@ -44,12 +47,13 @@ class Difference:
             if not self._admit(_TENTATIVE * threshold):
                 return
             self._fit_flaws()
-            self._fit_surface(self.filter.weights, _SURFACE_STEPS)
+            self._fit_surface()
+            self._score()
 
     def allowed(self) -> tuple[Array, Array]:
         """The least and the most that `flaws` may hold with the surface still within the tolerance."""
         loss, gain = self.model.allowance
-        moved = deviation(self.shape.change, self.model)
+        moved = deviation(self.shape.moved, self.model)
         used = np.clip(moved / max(self.model.tolerance, 1e-9), -1, 1)
         return -loss * (1 + used), gain * (1 - used)
 
@@ -61,10 +65,13 @@ class Difference:
         """The highest score that is left in any one image, as from something that lies outside the grid."""
         return float(np.abs(self.filter.in_images(self.shape.residual)).max()) / self.spread
 
-    def _fit_surface(self, weights: Array, steps: int) -> None:
-        self.shape = self.surface.fit(self.model.excess - self._shadows, weights, steps, self.shape)
-        weights = self.trust.weights(self.shape.residual, self._shadows)
-        self.filter = MatchedFilter(self.model, weights, self.model.smallest)
+    def _fit_surface(self) -> None:
+        self.shape = self.surface.fit(self.model.excess - self._shadows, self.weights, _SURFACE_STEPS, self.shape)
+        self.surface.loosen(self.shape)
+        self.weights = self.trust.weights(self.shape.residual, self._shadows)
+
+    def _score(self) -> None:
+        self.filter = MatchedFilter(self.model, self.weights, self.model.smallest)
         self.scores = self.filter(self.shape.residual)
         self.spread = self.filter.spread(self.scores)
 
@@ -74,7 +81,7 @@ class Difference:
         if not peaks:
             return False
         diameters = model.smallest * np.array([1, *_LARGER])
-        larger = [MatchedFilter(model, self.filter.weights, size)(self.shape.residual) for size in diameters[1:]]
+        larger = [MatchedFilter(model, self.weights, size)(self.shape.residual) for size in diameters[1:]]
         for peak in peaks:
             self._tried.add(peak)
             sign = np.sign(self.scores[peak])
@@ -105,7 +112,7 @@ class Difference:
 
     def _fit_flaws(self) -> None:
         """By FISTA, with each voxel's step from a diagonal bound on the Hessian."""
-        A, weights = self.model.A, self.filter.weights
+        A, weights = self.model.A, self.weights
         support = self._highest > self._lowest
         lowest, highest = self._lowest[support], self._highest[support]
         least, most = (bound[support] for bound in self.allowed())

@@ -8,6 +8,15 @@ from ..geometry.grid import Grid
 from ..projection.blurring import blurred
 from ..projection.operator import Projector
 
+_DARKEST = 12  # line integral: no detector tells darker rays apart
+
+
+def brightness(scan: Scan, paths: Array) -> Array:
+    """The share of the open beam that passes, for these linearised values."""
+    assert scan.hardening
+    measured = np.interp(paths, scan.hardening.linear, scan.hardening.measured)
+    return np.exp(-measured.clip(max=_DARKEST)).astype(np.float32)
+
 
 class Rays:
     """A detector blurs intensities, so a pixel follows its brighter neighbours more than its darker ones.
@@ -16,9 +25,8 @@ class Rays:
     """
 
     def __init__(self, scan: Scan, paths: Array, grid: Grid, backend: str) -> None:
-        assert scan.hardening
         self._A, self._taps = Projector(scan.geometry, grid, backend), [blur_taps(width) for width in scan.blur]
-        self._bright = np.exp(-np.interp(paths, scan.hardening.linear, scan.hardening.measured)).astype(np.float32)
+        self._bright = brightness(scan, paths)
         self._total = blurred(self._bright, *self._taps)
 
     def __call__(self, change: np.ndarray) -> Array:

@@ -18,6 +18,7 @@ _SIZES = np.geomspace(0.05, 50, 200)  # in smallest flaws
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
     detectable: Array  # the least diameter of a pore that would be found as often as not, at each voxel of the part
+    kept: Array  # the share of a flaw's score that the fit of the surface leaves
     scores: Array  # that a pore of the smallest size would have, on average
     surface_noise: Array  # the deviation of the fitted surface, in mm
 
@@ -37,13 +38,13 @@ def sensitivity(found: Difference, threshold: float) -> Sensitivity:
         before = matched(noise) * model.solid
         whole += before**2
         left += before * matched(shape.residual)
-        squares += deviation(shape.change, model) ** 2 * model.at_surface / _DRAWS
+        squares += deviation(shape.moved, model) ** 2 * model.at_surface / _DRAWS
     kept = np.clip(averaged(left) / averaged(whole), 0, 1)
     scores = _score_per_gain(found) * matched.gain * matched.seen * model.contrast * kept / found.spread
     detectable = np.interp(threshold / np.maximum(scores, 1e-9), _growth(found), _SIZES * model.smallest)
     surface_noise = found.spread * np.sqrt(averaged(squares) / averaged(model.at_surface.astype(np.float32)))
     _, nearest = ndimage.distance_transform_edt(~model.core, model.grid.voxel_size, return_indices=True)
-    return Sensitivity((detectable[tuple(nearest)] * model.solid).astype(np.float32), scores, surface_noise)
+    return Sensitivity((detectable[tuple(nearest)] * model.solid).astype(np.float32), kept, scores, surface_noise)
 
 
 def _score_per_gain(found: Difference) -> float:

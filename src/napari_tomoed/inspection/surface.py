@@ -5,15 +5,20 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from ..data import Array
 from .model import Model
+from .rays import brightness
 from .voxels import axes_of, gradient, in_voxels, laplacian, side_of, smoothed
 
 _SPACING = 4  # of the smallest flaw, between nodes: the surface then cannot mimic a flaw
 _LEAST_SPACING = 8  # voxels
 _USUAL_MOVE = 0.15  # of the tolerance, at a node
+_STRAIN, _LOOSEST = 1.5, 6  # a strained prior's variance over its node's square, and how many times it may widen
+_EVENED = 1.5  # voxels, over which the deviation is averaged
+_RIDGE = 1e-6  # keeps changes apart that look alike in this scan
+_HALOS = (1, 3, 10, 30)  # pixels, over which a detector's signal may spread more or less than was calibrated
 _FLAT = 0.02  # of the steepest slope that a surface can have: below this, a voxel is not at one
 
 
@@ -23,6 +28,7 @@ class Shape:
 
     nodes: Array  # the strength of each change at each node, in deviations of its prior
     change: Array  # of each voxel, in 1/mm
+    moved: Array  # the part of that which is no blur and no rounding
     residual: Array  # of the images
 
 
@@ -51,17 +57,23 @@ class Surface:
         stretches = [slope.ravel()[self._band] * along for slope in model.slope for along in centred]
         sharper = laplacian(model.steepness, grid).ravel()[self._band]
         self._overall = np.array([*self._changes.T, *stretches, sharper])
-        curve = [(model.expected / model.expected.max()) ** power for power in range(4)]
-        shadows = [*(model.A(self._volume(change)) for change in self._overall), *curve]
+        shadows = [*(model.A(self._volume(change)) for change in self._overall), *_miscalibrations(model)]
         self._shadows = np.reshape(shadows, (len(shadows), -1))
         self._products = np.einsum("vi,vj->vij", self._changes, self._changes).reshape(len(self._band), -1)
+        self._stiffness = np.ones((self._lattice.shape[1], len(changes)), np.float32)  # the priors' inverse variances
+        self._moves = np.arange(len(changes)) <= len(model.slope)
+        self._overall_moves = np.r_[self._moves, [True] * len(stretches), False]
+
+    def loosen(self, shape: Shape) -> None:
+        """Widens the priors where this fit strains them, so that one dent or leaning wall is followed in full."""
+        self._stiffness = 1 / np.clip(_STRAIN * shape.nodes**2, 1, _LOOSEST**2)
 
     def fit(self, images: Array, weights: Array, steps: int, start: Shape | None = None) -> Shape:
         """By conjugate gradients on the nodes, with the strengths for the whole part eliminated."""
         A, weighted = self._model.A, self._shadows * weights.ravel()
-        gram = (weighted @ self._shadows.T).astype(float)
+        gram = weighted.astype(float) @ self._shadows.T
         sizes = np.sqrt(np.outer(gram.diagonal(), gram.diagonal())) + 1e-30
-        inverse = np.linalg.inv(gram / sizes + 1e-4 * np.eye(len(gram))) / sizes
+        inverse = np.linalg.inv(gram / sizes + _RIDGE * np.eye(len(gram))) / sizes
 
         def overall(values: Array) -> Array:
             return (inverse @ (weighted @ values.ravel())).astype(np.float32)
@@ -75,9 +87,9 @@ class Surface:
         def pull(values: Array) -> Array:
             return self._lattice.T @ (self._changes * A.T(weights * left(values)).ravel()[self._band, None])
 
-        nodes = start.nodes if start else np.zeros((self._lattice.shape[1], self._changes.shape[1]), np.float32)
+        nodes = start.nodes if start else np.zeros_like(self._stiffness)
         rest = images - shadow(nodes)
-        descent, inverses = pull(rest) - nodes, self._preconditioner(weights)
+        descent, inverses = pull(rest) - self._stiffness * nodes, self._preconditioner(weights)
         direction, size = np.zeros_like(nodes), 1.0
         for _ in range(steps):
             scaled = np.einsum("nij,nj->ni", inverses, descent)
@@ -86,11 +98,13 @@ class Surface:
                 break
             direction = scaled + size / earlier * direction
             moved = shadow(direction)
-            bent = pull(moved) + direction
+            bent = pull(moved) + self._stiffness * direction
             length = size / float(np.vdot(direction, bent))
             nodes, rest, descent = nodes + length * direction, rest - length * moved, descent - length * bent
-        change = self._local(nodes) + overall(rest)[: len(self._overall)] @ self._overall
-        return Shape(nodes, self._volume(change), left(rest))
+        strengths = overall(rest)[: len(self._overall)]
+        change = self._local(nodes) + strengths @ self._overall
+        moved = self._local(nodes * self._moves) + (strengths * self._overall_moves) @ self._overall
+        return Shape(nodes, self._volume(change), self._volume(moved), left(rest))
 
     def _local(self, nodes: Array) -> Array:
         return np.einsum("vi,vi->v", self._lattice @ nodes, self._changes)
@@ -105,14 +119,21 @@ class Surface:
         reach = self._model.A.T(weights).ravel()[self._band] * (side_of(self._model.grid) * self._length / 2)
         count = self._changes.shape[1]
         blocks = (self._lattice.T.multiply(reach) @ self._products).reshape(-1, count, count)
-        return np.linalg.inv(blocks + np.eye(count)).astype(np.float32)
+        return np.linalg.inv(blocks + self._stiffness[..., None] * np.eye(count)).astype(np.float32)
 
 
 def deviation(change: Array, model: Model) -> Array:
     """How far, in mm, a `change` of the voxels moves the surface outwards. Zero far from the surface."""
     side = side_of(model.grid)
-    moved, steepness = (smoothed(values, side, model.grid) for values in (change, model.steepness))
+    moved, steepness = (smoothed(values, _EVENED * side, model.grid) for values in (change, model.steepness))
     return np.divide(moved, steepness, out=np.zeros_like(moved), where=steepness > _FLAT * model.contrast / side)
+
+
+def _miscalibrations(model: Model) -> list[Array]:
+    """How the images change if the curve, the scatter or the blur is a little off."""
+    paths, signal = model.expected / model.expected.max(), brightness(model.scan, model.expected)
+    halos = [ndimage.gaussian_filter(signal, (0, width, width), mode="nearest", truncate=3) for width in _HALOS]
+    return [*(paths**power for power in range(4)), *(halo / signal - 1 for halo in (np.float32(1), *halos))]
 
 
 def _curvature(model: Model) -> Array:

@@ -20,7 +20,7 @@ _UNEXPLAINED = 2  # times the noise: a larger residual is an error of the model
 _RULED_OUT = 2  # deviations below a flaw's usual score, which it falls short of once in 44
 _DOUBTFUL = 0.3  # the chance that noise makes such a flaw somewhere: it fails no part, but is listed unless one passes
 _SURFACE_MARGIN = 4  # deviations of the surface's noise, by which it must exceed the tolerance
-_STRAY = 2  # times the threshold: so clear a mark in one image is not noise
+_STRAY = 2.5  # times the threshold: so clear a mark in one image is not noise
 
 
 def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Inspection]:
@@ -36,9 +36,9 @@ def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Ins
     limits = sensitivity(found, threshold)
 
     stretch = _stretch(model)
-    moved = (deviation(found.shape.change, model) + stretch) * model.at_surface
+    moved = (deviation(found.shape.moved, model) + stretch) * model.at_surface
     overshoot = (moved - moved.clip(-model.tolerance, model.tolerance)) / np.maximum(limits.surface_noise, 1e-6)
-    flaws = defects(found, overshoot * (threshold / _SURFACE_MARGIN), chance, listed, to_cad) if match.belongs else ()
+    flaws = defects(found, limits.kept, overshoot * (threshold / _SURFACE_MARGIN), chance, listed, to_cad) if match.belongs else ()
     clear = tuple(flaw for flaw in flaws if flaw.confidence >= 1 - false_calls)
     outcome, cause = _outcome(found, clear, limits, threshold)
 
@@ -86,7 +86,7 @@ def _outcome(found: Difference, flaws: tuple[Defect, ...], limits: Sensitivity, 
         return "undecided", "The result does not explain the scan: an image shows something that no flaw accounts for."
     worst = float(detectable.max())
     if worst <= model.smallest:
-        seen = -found.filter(found.shape.residual + model.A(found.beyond())) / found.spread
+        seen = -found.filter(found.shape.residual + model.A(limits.kept * found.beyond())) / found.spread
         doubt = np.where(model.core, seen - limits.scores, -np.inf)
         if doubt.max() > -_RULED_OUT:
             index = np.unravel_index(np.argmax(doubt), doubt.shape)
