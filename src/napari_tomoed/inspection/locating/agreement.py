@@ -14,6 +14,7 @@ _IN_SHADOW = 0.02  # of the longest path
 _OUTLIER = 4.0  # usual errors at which a ray's weight has fallen to a quarter
 _PATCH = 2.0  # pixels: the deviation of the blur under which a faint, wide flaw stands out
 _EDGE_DOUBT = 0.05  # pixels by which the model may misplace any edge
+_FAINTEST = 5  # times the noise of a patch: a weaker shadow is none
 _LEAST_NOISE = 1e-4  # of the signal's range, for scans that have none
 
 
@@ -37,15 +38,18 @@ class Agreement:
         return np.asarray(1 / (deviations * (1 + (scores**2 + patches**2) / np.float32(_OUTLIER**2))))
 
     def loss(self, noise: float) -> float:
-        """By which rival poses are compared. It is Cauchy's, so that a large flaw does not outweigh all else."""
-        scores = self.errors / (self._readings.deviations(self._readings.signal) * np.float32(noise))
-        return _OUTLIER**2 * float(np.log1p((scores / _OUTLIER) ** 2).sum(dtype=float))
+        """By which rival poses are compared. Each ray adds 1 at most, so that a large flaw does not outweigh all else."""
+        squares = (self.errors / (self._readings.deviations(self._readings.signal) * np.float32(noise * _OUTLIER))) ** 2
+        return float(np.sum(squares / (1 + squares), dtype=float))
 
-    def unexplained(self):
-        measured, modelled = (-np.log(np.maximum(_patches(each), 1e-6)) for each in (self._readings.signal, self._signal))
-        e = np.abs(measured - modelled)
-        c = np.sqrt(np.mean((measured[self._shaded]-np.quantile(measured,0.05))**2))
-        return np.round([np.median(e[self._shaded])/c, np.quantile(e[self._shaded],0.75)/c, np.sqrt((e[self._shaded]**2).mean())/c, np.sqrt((e**2).sum()/self._shaded.sum())/c],3)
+    @cached_property
+    def unexplained(self) -> float:
+        """The median error in the shadow beyond its noise, over the usual line integral there. Infinite without one."""
+        measured, modelled, alternating = map(_patches, (self._readings.signal, self._signal, _checkered(self.errors)))
+        measured, modelled = (np.maximum(each[self._shaded], 1e-6) for each in (measured, modelled))
+        error, noise = (np.median(np.abs(each)) for each in (np.log(measured / modelled), alternating[self._shaded] / measured))
+        depth = np.sqrt(np.mean(np.log(modelled / self._signal.max()) ** 2))
+        return float(np.sqrt(max(error**2 - noise**2, 0)) / depth) if depth > _FAINTEST * noise else np.inf
 
     def _deviations(self, noise: float) -> Array:
         signal = self._signal
@@ -65,3 +69,8 @@ def in_shadow(paths: Array) -> NDArray[np.bool_]:
 
 def _patches(images: Array) -> Array:
     return blurred(images, blur_taps(_PATCH), blur_taps(_PATCH))
+
+
+def _checkered(images: Array) -> Array:
+    """With signs that change every other column. A blur then keeps as much of the noise, and nothing that is smooth."""
+    return images * np.resize(np.float32([1, 1, -1, -1]), images.shape[2])

@@ -28,12 +28,12 @@ def locate(
     One slice, or a part that one detector row sees, only turns and slides in its plane. A mesh is taken in mm, and is
     centred as `voxelize` does. Raises a ValueError if the scan is not of this part.
     """
-    from .finding import found
+    from .finding import NOT_THIS_PART, found
 
     scan, part = checked(scan, part, guess, beam)
     result = yield from found(scan, part, guess, beam, backend)
     if result.cause:
-        raise ValueError(f"the scan is not of this part: {result.cause}")
+        raise ValueError(f"{NOT_THIS_PART}: {result.cause}")
     return result.fit.pose
 
 

@@ -21,6 +21,7 @@ from .shadows import MOVE, OF_THE_MODEL, OFFSET, SCALE, Paths, Shadows
 
 _ROUNDS, _STEPS = 8, 3  # the most projections, and the steps of the fit after each
 _SETTLED = 0.02  # pixels by which the last round may move the part
+_HOPELESS = 0.15  # of the shadow, unexplained after two rounds
 _AIR_STEP = 5  # one in so many rays far from the part is used
 
 
@@ -57,7 +58,8 @@ def fitted(
         pose = Placements.of(fit.pose, shadows.middle).moved(moves[None, MOVE]).pose(shadows.middle)
         response = replace(response, changes=np.r_[0 * moves, rest])
         fit = Fit(pose, fit.scale * (1 + float(moves[SCALE])), response, unit)
-        if done and np.linalg.norm(moves * reach) < _SETTLED * shadows.pixel:
+        settled = np.linalg.norm(moves * reach) < _SETTLED * shadows.pixel
+        if done and (settled or agreement.unexplained > _HOPELESS):
             break
     return fit, agreement
 

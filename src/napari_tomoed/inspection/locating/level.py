@@ -50,7 +50,7 @@ class Level:
 
         first = smoothed(scan.data, matrices)
         air, highest = np.quantile(first, 0.02), first.max()
-        values = (scan.data - np.float32(air)) / np.float32(highest - air)
+        values = (scan.data - np.float32(air)) / np.float32(highest - air or 1)
         powers = [smoothed(values**power, matrices) for power in range(_POWERS + 1)]
         bends = [ndimage.correlate1d(powers[1], [1, -2, 1], axis) for axis in (1, 2) if first.shape[axis] > 2]
         shaded = powers[1] > _SHADOW

@@ -10,6 +10,8 @@ from ...data.hardening import Hardening, blur_taps
 from ...projection.blurring import blurred
 from ...progress import Progress, Steps
 from .agreement import in_shadow, usual
+from ...geometry.grid import Floats
+from .finding import Found
 from .fit import Fit
 from .readings import Readings, removed_scatter
 from .shadows import SOFTENING, Shadows
@@ -18,15 +20,17 @@ _KNOTS, _REACH = 129, 3  # of the curve, which goes on to so many times the long
 _TYPICAL = 0.5  # of the longest path: the material reads as its mean attenuation over so much
 _FAINTEST = 1e-6
 _AT_ONCE = 2**20  # pixels
+_NOISE_REACH = 3  # deviations
 _LEAST_AIR = 30  # rays, from which a view's own brightness is taken
 
 
-def linearised(scan: Scan, shadows: Shadows, fit: Fit, unit: float) -> Steps[tuple[Volume, Scan, Array]]:
+def linearised(scan: Scan, found: Found) -> Steps[tuple[Volume, Scan, Array]]:
     """The `nominal`, `scan` and `expected` of a `Match`.
 
     Blur acts on intensities, scatter has a shape, and materials differ, all of which a projector cannot follow. So the
     model's signal is linearised as the measured one is, and only their difference is added to the projections.
     """
+    fit, shadows, unit = found.fit, found.shadows, found.unit
     per_path = unit * max(float(fit.response.depths(_TYPICAL)) / _TYPICAL, _FAINTEST)
     nominal = _nominal(shadows, fit, per_path / fit.unit)
     curve = _curve(fit, per_path, nominal.solid or float(nominal.data.max()), scan)
@@ -34,23 +38,30 @@ def linearised(scan: Scan, shadows: Shadows, fit: Fit, unit: float) -> Steps[tup
     result.hardening, result.linear = replace(curve, scatter=curve.scatter + removed_scatter(scan)), True
     result.fidelity, result.exposure = scan.fidelity, scan.exposure
 
-    def linear(signal: Array) -> Array:
-        return curve.applied(-np.log(np.maximum(signal / np.float32(fit.response.gain[0]), np.float32(1e-12))))
-
     expected, count = np.empty_like(result.data), math.ceil(_AT_ONCE / result.data[0].size)
     for first in range(0, len(expected), count):
         yield Progress("Linearising the scan", first / len(expected))
         views = slice(first, first + count)
         some = scan.select(views).loaded()
         paths = fit.paths(shadows, some.geometry)
-        signal = fit.perfect().signal(paths.sharp, paths.changes)
-        measured = _levelled(Readings.of(some, unit).signal, signal, paths.sharp)
+        readings, signal = Readings.of(some, unit), fit.perfect().signal(paths.sharp, paths.changes)
+        readings = replace(readings, signal=_levelled(readings.signal, signal, paths.sharp))
         expected[views] = blurred(paths.projected * np.float32(per_path), *map(blur_taps, result.blur))
-        # At a blurred edge the bright side wins, so the signal is less noisy than its line integral suggests.
-        perfect = linear(signal)
-        evening = np.sqrt(result.photon_weights(perfect) / result.photon_weights(expected[views]))
-        result.data[views] = expected[views] + evening * (linear(measured) - perfect)
+        scores = _scores(readings, signal, found, curve, result.hardening)
+        result.data[views] = expected[views] + scores / np.sqrt(result.photon_weights(expected[views]))
     return nominal, result.noted(*scan.notes), expected
+
+
+def _scores(readings: Readings, signal: Array, found: Found, curve: Hardening, whole: Hardening) -> Floats:
+    """Measured less modelled, linearised, and scaled to the noise of the open beam.
+
+    As much of a difference as noise could cause goes by the curve's tangent, so that few photons give no long tail.
+    """
+    gain, deviations = np.float32(found.fit.response.gain[0]), readings.deviations(signal)
+    noise = np.clip(readings.signal - signal, -_NOISE_REACH * found.noise * deviations, _NOISE_REACH * found.noise * deviations)
+    perfect, flawed = (curve.applied(-np.log(np.maximum(each / gain, 1e-12))) for each in (signal, readings.signal - noise))
+    slope = curve.linear[1] / curve.measured[1] / (1 - curve.scatter)
+    return (flawed - perfect) * np.sqrt(whole.weights(perfect)) - slope * noise / (deviations * np.sqrt(gain))
 
 
 def noise_and_misfit(scan: Scan, expected: Array) -> tuple[float, float]:

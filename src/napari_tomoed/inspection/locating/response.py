@@ -45,14 +45,14 @@ class Response:
         return _sum(self.curve, shapes(np.asarray(paths, np.float32)))
 
     def signal(self, paths: Array, changes: Array) -> Array:
-        direct = self._blurred(np.exp(-self.depths(paths + _sum(self.changes, changes))))
+        direct = self._blurred(_passed(self.depths(paths + _sum(self.changes, changes))))
         return np.float32(self.gain[0]) * (direct + _sum(self.scatter, _halos(direct)))
 
     def derivatives(self, paths: Array, changes: Array) -> Array:
         """Of the signal by each entry of `vector`. What halos add to the others is left out."""
         paths = paths + _sum(self.changes, changes)
         curves = shapes(paths)
-        sharp = np.exp(-_sum(self.curve, curves))
+        sharp = _passed(_sum(self.curve, curves))
         slopes = _sum(self.curve, _slopes(paths))
         direct = self._blurred(sharp)
         halos = _halos(direct)
@@ -72,6 +72,10 @@ def shapes(paths: Array) -> Array:
     inside, below = np.maximum(paths, 0), np.minimum(paths, 0)
     bent = [(np.log1p(rate * inside) + rate * below) / np.float32(np.log1p(rate)) for rate in _BENDS]
     return np.stack([paths, *bent, inside**2])
+
+
+def _passed(depths: Array) -> Array:
+    return np.exp(-np.maximum(depths, -1))  # a wild step of a fit must not overflow
 
 
 def _slopes(paths: Array) -> Array:

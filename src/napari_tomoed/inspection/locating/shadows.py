@@ -16,6 +16,7 @@ from ...geometry.vectors import ViewVectors
 from ...parameters.choices import BackendName
 from ...projection.operator import Projector
 from .body import Body
+from .contents import levels, other_materials
 from .placements import Placements
 from .sharpening import sharpened
 from .tracing import PATH, rays_to, traced
@@ -24,7 +25,6 @@ from .tracing import PATH, rays_to, traced
 MOVE, SCALE, OFFSET = slice(0, 6), 6, 7
 OF_THE_MODEL, SOFTENING = slice(8, None), slice(8, 10)
 _MOST_VOXELS = 2**25  # of the sharpened part
-_UNEVEN = 1.3  # the ratio between a part's denser and lighter insides from which they count as two materials
 
 
 class Paths(NamedTuple):
@@ -41,7 +41,7 @@ class Shadows:
     def __init__(self, part: Volume, body: Body, pixel: float, backend: BackendName) -> None:
         self.part, self.body, self.pixel, self._backend = part, body, pixel, backend
         self.middle: Floats = np.array(part.grid.offset)  # about which the part is moved and scaled
-        self._denser = _denser(part, body)
+        self._materials, self._levels = other_materials(part, body), levels(part, body)
         self._surface = _surface(body.at(max(body.voxel, pixel)))
         self._sharp = _sharp(part, body, pixel)
 
@@ -59,7 +59,8 @@ class Shadows:
         *of_the_part, sharp = np.stack(views, axis=1) / np.float32(unit)
         projected = A(self.part.data) / np.float32(unit)
         changes = [*of_the_part, *_softening(sharp), projected - sharp]
-        for values in self._denser:  # each material hardens the beam in its own way
+        changes += [A(values) / np.float32(unit) for values in self._levels]
+        for values in self._materials:  # each material hardens the beam in its own way
             own = A(values) / np.float32(unit)
             changes += [own, own * projected, own**2, own**3, own * projected**2]
         return Paths(projected, sharp, np.stack(changes))
@@ -104,22 +105,12 @@ def _softening(paths: Array) -> list[Array]:
 
 
 def _surface(part: Volume) -> Volume:
-    """What the values gain when all surfaces move outwards by a voxel."""
+    """What the values gain when all surfaces move outwards by a voxel. Both sides of a thin wall count."""
     axes = [axis for axis, count in enumerate(part.grid.shape) if count > 3]
-    sizes = np.array(part.grid.voxel_size, np.float32)
-    squares = sum((np.gradient(part.data, axis=axis) * (sizes.min() / sizes[axis])) ** 2 for axis in axes)
-    rim = [(1, 1) if axis in axes else (0, 0) for axis in range(3)]
-    return Volume.on(part.grid.padded(rim), np.pad(np.sqrt(squares), rim))
-
-
-def _denser(part: Volume, body: Body) -> list[Array]:
-    """The attenuation of each material but the main one. Where none is stated, what exceeds the lighter inside."""
-    if part.composition and part.energy:
-        _, *others = shares_of(part).items()
-        return [shares * np.float32(material.attenuation(part.energy)) for material, shares in others]
-    values = body.at(max(body.voxel, body.size / 96)).data
-    around = (1 if body.slice else 3, 3, 3)
-    low, high = ndimage.minimum_filter(values, around), ndimage.maximum_filter(values, around)
-    insides = values[(low > 0.8 * high) & (low > 0.02 * values.max())]
-    lighter = np.quantile(insides, 0.1) if insides.size else np.inf
-    return [np.maximum(part.data - np.float32(lighter), 0)] if values.max() > _UNEVEN * lighter else []
+    rim, sizes = [(1, 1) if axis in axes else (0, 0) for axis in range(3)], np.float32(part.grid.voxel_size)
+    values = np.pad(part.data, rim)
+    squares = np.zeros_like(values)
+    for axis in axes:
+        steps = np.abs(np.roll(values, 1, axis) - values) * (sizes[axes].min() / sizes[axis])
+        squares += ((steps + np.roll(steps, -1, axis)) / 2) ** 2
+    return Volume.on(part.grid.padded(rim), np.sqrt(squares))
