@@ -45,4 +45,6 @@ def inspect(
     stage = stages(nominal=3 if is_scan(part) else 0, locate=3, judge=5)
     drawn = yield from stage["nominal"].run(nominal(part, given, smallest, backend), previews=False)
     match = yield from stage["locate"].run(matched(coarsened(given, drawn, smallest), drawn, pose, beam, backend))
-    return (yield from stage["judge"].run(judged(Model(match, smallest, tolerance, backend), false_calls, drawn.to_cad)))
+    return (
+        yield from stage["judge"].run(judged(Model(match, smallest, tolerance, backend), false_calls, drawn.to_cad))
+    )

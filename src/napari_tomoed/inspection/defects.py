@@ -19,7 +19,9 @@ _NEGLIGIBLE = 0.5  # of the smallest diameter that matters
 _SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
 
 
-def defects(found: Difference, kept: Array, overshoot: Array, chance: Chance, threshold: float, to_cad: np.ndarray | None) -> tuple[Defect, ...]:
+def defects(
+    found: Difference, kept: Array, overshoot: Array, chance: Chance, threshold: float, to_cad: np.ndarray | None
+) -> tuple[Defect, ...]:
     """`overshoot` is how far the surface lies beyond the tolerance, in deviations of its noise, with its sign."""
     model, grid = found.model, found.model.grid
     beyond = found.beyond()
@@ -29,7 +31,10 @@ def defects(found: Difference, kept: Array, overshoot: Array, chance: Chance, th
         displaced = sign * overshoot >= threshold
         for window, inside in _regions((sign * shown > _FAINT) | _with_gaps_closed(displaced, model)):
             flaw, excess = (np.maximum(sign * values[window], 0) * inside for values in (found.flaws, beyond))
-            scores = _scores(found, window, kept[window] * (flaw if excess.sum() >= _BEYOND * flaw.sum() else excess), sign) * inside
+            scores = (
+                _scores(found, window, kept[window] * (flaw if excess.sum() >= _BEYOND * flaw.sum() else excess), sign)
+                * inside
+            )
             if displaced[window][inside].any():
                 scores = np.maximum(scores, sign * overshoot[window] * inside)
                 flaw = np.maximum(sign * (found.flaws + found.shape.change)[window], 0) * inside

@@ -54,8 +54,9 @@ class Difference:
         """The least and the most that `flaws` may hold with the surface still within the tolerance."""
         loss, gain = self.model.allowance
         moved = deviation(self.shape.moved, self.model)
-        used = np.clip(moved / max(self.model.tolerance, 1e-9), -1, 1)
-        return -loss * (1 + used), gain * (1 - used)
+        (inwards, outwards), tolerance = self.model.limits, max(self.model.tolerance, 1e-9)
+        moved = moved.clip(-inwards, outwards)
+        return -loss * (inwards + moved) / tolerance, gain * (outwards - moved) / tolerance
 
     def beyond(self) -> Array:
         """The part of the flaws that the tolerance does not allow."""

@@ -12,10 +12,12 @@ from ..projection.operator import Projector
 from ..reconstruction.problem import WHOLE
 from .match import Match
 from .rays import Rays
-from .voxels import Mask, Window, gradient, grown, in_voxels, side_of
+from .voxels import Mask, Window, diameter_of, gradient, grown, in_voxels, side_of, smoothed
 
 ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
 _FAINTEST = 0.1  # of the densest material: less counts as air
+_SMALL_CAVITY = 2  # times the smallest flaw
+_GONE = 0.6  # of a thin wall or a narrow gap: the loss of so much is a flaw at any tolerance
 _MARGIN = 3  # voxels of air beyond the tolerance, in which extra material is looked for
 
 
@@ -71,9 +73,17 @@ class Model:
         return self.solid & (depth >= np.minimum(enough, deepest))
 
     @cached_property
+    def outline(self) -> Array:
+        """The part without cavities that are as small as flaws. No tolerance excuses the lack of one."""
+        labels, _ = ndimage.label(~self.solid)
+        sizes = np.array([diameter_of(count, self.grid) for count in np.bincount(labels.ravel())])
+        small = (sizes < _SMALL_CAVITY * self.smallest)[labels] & ~self.solid
+        return np.where(ndimage.maximum_filter(small, 3), self.contrast, self.nominal)
+
+    @cached_property
     def slope(self) -> Array:
-        """The nominal part's gradient, which points inwards."""
-        return gradient(self.nominal, self.grid)
+        """The outline's gradient, which points inwards."""
+        return gradient(self.outline, self.grid)
 
     @cached_property
     def steepness(self) -> Array:
@@ -85,9 +95,20 @@ class Model:
         return self.steepness > self.contrast / side_of(self.grid) / 4
 
     @cached_property
+    def limits(self) -> tuple[Array, Array]:
+        """How far the surface may move inwards and outwards: the tolerance, or less where a feature would vanish."""
+        reach = max(side_of(self.grid), self.tolerance)
+        size = 2 * np.round(in_voxels(1.5 * reach, self.grid)).astype(int) + 1
+        share = self.outline / self.contrast
+        area = smoothed(self.steepness / self.contrast, reach, self.grid) + np.float32(1e-9)
+        rooms = (ndimage.maximum_filter(smoothed(side, reach, self.grid), size) / area for side in (share, 1 - share))
+        inwards, outwards = (np.clip(_GONE * room, 0, self.tolerance) for room in rooms)
+        return inwards, outwards
+
+    @cached_property
     def allowance(self) -> tuple[Array, Array]:
         """What each voxel may lose, and gain, while the surface keeps within the tolerance."""
-        loss, gain = (grown(values, self.tolerance, self.grid) - values for values in (-self.nominal, self.nominal))
+        loss, gain = (grown(values, self.tolerance, self.grid) - values for values in (-self.outline, self.outline))
         return loss, gain
 
     @cached_property
@@ -114,7 +135,9 @@ def _resized(part: Volume, side: float) -> Volume:
     splits = np.maximum(1, np.floor(1 / ratios + 0.4)).astype(int)
     if splits.max() == 1:
         return merged
-    return Volume(np.kron(merged.data, np.ones(splits, np.float32)), merged.grid.voxel_size / splits, merged.grid.offset)
+    return Volume(
+        np.kron(merged.data, np.ones(splits, np.float32)), merged.grid.voxel_size / splits, merged.grid.offset
+    )
 
 
 def _with_margin(part: Volume, tolerance: float) -> Volume:

@@ -1,5 +1,6 @@
 """What an inspection finds. Lengths are in mm, and positions (z, y, x)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,10 @@ from ..geometry.pose import Pose
 Outcome = Literal["pass", "fail", "undecided"]
 Kind = Literal["missing", "extra"]
 Position = tuple[float, float, float]
+
+
+def described(position: Iterable[float]) -> str:
+    return f"(z, y, x) = ({', '.join(f'{value:.1f}' for value in position)}) mm"
 
 
 @dataclass(frozen=True)
@@ -22,8 +27,7 @@ class Defect:
     confidence: float  # 1 less the chance that a good part shows as clear a flaw anywhere
 
     def __str__(self) -> str:
-        place = ", ".join(f"{value:.1f}" for value in self.position)
-        return f"{self.diameter:.2g} mm of {self.kind} material at (z, y, x) = ({place}) mm"
+        return f"{self.diameter:.1f} mm of {self.kind} material at {described(self.position)}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +36,7 @@ class Inspection:
 
     outcome: Outcome
     cause: str  # of the outcome, as a sentence
-    defects: tuple[Defect, ...]  # the clearest first
+    defects: tuple[Defect, ...]  # the clearest first; unless the part passes, also doubtful ones that fail no part
     pose: Pose
     volume: Volume  # the nominal part plus the difference, in 1/mm
     difference: Volume  # in 1/mm; negative where material is missing

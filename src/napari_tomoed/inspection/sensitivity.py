@@ -64,5 +64,8 @@ def _score_per_gain(found: Difference) -> float:
 def _growth(found: Difference) -> np.ndarray:
     """The score of a ball of each of the sizes over that of the smallest flaw, with both shadows taken as bells."""
     model, count = found.model, len(axes_of(found.model.grid))
-    widths = [np.hypot(model.image_blur(size * model.smallest)[2], model.image_blur(model.smallest)[2]) for size in (1, *_SIZES)]
+    widths = [
+        np.hypot(model.image_blur(size * model.smallest)[2], model.image_blur(model.smallest)[2])
+        for size in (1, *_SIZES)
+    ]
     return _SIZES**count * (widths[0] / np.array(widths[1:])) ** (count - 1)

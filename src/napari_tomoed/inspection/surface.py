@@ -45,7 +45,7 @@ class Surface:
         self._band = np.flatnonzero(smoothed(model.steepness, side / 2, grid) > _FLAT * model.attenuation / side)
         move = _USUAL_MOVE * float(np.clip(model.tolerance, side / 2, side))
         curvature = _curvature(model)
-        bends = [laplacian(model.nominal, grid), curvature.clip(max=0), curvature.clip(min=0)]
+        bends = [laplacian(model.outline, grid), curvature.clip(max=0), curvature.clip(min=0)]
         changes = [model.steepness, *model.slope, *(side / 2 * bend for bend in bends)]
         self._changes = move * np.stack([change.ravel()[self._band] for change in changes], axis=1)
         places = np.transpose(np.unravel_index(self._band, grid.shape))
@@ -139,9 +139,11 @@ def _miscalibrations(model: Model) -> list[Array]:
 def _curvature(model: Model) -> Array:
     """The mean curvature times the steepness: negative at outer edges, and positive at inner ones."""
     grid = model.grid
-    slope = gradient(smoothed(model.nominal, side_of(grid) / 2, grid), grid)
+    slope = gradient(smoothed(model.outline, side_of(grid) / 2, grid), grid)
     normal = slope / (np.linalg.norm(slope, axis=0) + np.float32(1e-6 * model.attenuation / side_of(grid)))
-    turns = [np.gradient(part, grid.voxel_size[axis], axis=axis) for part, axis in zip(normal, axes_of(grid), strict=True)]
+    turns = [
+        np.gradient(part, grid.voxel_size[axis], axis=axis) for part, axis in zip(normal, axes_of(grid), strict=True)
+    ]
     return np.sum(turns, axis=0) * model.steepness
 
 
@@ -150,7 +152,12 @@ def _interpolation(places: np.ndarray) -> sparse.csr_array:
     cells, within = np.divmod(places.astype(np.float32), 1)
     corners = np.array(list(itertools.product((0, 1), repeat=places.shape[1])))
     shape = cells.max(axis=0).astype(int) + 2
-    nodes = np.ravel_multi_index(tuple(cells.astype(int).T), shape)[:, None] + np.ravel_multi_index(tuple(corners.T), shape)
-    shares = math.prod(np.abs(1 - corner.astype(np.float32) - along[:, None]) for corner, along in zip(corners.T, within.T, strict=True))
+    nodes = np.ravel_multi_index(tuple(cells.astype(int).T), shape)[:, None] + np.ravel_multi_index(
+        tuple(corners.T), shape
+    )
+    shares = math.prod(
+        np.abs(1 - corner.astype(np.float32) - along[:, None])
+        for corner, along in zip(corners.T, within.T, strict=True)
+    )
     numbers = np.cumsum(np.bincount(nodes.ravel()) > 0) - 1
     return sparse.csr_array((np.ravel(shares), numbers[nodes].ravel(), np.arange(len(places) + 1) * len(corners)))

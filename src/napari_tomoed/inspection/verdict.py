@@ -8,7 +8,7 @@ from ..progress import Progress, Steps, stages
 from .defects import defects
 from .difference import Difference
 from .model import Model
-from .results import Defect, Inspection, Outcome
+from .results import Defect, Inspection, Outcome, described
 from .scoring import Chance
 from .sensitivity import Sensitivity, sensitivity
 from .surface import deviation
@@ -20,6 +20,7 @@ _UNEXPLAINED = 2  # times the noise: a larger residual is an error of the model
 _RULED_OUT = 2  # deviations below a flaw's usual score, which it falls short of once in 44
 _DOUBTFUL = 0.3  # the chance that noise makes such a flaw somewhere: it fails no part, but is listed unless one passes
 _SURFACE_MARGIN = 4  # deviations of the surface's noise, by which it must exceed the tolerance
+_SURFACE_ERROR = 0.06  # of a move of the surface, which is fitted to first order only
 _STRAY = 2.5  # times the threshold: so clear a mark in one image is not noise
 
 
@@ -37,10 +38,16 @@ def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Ins
 
     stretch = _stretch(model)
     moved = (deviation(found.shape.moved, model) + stretch) * model.at_surface
-    overshoot = (moved - moved.clip(-model.tolerance, model.tolerance)) / np.maximum(limits.surface_noise, 1e-6)
-    flaws = defects(found, limits.kept, overshoot * (threshold / _SURFACE_MARGIN), chance, listed, to_cad) if match.belongs else ()
+    inwards, outwards = model.limits
+    uncertainty = np.hypot(limits.surface_noise, _SURFACE_ERROR * moved) + np.float32(1e-9)
+    overshoot = (moved - moved.clip(-inwards, outwards)) / uncertainty
+    flaws = (
+        defects(found, limits.kept, overshoot * (threshold / _SURFACE_MARGIN), chance, listed, to_cad)
+        if match.belongs
+        else ()
+    )
     clear = tuple(flaw for flaw in flaws if flaw.confidence >= 1 - false_calls)
-    outcome, cause = _outcome(found, clear, limits, threshold)
+    outcome, cause = _outcome(found, clear, limits, overshoot, threshold)
 
     def layer(values: Array) -> Volume:
         volume = Volume(values, np.divide(model.grid.voxel_size, match.scale), match.in_part(model.grid.offset))
@@ -71,31 +78,64 @@ def _stretch(model: Model) -> Array:
     return np.asarray((1 - 1 / model.match.scale) * heights, np.float32)
 
 
-def _outcome(found: Difference, flaws: tuple[Defect, ...], limits: Sensitivity, threshold: float) -> tuple[Outcome, str]:
-    model, detectable = found.model, limits.detectable
-    if not model.match.belongs:
-        return "undecided", model.match.cause
+def _outcome(
+    found: Difference, flaws: tuple[Defect, ...], limits: Sensitivity, overshoot: Array, threshold: float
+) -> tuple[Outcome, str]:
+    if not found.model.match.belongs:
+        return "undecided", found.model.match.cause
     if flaws:
-        count = "One flaw was found" if len(flaws) == 1 else f"{len(flaws)} flaws were found, the clearest being"
+        count = "One flaw was found" if len(flaws) == 1 else f"{len(flaws)} flaws were found, of which the clearest is"
         return "fail", f"{count}: {flaws[0]}."
+    doubt = (
+        _uncovered(found.model)
+        or _unexplained(found, limits, threshold)
+        or _insensitive(found.model, limits)
+        or _suspicious(found, limits, overshoot)
+    )
+    if doubt:
+        return "undecided", doubt
+    return "pass", f"No flaw was found, and the scan can show one of {limits.detectable.max():.2f} mm anywhere."
+
+
+def _uncovered(model: Model) -> str:
     unseen = np.mean(model.views_seeing[model.solid] < _LEAST_VIEWS)
-    if unseen:
-        share = f"{100 * unseen:.2g}%" if unseen < 0.995 else "all"
-        return "undecided", f"The scan does not cover the part: {share} of it shows in fewer than {_LEAST_VIEWS} views."
+    if not unseen:
+        return ""
+    return f"The scan does not cover the part: {100 * unseen:.3g}% of it shows in fewer than {_LEAST_VIEWS} views."
+
+
+def _unexplained(found: Difference, limits: Sensitivity, threshold: float) -> str:
+    """An error of the model matters only if it hides flaws, or is a mark of its own."""
     if found.strongest_mark() > _STRAY * threshold:
-        return "undecided", "The result does not explain the scan: an image shows something that no flaw accounts for."
-    worst = float(detectable.max())
-    if worst <= model.smallest:
-        seen = -found.filter(found.shape.residual + model.A(limits.kept * found.beyond())) / found.spread
-        doubt = np.where(model.core, seen - limits.scores, -np.inf)
-        if doubt.max() > -_RULED_OUT:
-            index = np.unravel_index(np.argmax(doubt), doubt.shape)
-            place = model.match.in_part(model.grid.origin + np.multiply(index, model.grid.voxel_size))
-            return "undecided", f"The scan is not sensitive enough to tell noise from a flaw at {place.round(1)}."
-        return "pass", f"No flaw was found, and one of {worst:.2g} mm would have shown anywhere in the part."
-    share = np.mean(detectable[model.solid] > model.smallest)
-    lack = f"a flaw of {model.smallest:g} mm could hide in {100 * share:.2g}% of the part, and at worst one of {worst:.3g} mm"
-    misfit = found.spread * found.trust.misfit(found.filter.weights)
-    if misfit > _UNEXPLAINED:
-        return "undecided", f"The result does not explain the scan, but leaves {misfit:.1f} times its noise: {lack}."
-    return "undecided", f"The scan is not sensitive enough: {lack}. Take more views or more photons."
+        return "The result does not explain the scan: an image shows something that no flaw accounts for."
+    misfit = found.spread * found.trust.misfit(found.weights)
+    if misfit > _UNEXPLAINED and limits.detectable.max() > found.model.smallest:
+        return f"The result does not explain the scan: it leaves {misfit:.1f} times the noise, which could hide a flaw."
+    return ""
+
+
+def _insensitive(model: Model, limits: Sensitivity) -> str:
+    share = np.mean(limits.detectable[model.solid] > model.smallest)
+    if not share:
+        return ""
+    return (
+        f"The scan is not sensitive enough: a flaw of {model.smallest:g} mm could hide in {100 * share:.3g}% of the "
+        f"part, and at worst one of {limits.detectable.max():.2f} mm. Take more views or more photons."
+    )
+
+
+def _suspicious(found: Difference, limits: Sensitivity, overshoot: Array) -> str:
+    """To pass, every place must score clearly less than the smallest flaw would, and the surface must be in bounds."""
+    model = found.model
+
+    def place_of_highest(values: Array) -> str:
+        index = np.unravel_index(np.argmax(values), values.shape)
+        return described(model.match.in_part(model.grid.origin + np.multiply(index, model.grid.voxel_size)))
+
+    scores = -found.filter(found.shape.residual + model.A(limits.kept * found.beyond())) / found.spread
+    likeness = np.where(model.core, scores - limits.scores, -np.inf)
+    if likeness.max() > -_RULED_OUT:
+        return f"The scan is not sensitive enough to tell noise from a flaw at {place_of_highest(likeness)}."
+    if np.abs(overshoot).max() > _RULED_OUT:
+        return f"The surface may be beyond the tolerance at {place_of_highest(np.abs(overshoot))}."
+    return ""

@@ -52,7 +52,9 @@ def grown(values: Array, distance: float, grid: Grid) -> Array:
 def ball(centre: ArrayLike, diameter: float, grid: Grid) -> tuple[Window, Array]:
     """The voxels around a ball, whose `centre` is given in indices, and roughly its share of each."""
     reach = in_voxels(diameter / 2 + side_of(grid), grid)
-    first, last = (np.clip(np.round(edge), 0, np.subtract(grid.shape, 1)).astype(int) for edge in (centre - reach, centre + reach))
+    first, last = (
+        np.clip(np.round(edge), 0, np.subtract(grid.shape, 1)).astype(int) for edge in (centre - reach, centre + reach)
+    )
     window = tuple(map(slice, first, last + 1))
     offsets = (np.moveaxis(np.mgrid[window], 0, -1) - centre) * grid.voxel_size
     shares = 0.5 + (diameter / 2 - np.linalg.norm(offsets, axis=-1)) / side_of(grid)
