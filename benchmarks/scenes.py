@@ -127,10 +127,10 @@ def score(calls, flaws, reach=2.0):
     return len(calls) - len(left), len(left)
 
 
-def scored(found, scene):
+def scored(found, scene, reach=2.0):
     """`score` for an inspection. A symmetric part has several right poses, so places go through the scanner's frame."""
     to_truth = np.linalg.inv(scene.pose.matrix) @ found.pose.matrix
-    return score([(to_truth @ (*defect.position, 1))[:3] for defect in found.defects], scene.flaws)
+    return score([(to_truth @ (*defect.position, 1))[:3] for defect in found.defects], scene.flaws, reach)
 
 
 def _outer_fin(part):

@@ -8,7 +8,7 @@ from . import scoring
 from .scoring import MatchedFilter
 from .model import Model
 from .surface import Surface, deviation
-from .trust import Trust
+from .trust import Errors, Trust
 from .voxels import ball, side_of
 
 _ROUNDS = 8
@@ -30,13 +30,13 @@ class Difference:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, self.surface, self.trust = model, Surface(model), Trust(model)
+        self.model, self.surface, self.errors = model, Surface(model), Errors(model)
         self.flaws = np.zeros_like(model.nominal)  # in 1/mm
         self._shadows = np.zeros_like(model.excess)
         self._lowest, self._highest = np.zeros_like(self.flaws), np.zeros_like(self.flaws)
         self._tried: set[tuple[int, ...]] = set()
-        self.weights = self.trust.weights(model.excess, self._shadows)
-        self.shape = self.surface.fit(model.excess, self.weights, 1)
+        self.trust = self.errors.trust(model.excess, self._shadows, Trust(1 / self.errors.noise))
+        self.shape = self.surface.fit(model.excess, self.trust.weights, 1)
         for _ in range(_FIRST_FITS):
             self._fit_surface()
         self._score()
@@ -67,12 +67,12 @@ class Difference:
         return float(np.abs(self.filter.in_images(self.shape.residual)).max()) / self.spread
 
     def _fit_surface(self) -> None:
-        self.shape = self.surface.fit(self.model.excess - self._shadows, self.weights, _SURFACE_STEPS, self.shape)
+        self.shape = self.surface.fit(self.model.excess - self._shadows, self.trust.weights, _SURFACE_STEPS, self.shape)
         self.surface.loosen(self.shape)
-        self.weights = self.trust.weights(self.shape.residual, self._shadows)
+        self.trust = self.errors.trust(self.shape.residual, self._shadows, self.trust)
 
     def _score(self) -> None:
-        self.filter = MatchedFilter(self.model, self.weights, self.model.smallest)
+        self.filter = MatchedFilter(self.model, self.trust, self.model.smallest)
         self.scores = self.filter(self.shape.residual)
         self.spread = self.filter.spread(self.scores)
 
@@ -82,7 +82,7 @@ class Difference:
         if not peaks:
             return False
         diameters = model.smallest * np.array([1, *_LARGER])
-        larger = [MatchedFilter(model, self.weights, size)(self.shape.residual) for size in diameters[1:]]
+        larger = [MatchedFilter(model, self.trust, size)(self.shape.residual) for size in diameters[1:]]
         for peak in peaks:
             self._tried.add(peak)
             sign = np.sign(self.scores[peak])
@@ -113,7 +113,7 @@ class Difference:
 
     def _fit_flaws(self) -> None:
         """By FISTA, with each voxel's step from a diagonal bound on the Hessian."""
-        A, weights = self.model.A, self.weights
+        A, weights = self.model.A, self.trust.weights
         support = self._highest > self._lowest
         lowest, highest = self._lowest[support], self._highest[support]
         least, most = (bound[support] for bound in self.allowed())

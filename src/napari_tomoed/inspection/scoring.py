@@ -6,25 +6,25 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage, optimize
+from scipy import optimize
 
 from ..data import Array
 from .model import Model
+from .trust import Trust, smoothed, usual
 from .voxels import axes_of
 
 _UNSEEN = 1e-3  # of the best voxel's gain
 EXTRA = 0.9  # discounts the scores of extra material, which leaves most of the false calls to pores and cracks
 _LOW = 3.3  # a score that noise reaches often enough to count
 _SIMULATED, _DRAWS = 2_000_000, 30  # voxels of noise in which peaks are counted, and the most volumes
-_MAD_TO_DEVIATION = 1.4826
 
 
 class MatchedFilter:
-    """Scores are in deviations of the noise that `weights` describe; negative where material is missing."""
+    """Scores are in deviations of the noise that `trust` describes; negative where material is missing."""
 
-    def __init__(self, model: Model, weights: Array, diameter: float) -> None:
-        self.model, self.weights, self._blur = model, weights, model.image_blur(diameter)
-        self._information = ndimage.gaussian_filter(weights, self._blur / 2**0.5, truncate=3)
+    def __init__(self, model: Model, trust: Trust, diameter: float) -> None:
+        self.model, self.trust, self._blur = model, trust, model.image_blur(diameter)
+        self._information = smoothed(trust.weights, self._blur / 2**0.5)
         gain = np.sqrt(np.maximum(model.straight.T(self._information) * model.reach, 0))
         self.gain = np.maximum(gain, _UNSEEN * gain.max())  # in step with the score of a ball, and with its noise
         self.seen = (model.views_seeing > 0) & (gain > _UNSEEN * gain.max())
@@ -38,11 +38,11 @@ class MatchedFilter:
         return scores / noise.std()
 
     def filtered(self, images: Array) -> Array:
-        return ndimage.gaussian_filter(images * self.weights, self._blur, truncate=3)
+        return smoothed(self.trust.detail(images, self._blur) * self.trust.weights, self._blur)
 
     def drawn(self, rng: np.random.Generator) -> Array:
         """Simulated images of a perfect part, less the expected ones."""
-        return rng.standard_normal(self.weights.shape, np.float32) / np.sqrt(self.weights)
+        return rng.standard_normal(self.trust.weights.shape, np.float32) / np.sqrt(self.trust.weights)
 
     @cached_property
     def noise(self) -> Array:
@@ -55,8 +55,8 @@ class MatchedFilter:
 
     def spread(self, scores: Array) -> float:
         """The deviation of the part's scores, where that is more than the weights let one expect."""
-        inside = np.abs(scores[self.model.core & self.seen])
-        return max(1.0, _MAD_TO_DEVIATION * float(np.median(inside))) if inside.size else 1.0
+        inside = scores[self.model.core & self.seen]
+        return max(1.0, usual(inside)) if inside.size else 1.0
 
 
 class Chance:

@@ -34,7 +34,7 @@ def sensitivity(found: Difference, threshold: float) -> Sensitivity:
     rng, (whole, left, squares) = np.random.default_rng(2), np.zeros((3, *model.grid.shape), np.float32)
     for _ in range(_DRAWS):
         noise = matched.drawn(rng)
-        shape = found.surface.fit(noise, matched.weights, _STEPS)
+        shape = found.surface.fit(noise, found.trust.weights, _STEPS)
         before = matched(noise) * model.solid
         whole += before**2
         left += before * matched(shape.residual)

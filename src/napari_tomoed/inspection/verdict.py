@@ -108,7 +108,7 @@ def _unexplained(found: Difference, limits: Sensitivity, threshold: float) -> st
     """An error of the model matters only if it hides flaws, or is a mark of its own."""
     if found.strongest_mark() > _STRAY * threshold:
         return "The result does not explain the scan: an image shows something that no flaw accounts for."
-    misfit = found.spread * found.trust.misfit(found.weights)
+    misfit = found.spread * found.errors.misfit(found.trust)
     if misfit > _UNEXPLAINED and limits.detectable.max() > found.model.smallest:
         return f"The result does not explain the scan: it leaves {misfit:.1f} times the noise, which could hide a flaw."
     return ""
