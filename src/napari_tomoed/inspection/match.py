@@ -52,4 +52,6 @@ def matched(
     stage = stages(finding=10, linearising=len(scan.data) / 3)
     result = yield from stage["finding"].run(found(scan, part, guess, beam, backend))
     nominal, scan, expected = yield from stage["linearising"].run(linearised(scan, result))
-    return Match(result.fit.pose, result.fit.scale, nominal, scan, expected, *noise_and_misfit(scan, expected), result.cause)
+    return Match(
+        result.fit.pose, result.fit.scale, nominal, scan, expected, *noise_and_misfit(scan, expected), result.cause
+    )

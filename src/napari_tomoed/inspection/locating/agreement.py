@@ -47,7 +47,9 @@ class Agreement:
         """The median error in the shadow beyond its noise, over the usual line integral there. Infinite without one."""
         measured, modelled, alternating = map(_patches, (self._readings.signal, self._signal, _checkered(self.errors)))
         measured, modelled = (np.maximum(each[self._shaded], 1e-6) for each in (measured, modelled))
-        error, noise = (np.median(np.abs(each)) for each in (np.log(measured / modelled), alternating[self._shaded] / measured))
+        error, noise = (
+            np.median(np.abs(each)) for each in (np.log(measured / modelled), alternating[self._shaded] / measured)
+        )
         depth = np.sqrt(np.mean(np.log(modelled / self._signal.max()) ** 2))
         return float(np.sqrt(max(error**2 - noise**2, 0)) / depth) if depth > _FAINTEST * noise else np.inf
 

@@ -1,5 +1,9 @@
 """Finds how a known part sits in the scanner."""
 
+from typing import cast
+
+import numpy as np
+
 from ...data import MeshLike, Scan, ScanLike, Volume, VolumeLike, as_part, as_scan
 from ...data.layers import is_surface
 from ...data.mesh import Mesh
@@ -8,9 +12,10 @@ from ...parameters import checks
 from ...parameters.choices import Backend
 from ...progress import Steps, stepwise
 from ...simulation.beam import Beam
-from ...simulation.meshes import voxelize
+from ...simulation.meshes import grid_around, voxelize
 
 _ENOUGH_PIXELS = 256  # across the part; a finer scan is binned
+_FEWEST_VOXELS = 64  # along a mesh
 
 
 @stepwise
@@ -31,7 +36,7 @@ def locate(
     from .finding import NOT_THIS_PART, found
 
     scan, part = checked(scan, part, guess, beam)
-    result = yield from found(scan, part, guess, beam, backend)
+    result = yield from found(_coarsened(scan, part), part, guess, beam, backend)
     if result.cause:
         raise ValueError(f"{NOT_THIS_PART}: {result.cause}")
     return result.fit.pose
@@ -44,5 +49,15 @@ def checked(scan: ScanLike, part: VolumeLike | MeshLike, guess: Pose | None, bea
             checks.instance(name, value, kind)
     scan = as_scan(scan).settled()
     if isinstance(part, Mesh) or is_surface(part):
-        part = voxelize(part)
+        mesh, pixel = cast(MeshLike, part), min(scan.geometry.pixel_size) / scan.geometry.magnification
+        extent = grid_around(mesh).extent
+        part = voxelize(mesh, float(np.clip(pixel, extent.max() / _ENOUGH_PIXELS, extent.max() / _FEWEST_VOXELS)))
     return scan, as_part(part, energy=beam.energy if beam else scan.energy)
+
+
+def _coarsened(scan: Scan, part: Volume) -> Scan:
+    """A single row costs little, and stays as it is."""
+    rows, columns = scan.geometry.detector_shape
+    across = part.grid.extent.max() * scan.geometry.magnification / max(scan.geometry.pixel_size)
+    factor = int(min(across, max(rows, columns)) / _ENOUGH_PIXELS)
+    return scan.binned(factor) if factor > 1 and rows > 1 else scan

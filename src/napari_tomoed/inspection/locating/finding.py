@@ -57,8 +57,6 @@ def found(scan: Scan, part: Volume, guess: Pose | None, beam: Beam | None, backe
         fits.append((yield from share.run(fitted(shadows, some.geometry, readings, pose, blur))))
     noise = min(agreement.noise for _, agreement in fits)
     fit, agreement = min(fits, key=lambda each: each[1].loss(noise))
-    import os
-    if os.environ.get("V"): print([(round(a.loss(noise)), round(f.pose.turn)) for f, a in fits], "off %.3f" % fit.response.changes[7], round(agreement.unexplained,3), end=" ")
     return Found(fit, shadows, unit, agreement.noise, _cause(fit, agreement))
 
 

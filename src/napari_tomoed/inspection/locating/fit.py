@@ -3,16 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg, ndimage, optimize
 
 from ...data import Array
-from ...data.hardening import blur_taps
 from ...geometry import Geometry
 from ...geometry.grid import Floats
 from ...geometry.pose import Pose
 from ...progress import Progress, Steps
-from ...projection.blurring import blurred
 from .agreement import Agreement, in_shadow
 from .placements import ANY_MOVE, LEVEL_MOVE, Placements
 from .readings import Readings

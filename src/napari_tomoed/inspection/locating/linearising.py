@@ -7,10 +7,10 @@ import numpy as np
 
 from ...data import Array, Scan, Volume
 from ...data.hardening import Hardening, blur_taps
-from ...projection.blurring import blurred
-from ...progress import Progress, Steps
-from .agreement import in_shadow, usual
 from ...geometry.grid import Floats
+from ...progress import Progress, Steps
+from ...projection.blurring import blurred
+from .agreement import in_shadow, usual
 from .finding import Found
 from .fit import Fit
 from .readings import Readings, removed_scatter
@@ -58,8 +58,12 @@ def _scores(readings: Readings, signal: Array, found: Found, curve: Hardening, w
     As much of a difference as noise could cause goes by the curve's tangent, so that few photons give no long tail.
     """
     gain, deviations = np.float32(found.fit.response.gain[0]), readings.deviations(signal)
-    noise = np.clip(readings.signal - signal, -_NOISE_REACH * found.noise * deviations, _NOISE_REACH * found.noise * deviations)
-    perfect, flawed = (curve.applied(-np.log(np.maximum(each / gain, 1e-12))) for each in (signal, readings.signal - noise))
+    noise = np.clip(
+        readings.signal - signal, -_NOISE_REACH * found.noise * deviations, _NOISE_REACH * found.noise * deviations
+    )
+    perfect, flawed = (
+        curve.applied(-np.log(np.maximum(each / gain, 1e-12))) for each in (signal, readings.signal - noise)
+    )
     slope = curve.linear[1] / curve.measured[1] / (1 - curve.scatter)
     return (flawed - perfect) * np.sqrt(whole.weights(perfect)) - slope * noise / (deviations * np.sqrt(gain))
 
@@ -104,5 +108,3 @@ def _levelled(measured: Array, signal: Array, paths: Array) -> Array:
             middle = np.median(ratios)
             gains[view] = ratios[np.abs(ratios - middle) <= 3 * usual(ratios - middle)].mean()
     return measured / gains
-
-

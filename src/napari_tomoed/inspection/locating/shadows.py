@@ -8,7 +8,6 @@ from scipy import ndimage
 from ...data import Array, Volume
 from ...data.lazy import block_means
 from ...data.resampling import posed_grid
-from ...data.shares import shares_of
 from ...geometry import Geometry
 from ...geometry.grid import Floats, Grid
 from ...geometry.pose import Pose
@@ -16,7 +15,7 @@ from ...geometry.vectors import ViewVectors
 from ...parameters.choices import BackendName
 from ...projection.operator import Projector
 from .body import Body
-from .contents import levels, other_materials
+from .contents import contents_of
 from .placements import Placements
 from .sharpening import sharpened
 from .tracing import PATH, rays_to, traced
@@ -24,6 +23,8 @@ from .tracing import PATH, rays_to, traced
 # Among the changes, those of the part come first: the six of a move, the scale, and the surface's offset in voxels.
 MOVE, SCALE, OFFSET = slice(0, 6), 6, 7
 OF_THE_MODEL, SOFTENING = slice(8, None), slice(8, 10)
+_RIM = 2  # voxels of air around the part
+_LEAST_STEP = 0.05  # of the largest value: a smaller one between neighbours is no surface
 _MOST_VOXELS = 2**25  # of the sharpened part
 
 
@@ -39,11 +40,11 @@ class Shadows:
     """`pixel` is the size of the detector's at the part, in mm."""
 
     def __init__(self, part: Volume, body: Body, pixel: float, backend: BackendName) -> None:
-        self.part, self.body, self.pixel, self._backend = part, body, pixel, backend
+        self.part, self._materials, self._leftovers = contents_of(part, body, pixel)
+        self.body, self.pixel, self._backend = body, pixel, backend
         self.middle: Floats = np.array(part.grid.offset)  # about which the part is moved and scaled
-        self._materials, self._levels = other_materials(part, body), levels(part, body)
-        self._surface = _surface(body.at(max(body.voxel, pixel)))
-        self._sharp = _sharp(part, body, pixel)
+        self._surface = _surface(_merged(self.part, pixel, body.slice))
+        self._sharp = _sharp(_merged(self.part, pixel / 2, body.slice), pixel / 2, body.slice)
 
     def grid(self, pose: Pose, scale: float) -> Grid:
         """Where the part's voxels lie for a scanner that is `seen_from_part`."""
@@ -59,7 +60,7 @@ class Shadows:
         *of_the_part, sharp = np.stack(views, axis=1) / np.float32(unit)
         projected = A(self.part.data) / np.float32(unit)
         changes = [*of_the_part, *_softening(sharp), projected - sharp]
-        changes += [A(values) / np.float32(unit) for values in self._levels]
+        changes += [A(values) / np.float32(unit) for values in self._leftovers]
         for values in self._materials:  # each material hardens the beam in its own way
             own = A(values) / np.float32(unit)
             changes += [own, own * projected, own**2, own**3, own * projected**2]
@@ -70,7 +71,7 @@ class Shadows:
         placed = Placements.of(pose, self.middle)
         placed = Placements(placed.rotations / scale, placed.places)
         images = np.zeros((OFFSET + 2, *view.detector_shape), np.float32)
-        around = posed_grid(self.grid(Pose(), scale).padded([(2, 2)] * 3), pose)
+        around = posed_grid(self._surface.grid.padded([(1, 1)] * 3), pose)
         if not view.sees(around):
             return images
         rows, columns = view.shadow(around)
@@ -89,12 +90,20 @@ def _within(pixels: slice, rays: int) -> Floats:
     return (np.arange(pixels.start * rays, pixels.stop * rays) + 0.5) / rays - 0.5
 
 
-def _sharp(part: Volume, body: Body, pixel: float) -> Volume:
-    """On voxels about half as large as a pixel."""
-    rimmed = Volume.on(part.grid.padded([(1, 1)] * 3), np.pad(part.data, 1))
-    most = (_MOST_VOXELS / rimmed.grid.size) ** (1 / (2 if body.slice else 3))
-    z, y, x = np.clip(np.round(2 * np.array(part.grid.voxel_size) / pixel), 1, max(1, int(most))).astype(int).tolist()
-    return sharpened(rimmed, (1 if body.slice else z, y, x))
+def _merged(part: Volume, size: float, is_slice: bool) -> Volume:
+    """With a thin rim of air, and with voxels merged as far as they stay within `size`."""
+    (box,) = ndimage.find_objects((part.data != 0).astype(np.int8))
+    factors = np.maximum(1.1 * size // np.array(part.grid.voxel_size), 1).astype(int)
+    factors[0] = 1 if is_slice else factors[0]
+    merged = Volume.on(part.grid.cropped(*box), part.data[box]).binned(factors)
+    return Volume.on(merged.grid.padded([(_RIM, _RIM)] * 3), np.pad(merged.data, _RIM))
+
+
+def _sharp(part: Volume, size: float, is_slice: bool) -> Volume:
+    """On voxels of about this size."""
+    most = int((_MOST_VOXELS / part.grid.size) ** (1 / (2 if is_slice else 3)))
+    z, y, x = np.clip(np.round(np.array(part.grid.voxel_size) / size), 1, max(1, most)).astype(int).tolist()
+    return sharpened(part, (1 if is_slice else z, y, x))
 
 
 def _softening(paths: Array) -> list[Array]:
@@ -106,11 +115,11 @@ def _softening(paths: Array) -> list[Array]:
 
 def _surface(part: Volume) -> Volume:
     """What the values gain when all surfaces move outwards by a voxel. Both sides of a thin wall count."""
-    axes = [axis for axis, count in enumerate(part.grid.shape) if count > 3]
-    rim, sizes = [(1, 1) if axis in axes else (0, 0) for axis in range(3)], np.float32(part.grid.voxel_size)
-    values = np.pad(part.data, rim)
+    axes = [axis for axis, count in enumerate(part.grid.shape) if count > 1 + 2 * _RIM]
+    values, sizes = part.data, np.array(part.grid.voxel_size, np.float32)
     squares = np.zeros_like(values)
     for axis in axes:
         steps = np.abs(np.roll(values, 1, axis) - values) * (sizes[axes].min() / sizes[axis])
+        steps[steps < _LEAST_STEP * values.max()] = 0
         squares += ((steps + np.roll(steps, -1, axis)) / 2) ** 2
-    return Volume.on(part.grid.padded(rim), np.sqrt(squares))
+    return Volume.on(part.grid, np.sqrt(squares))
