@@ -7,10 +7,10 @@ import numpy as np
 
 from ...data import Array, Scan, Volume
 from ...data.hardening import Hardening, blur_taps
-from ...projection.blurring import blurred
-from ...progress import Progress, Steps
-from .agreement import in_shadow, usual
 from ...geometry.grid import Floats
+from ...progress import Progress, Steps
+from ...projection.blurring import blurred
+from .agreement import in_shadow, usual
 from .finding import Found
 from .fit import Fit
 from .readings import Readings, removed_scatter
