@@ -110,10 +110,7 @@ def symmetries(part):
     )
     for rotation in Rotation.create_group("O").as_matrix().round():
         moved = ((points - centre) @ rotation.T + centre - part.grid.origin) / part.grid.voxel_size
-        if (
-            np.abs(ndimage.map_coordinates(soft, moved.T, order=1, mode="grid-constant") - soft[tuple(indices.T)]).max()
-            < 0.2
-        ):
+        if np.abs(ndimage.map_coordinates(soft, moved.T, order=1, mode="grid-constant") - soft[tuple(indices.T)]).max() < 0.2:
             matrix = np.eye(4)
             matrix[:3, :3], matrix[:3, 3] = rotation, centre - rotation @ centre
             yield matrix
