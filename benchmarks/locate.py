@@ -1,17 +1,31 @@
-"""How well, and how fast, `locate` finds parts. Those from files need TOMOED_TEST_DATA."""
+"""How well, and how fast, `locate` finds parts. It needs TOMOED_TEST_DATA.
+
+python benchmarks/locate.py [poses for each part] [simulated] [measured] [diffdrr]
+"""
 
 import os
+import sys
+import time
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
+import imageio.v3 as imageio
+import measured
 import numpy as np
+import torch
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
+from workloads import header, row
 
 import napari_tomoed as ted
+from napari_tomoed.inspection.match import matched
+from napari_tomoed.progress import finish
 
 BEAM = ted.Beam(kv=160, filters={"Cu": 0.5}, scintillator={"CsI": 0.6}, blur=0.7, scatter=0.02)
 WIDTH, VOXEL, SCALE = 112, 112 / 130, 1.002
+SCOUTS = (0, 60, 120)
 MESHES = {
     "machined block": "trimesh/featuretype.STL",
     "idler riser": "trimesh/idler_riser.STL",
@@ -44,6 +58,9 @@ def flange(z, y, x):
     radius = np.hypot(x, y)
     solid = (radius > 15) & (z > -15) & ((radius < 55) & (z < -5) | (radius < 25) & (z < 15))
     return solid & (np.hypot(x - 35, y - 20) > 2)
+
+
+NAMES = ("heat sink", "block", "flange", *MESHES)
 
 
 @cache
@@ -100,8 +117,7 @@ def errors(found, true, part):
 
 
 def symmetries(part):
-    from scipy import ndimage
-
+    """The matrices that swap or reverse its axes and leave it as it is."""
     soft = ndimage.gaussian_filter(part.data, 1, mode="constant")
     indices = np.argwhere(soft > 0.3)[::3]
     points = indices * part.grid.voxel_size + part.grid.origin
@@ -110,7 +126,135 @@ def symmetries(part):
     )
     for rotation in Rotation.create_group("O").as_matrix().round():
         moved = ((points - centre) @ rotation.T + centre - part.grid.origin) / part.grid.voxel_size
-        if np.abs(ndimage.map_coordinates(soft, moved.T, order=1, mode="grid-constant") - soft[tuple(indices.T)]).max() < 0.2:
+        if (
+            np.abs(ndimage.map_coordinates(soft, moved.T, order=1, mode="grid-constant") - soft[tuple(indices.T)]).max()
+            < 0.2
+        ):
             matrix = np.eye(4)
             matrix[:3, :3], matrix[:3, 3] = rotation, centre - rotation @ centre
             yield matrix
+
+
+def timed(job):
+    """Its result, and its seconds on the clock and of CPU."""
+    start, cpu = time.perf_counter(), time.process_time()
+    return job(), time.perf_counter() - start, time.process_time() - cpu
+
+
+def simulated(count):
+    header("Part", "Within 0.1° and 0.1 mm", "Median °", "Worst °", "Worst mm", "Slowest s", "Most CPU s", "Misfit")
+    for number, name in enumerate(NAMES):
+        rng, part, results = np.random.default_rng(100 + number), nominal(name), []
+        for trial in range(count):
+            pose = random_pose(rng, trial % 3)
+            scan = scanned(fine(name), pose, SCOUTS, trial)
+            misfit = finish(matched(scan, part, None, None, "auto")).misfit
+            found, *seconds = timed(lambda scan=scan, part=part: ted.locate(scan, part))
+            results.append((*errors(found, pose, part), *seconds, misfit))
+        degrees, mm, clock, cpu, misfit = np.transpose(results)
+        good = np.count_nonzero((degrees < 0.1) & (mm < 0.1))
+        row(name, f"{good} of {count}", np.median(degrees), *map(max, (degrees, mm, clock, cpu)), np.median(misfit))
+        fine.cache_clear()
+
+
+def disc_mask(name):
+    """The authors' segmentation."""
+    path = Path(os.environ["TOMOED_TEST_DATA"]) / f"fips-mat/htc2022/htc2022_{name}_full_recon_fbp_seg.png"
+    return ted.Volume(np.atleast_3d(imageio.imread(path))[None, ::-1, :, 0] > 0, 0.1483223)
+
+
+def outline(scan):
+    """Of a full scan's reconstruction, filled in."""
+    volume = ted.reconstruct(ted.prepare(scan, hardening=True), "fdk").volume
+    solid = np.median(volume.data[volume.data > volume.data.max() / 4])
+    return ted.Volume.on(volume.grid, ndimage.binary_fill_holes(volume.data[0] > solid / 2)[None])
+
+
+def real():
+    """Each scan is given angles that are off by a random turn, and its part a random place."""
+    header("Measured", "Views", "Off by °", "Off by mm", "CPU s", "Misfit", "Other discs' masks refused")
+    rng = np.random.default_rng(0)
+    for name in (*measured.DISCS, "casting"):
+        full = measured.load(name, 4 if name == "casting" else 1)
+        part, views = (outline(full), 20) if name == "casting" else (disc_mask(name), 10)
+        turn, shift = rng.uniform(-180, 180), np.r_[0, rng.uniform(-15, 15, 2)]
+        scan = full.select(measured.evenly(full, views))
+        scan = scan.changed(geometry=scan.geometry.turned(turn))
+        match, _, cpu = timed(lambda s=scan, p=part, by=shift: finish(matched(s, p.shifted(by), None, None, "auto")))
+        assert match.belongs, match.cause
+        pose = match.pose @ ted.Pose(shift=shift)
+        degrees = np.degrees(Rotation.from_matrix(pose.rotation.T @ ted.Pose(turn).rotation).magnitude())
+        others = [disc_mask(other) for other in measured.DISCS if other != name] * (name != "casting")
+        refused = sum(not finish(matched(scan, other, None, None, "auto")).belongs for other in others)
+        row(name, views, degrees, np.linalg.norm(pose.shift), cpu, match.misfit, f"{refused} of {len(others)}")
+
+
+def by_diffdrr(scan, part, start, steps):
+    """Yields the pose after each step of Adam on the normalised cross-correlation, with DiffDRR's faster renderer.
+
+    It is given the right scale, linearised images, only the pixels near the shadow, and one sample for each voxel.
+    """
+    from diffdrr.pose import convert
+    from diffdrr.renderers import Trilinear
+
+    vectors, grid = scan.geometry.vectors(), part.grid
+    shaded = ndimage.maximum_filter(scan.data > 0.2, (1, 9, 9))
+    pixels = vectors.pixels(*map(np.arange, scan.geometry.detector_shape))
+    views = [
+        [
+            torch.tensor(np.float32(each))
+            for each in (source[None], pixels[:, :, view][shaded[view]], image[shaded[view]])
+        ]
+        for view, (source, image) in enumerate(zip(vectors.source, scan.data, strict=True))
+    ]
+    constants = (part.data, start.rotation, start.shift, grid.offset, np.multiply(grid.voxel_size, SCALE))
+    volume, rotation, shift, middle, voxel = (torch.tensor(np.float32(each)) for each in constants)
+    turn, move = (torch.zeros(1, 3, requires_grad=True) for _ in range(2))
+    optimiser = torch.optim.Adam([{"params": [turn], "lr": 0.01}, {"params": [move], "lr": 0.5}], betas=(0.5, 0.9))
+    slowing, render = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.93), Trilinear()
+    for _ in range(steps):
+        optimiser.zero_grad()
+        for source, targets, image in views:
+            turned = convert(turn, 0 * move, parameterization="axis_angle").matrix[0, :3, :3] @ rotation
+            ends = [
+                (((each - shift - move) @ turned - middle) / voxel + (torch.tensor(grid.shape) - 1) / 2)[None]
+                for each in (source, targets)
+            ]
+            drawn = render(volume, *ends, (targets - source).norm(dim=-1)[None, None], n_points=max(grid.shape))
+            (-torch.corrcoef(torch.stack([drawn.ravel(), image]))[0, 1]).backward()
+        optimiser.step()
+        slowing.step()
+        with torch.no_grad():
+            matrix = np.eye(4)
+            matrix[:3, :3] = Rotation.from_rotvec(turn[0].numpy()).as_matrix() @ start.rotation
+            matrix[:3, 3] = (shift + move[0]).numpy()
+        yield ted.Pose.from_matrix(matrix)
+
+
+def against_diffdrr(steps=60):
+    """DiffDRR starts 3° and 3 mm off, and its clock stops as soon as it is within 0.1° and 0.1 mm of the truth."""
+    header("Part", "Ours, CPU s", "°", "mm", "DiffDRR, CPU s", "Steps", "°", "mm", "Ratio")
+    for number, name in enumerate(("heat sink", "block", "machined block", "arches")):
+        pose, part = random_pose(np.random.default_rng(number), 0), nominal(name)
+        scan = scanned(fine(name), pose, SCOUTS)
+        ted.locate(scan, part)
+        found, _, ours = timed(lambda scan=scan, part=part: ted.locate(scan, part))
+        linear = ted.prepare(scan, hardening=True, beam=BEAM, material="Al")
+        start, began = pose @ ted.Pose(2, (1.5, -1.5), (1.5, -2, 1.5)), time.process_time()
+        for step, theirs in enumerate(by_diffdrr(linear, part, start, steps), 1):  # noqa: B007
+            off = np.degrees(Rotation.from_matrix(theirs.rotation.T @ pose.rotation).magnitude())
+            apart = np.linalg.norm(np.subtract(theirs.shift, pose.shift))
+            if max(off, apart) < 0.1:
+                break
+        seconds = time.process_time() - began
+        row(name, ours, *errors(found, pose, part), seconds, step, off, apart, seconds / ours)
+
+
+if __name__ == "__main__":
+    asked = {word for word in sys.argv[1:] if not word.isdecimal()} or {"simulated", "measured", "diffdrr"}
+    if "simulated" in asked:
+        simulated(next((int(word) for word in sys.argv[1:] if word.isdecimal()), 9))
+    if "measured" in asked:
+        real()
+    if "diffdrr" in asked and find_spec("diffdrr"):
+        against_diffdrr()

@@ -38,7 +38,7 @@ class Agreement:
         return np.asarray(1 / (deviations * (1 + (scores**2 + patches**2) / np.float32(_OUTLIER**2))))
 
     def loss(self, noise: float) -> float:
-        """By which rival poses are compared. Each ray adds 1 at most, so that a large flaw does not outweigh all else."""
+        """By which rival poses are compared. Each ray adds 1 at most, so that no large flaw outweighs all else."""
         squares = (self.errors / (self._readings.deviations(self._readings.signal) * np.float32(noise * _OUTLIER))) ** 2
         return float(np.sum(squares / (1 + squares), dtype=float))
 
@@ -75,4 +75,4 @@ def _patches(images: Array) -> Array:
 
 def _checkered(images: Array) -> Array:
     """With signs that change every other column. A blur then keeps as much of the noise, and nothing that is smooth."""
-    return images * np.resize(np.float32([1, 1, -1, -1]), images.shape[2])
+    return images * np.resize(np.array([1, 1, -1, -1], np.float32), images.shape[2])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...data import Volume
-from ...geometry.grid import Floats, Grid
+from ...geometry.grid import Floats
 from .smoothing import bells, smoothed
 
 SOFTNESS = 0.5  # the deviation by which a coarse copy is smoothed, in its own voxels
@@ -24,7 +24,7 @@ class Body:
         self.part = _trimmed(part)
         self._axes = slice(1 if self.flat else 0, 3)
         self.size = float(self.part.grid.extent[self._axes].max())
-        self.voxel = float(min(self.part.grid.voxel_size[self._axes]))
+        self.voxel = float(np.array(self.part.grid.voxel_size)[self._axes].min())
         self.at = functools.cache(self._at)
 
         coarse = self.at(max(self.voxel, self.size / 32))
@@ -52,7 +52,7 @@ def _thinning(count: int, step: float) -> np.ndarray:
 
 
 def _trimmed(part: Volume) -> Volume:
-    grid: Grid = part.grid
+    grid = part.grid
     factors = np.clip(grid.extent.max() / _OUTLINE_VOXELS // grid.voxel_size, 1, grid.shape).astype(int)
     coarse = Volume.on(grid, part.data).binned(factors).data
     if coarse.max() <= 0:

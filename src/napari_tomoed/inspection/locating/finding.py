@@ -66,7 +66,7 @@ def _cause(fit: Fit, agreement: Agreement) -> str:
     if agreement.unexplained > _MOST_UNEXPLAINED:
         return (
             f"in the best pose most rays through the part are off by {agreement.unexplained:.1%} or more, where "
-            f"{_MOST_UNEXPLAINED:.1%} is allowed. Check the part's size, the scanner's geometry and its sense of rotation"
+            f"{_MOST_UNEXPLAINED:.1%} is allowed. Check the part's size, the geometry and the sense of rotation"
         )
     if abs(fit.scale - 1) > _MOST_STRETCH:
         return f"it shows one that is {fit.scale:.3g} times as large. Check the voxel size and the magnification"

@@ -108,9 +108,12 @@ def _sharp(part: Volume, size: float, is_slice: bool) -> Volume:
 
 def _softening(paths: Array) -> list[Array]:
     """Voxels make edges softer or sharper than the real ones. The first two add a variance of one pixel each way."""
-    down, across = (ndimage.correlate1d(paths, [0.5, -1, 0.5], axis, mode="nearest") for axis in (1, 2))
-    twice = sum(ndimage.correlate1d(down + across, [0.5, -1, 0.5], axis, mode="nearest") for axis in (1, 2))
-    return [down, across, twice]
+
+    def spread(images: Array, axis: int) -> Array:
+        return np.asarray(ndimage.correlate1d(images, [0.5, -1, 0.5], axis, mode="nearest"))
+
+    down, across = spread(paths, 1), spread(paths, 2)
+    return [down, across, spread(down + across, 1) + spread(down + across, 2)]
 
 
 def _surface(part: Volume) -> Volume:
