@@ -1,0 +1,148 @@
+"""The nominal part on the voxels of the search, and the rays through it."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from ..data import Array, Volume
+from ..geometry.grid import Floats, Grid
+from ..parameters.choices import BackendName
+from ..projection.operator import Projector
+from ..reconstruction.problem import WHOLE
+from .match import Match
+from .rays import Rays
+from .voxels import Mask, Window, diameter_of, gradient, grown, in_voxels, side_of, smoothed
+
+ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
+_FAINTEST = 0.1  # of the densest material: less counts as air
+_SMALL_CAVITY = 2  # times the smallest flaw
+_GONE = 0.6  # of a thin wall or a narrow gap: the loss of so much is a flaw at any tolerance
+_MARGIN = 3  # voxels of air beyond the tolerance, in which extra material is looked for
+
+
+class Model:
+    """Images here are cropped to the grid's shadow, and lengths are in mm."""
+
+    def __init__(self, match: Match, smallest: float, tolerance: float, backend: BackendName) -> None:
+        self.match, self.smallest, self.tolerance = match, smallest, tolerance
+        vectors = match.scan.geometry.vectors()
+        given = match.nominal.grid
+        pixel = vectors.footprint(given)[1] * min(given.voxel_size[1:])
+        part = _with_margin(_resized(match.nominal, max(pixel, min(smallest / ACROSS, 2 * pixel))), tolerance)
+        self.grid, self.nominal = part.grid, part.data
+        rows, columns = vectors.shadow(self.grid)
+        self.scan = match.scan.cropped(rows, columns).loaded()
+        self.expected = match.expected[:, rows, columns]
+        self.excess = self.scan.data - self.expected  # what a perfect part leaves unexplained
+        self.straight = Projector(self.scan.geometry, self.grid, backend)  # without the detector's blur
+        self._paths = self.straight(self.nominal)
+        self.A = self.rays(WHOLE)
+        self.pixel = np.array(vectors.footprint(Grid((1, 1, 1), 1, self.grid.offset)))  # height and width at the part
+
+    def rays(self, window: Window) -> Rays:
+        """Through some of the voxels."""
+        return Rays(self.scan, self._paths, self.grid.cropped(*window), self.straight.backend)
+
+    def image_blur(self, diameter: float) -> Floats:
+        """The deviations, in views, rows and columns, of a bell that is shaped like the shadow of a ball."""
+        deviations = np.hypot(diameter / 4 / self.pixel, self.scan.blur)
+        return np.array([0, *deviations]) * np.greater(self.scan.data.shape, 1)
+
+    @cached_property
+    def attenuation(self) -> float:
+        """Of the densest material."""
+        return float(np.quantile(self.nominal[self.nominal > self.nominal.max() / 100], 0.95))
+
+    @cached_property
+    def contrast(self) -> Array:
+        """The attenuation of the material at or near each voxel; far from any, that of the densest."""
+        near = ndimage.maximum_filter(self.nominal, 5).clip(max=self.attenuation)
+        return np.where(near > _FAINTEST * self.attenuation, near, np.float32(self.attenuation))
+
+    @cached_property
+    def solid(self) -> Mask:
+        return self.nominal > self.contrast / 2
+
+    @cached_property
+    def core(self) -> Mask:
+        """Where the middle of the smallest flaw can lie: deep enough to hold it, or midway through a thinner wall."""
+        depth = ndimage.distance_transform_edt(self.solid, self.grid.voxel_size)
+        enough = (self.smallest + side_of(self.grid)) / 2
+        deepest = ndimage.maximum_filter(depth, 2 * np.ceil(in_voxels(2 * enough, self.grid)).astype(int) + 1)
+        return self.solid & (depth >= np.minimum(enough, deepest))
+
+    @cached_property
+    def outline(self) -> Array:
+        """The part without cavities that are as small as flaws. No tolerance excuses the lack of one."""
+        labels, _ = ndimage.label(~self.solid)
+        sizes = np.array([diameter_of(count, self.grid) for count in np.bincount(labels.ravel())])
+        small = (sizes < _SMALL_CAVITY * self.smallest)[labels] & ~self.solid
+        return np.where(ndimage.maximum_filter(small, 3), self.contrast, self.nominal)
+
+    @cached_property
+    def slope(self) -> Array:
+        """The outline's gradient, which points inwards."""
+        return gradient(self.outline, self.grid)
+
+    @cached_property
+    def steepness(self) -> Array:
+        """What each voxel gains when the surface moves outwards by 1 mm."""
+        return np.linalg.norm(self.slope, axis=0)
+
+    @cached_property
+    def at_surface(self) -> Mask:
+        return self.steepness > self.contrast / side_of(self.grid) / 4
+
+    @cached_property
+    def limits(self) -> tuple[Array, Array]:
+        """How far the surface may move inwards and outwards: the tolerance, or less where a feature would vanish."""
+        reach = max(side_of(self.grid), self.tolerance)
+        size = 2 * np.round(in_voxels(1.5 * reach, self.grid)).astype(int) + 1
+        share = self.outline / self.contrast
+        area = smoothed(self.steepness / self.contrast, reach, self.grid) + np.float32(1e-9)
+        rooms = (ndimage.maximum_filter(smoothed(side, reach, self.grid), size) / area for side in (share, 1 - share))
+        inwards, outwards = (np.clip(_GONE * room, 0, self.tolerance) for room in rooms)
+        return inwards, outwards
+
+    @cached_property
+    def allowance(self) -> tuple[Array, Array]:
+        """What each voxel may lose, and gain, while the surface keeps within the tolerance."""
+        loss, gain = (grown(values, self.tolerance, self.grid) - values for values in (-self.outline, self.outline))
+        return loss, gain
+
+    @cached_property
+    def views_seeing(self) -> Array:
+        """For each voxel, how many views have it on the detector."""
+        counts, (rows, columns) = np.zeros(self.grid.shape, np.float32), self.scan.geometry.detector_shape
+        z, y, x = (axis.astype(np.float32) for axis in self.grid.coordinates())
+        for matrix in self.scan.geometry.vectors().matrices().astype(np.float32):
+            row, column, depth = (a * z + b * y + d + c * x for a, b, c, d in matrix)
+            within = np.abs(column / depth - (columns - 1) / 2) <= columns / 2
+            counts += within & (np.abs(row / depth - (rows - 1) / 2) <= rows / 2)
+        return counts
+
+    @cached_property
+    def reach(self) -> Array:
+        """The length of one view's rays in each voxel, which is greater near the source."""
+        return self.straight.T(np.ones_like(self.expected)) / np.maximum(self.views_seeing, 1)
+
+
+def _resized(part: Volume, side: float) -> Volume:
+    """With voxels merged or split, so that they come near this `side`."""
+    ratios = np.where(np.greater(part.grid.shape, 1), np.divide(side, part.grid.voxel_size), 1)
+    merged = Volume.on(part.grid, part.data).binned(np.maximum(1, np.floor(ratios + 0.4)).astype(int))
+    splits = np.maximum(1, np.floor(1 / ratios + 0.4)).astype(int)
+    if splits.max() == 1:
+        return merged
+    return Volume(
+        np.kron(merged.data, np.ones(splits, np.float32)), merged.grid.voxel_size / splits, merged.grid.offset
+    )
+
+
+def _with_margin(part: Volume, tolerance: float) -> Volume:
+    """The box around the material, and some air."""
+    (box,) = ndimage.find_objects((part.data > _FAINTEST / 10 * part.data.max()).view(np.uint8))
+    margin = np.ceil(in_voxels(tolerance + _MARGIN * side_of(part.grid), part.grid)).astype(int)
+    padding = np.column_stack([margin, margin])
+    return Volume.on(part.grid.cropped(*box).padded(padding), np.pad(part.data[box].clip(min=0), padding))
