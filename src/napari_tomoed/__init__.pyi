@@ -13,8 +13,8 @@ from .geometry.grid import Grid as Grid
 from .geometry.pose import Pose as Pose
 from .geometry.scanners import ConeBeam as ConeBeam
 from .geometry.scanners import ParallelBeam as ParallelBeam
-from .inspection.locating.api import locate as locate
 from .inspection.api import inspect as inspect
+from .inspection.locating.api import locate as locate
 from .io.angle_lists import read_angles as read_angles
 from .io.importing import import_scan as import_scan
 from .io.reading import contents as contents
@@ -39,6 +39,7 @@ from .reconstruction.api import reconstruct as reconstruct
 from .reconstruction.api import spectrum as spectrum
 from .reconstruction.api import sweep_alpha as sweep_alpha
 from .reconstruction.metrics import quality as quality
+from .reconstruction.nominal import Nominal as Nominal
 from .report.figures import plot as plot
 from .report.pages import save_report as save_report
 from .simulation.beam import Beam as Beam

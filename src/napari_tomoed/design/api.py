@@ -16,6 +16,7 @@ from ..parameters import checks, choices
 from ..parameters.choices import Backend, BackendName, Seed
 from ..parameters.options import Option
 from ..progress import Improving, Steps, stages, stepwise
+from ..reconstruction.nominal import Nominal
 from ..reconstruction.recipe import CUSTOM, Function
 from ..reconstruction.results import Reconstruction
 from ..simulation.beam import Beam
@@ -103,6 +104,8 @@ def design_angles(
     counted(noise, _checked_beam(beam), geometry)  # which refuses an exposure without a tube
     recipe = checked_recipe(regularizer, bounds, fidelity, natural, backend)
     turn, shift = checks.non_negative("turn", turn), checks.non_negative("shift", shift)
+    if shift and isinstance(regularizer, Nominal):
+        raise ValueError("a Nominal prior needs the part's pose, so it is designed for without a shift")
     loss = checks.choice("loss", loss, LOSSES)
 
     stage = stages(truths=1, design=24)

@@ -9,6 +9,7 @@ from ..data import ScanLike
 from ..drawable import Drawable
 from ..geometry import Geometry
 from ..geometry.grid import Floats, Grid
+from ..geometry.pose import Pose
 from ..progress import Steps, finish
 from ..reconstruction.recipe import Recipe
 from ..reconstruction.results import Reconstruction, Residual
@@ -16,6 +17,7 @@ from ..simulation.noise import Exposure
 from .score import LEAST_GAIN, Score, gain_of, times_lower
 from .simplex import CappedSimplex, Indices
 from .study import Study
+from .turning import angles_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,9 +90,16 @@ class Design(Drawable):
         residuals = [part.residual for part in self.study.parts if part.residual]
         return max(residuals, key=lambda one: one.excess, default=None)
 
+    def angles_for(self, pose: Pose) -> Floats:
+        """The angles that give the designed views of a part which sits in `pose`, as `ted.locate` finds it."""
+        return angles_for(self.angles, pose)
+
     def reconstruct(self, scan: ScanLike, **changes: object) -> Reconstruction:
         """From the designed views of `scan`, by the design's method. The grid follows the part, and α the scan's
-        contrast and noise. `changes` go to `ted.reconstruct`."""
+        contrast and noise. `changes` go to `ted.reconstruct`.
+
+        The scan may be one at `angles_for` some pose. Given that as `pose`, the volume lies on the part's own grid.
+        """
         return finish(self.reconstruction_steps(scan, **changes))
 
     def reconstruction_steps(self, scan: ScanLike, **changes: object) -> Steps[Reconstruction]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..data import Scan, ScanLike, VolumeLike, as_scan, as_volume
 from ..data.lazy import Lazy
-from ..geometry.grid import Floats, Grid
+from ..geometry.grid import Grid
+from ..geometry.pose import Pose
 from ..parameters import checks
 from ..parameters.choices import BackendName
 from ..preprocessing.linearising import linearised
@@ -23,13 +24,12 @@ from ..reconstruction.measurement import INCONSISTENT, NOISE_FLOOR, Measurement
 from ..reconstruction.recipe import CUSTOM, Function, unused
 from ..reconstruction.results import Reconstruction, Residual
 from ..reconstruction.surroundings.outline import outline
-from .allowed import apart
 from .score import Conditions, Score
 from .simplex import Indices
 from .study import Study, natural_fidelity
+from .turning import designed_views
 
 _STRAY = 2e-4  # of the shadows; noise puts up to half of this outside a grid that a faint part just fills
-_SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
 # Factors by which a scan may differ from the study's; `benchmarks/short_scan.py` shows the errors that result.
 _SAME = 1.3  # within this, estimates differ by chance, and the design's own α and η apply
 _SIMILAR_CONTRAST, _SIMILAR_MISFIT = 2, 1.3  # within these, α is scaled; beyond, it is also cross-validated
@@ -37,11 +37,34 @@ _MOST_PULL = 3  # of the design's α on a cross-validated one
 
 
 def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str, object]) -> Steps[Reconstruction]:
-    """`changes` are arguments of `reconstruct`, and override the design's."""
-    whole, recipe = as_scan(given).settled(), study.recipe
+    """`changes` are arguments of `reconstruct`, and override the design's. With a `pose` among them, the volume, and
+    any grid or reference, are in the part's own coordinates."""
+    whole, changes = as_scan(given).settled(), dict(changes)
+    pose = cast(Pose | None, changes.pop("pose", None))
+    indices = designed_views(study.geometry.angles[views.indices], whole, pose)
     if study.hardening and not whole.linear:
         whole = linearised(whole.changed(Lazy.over(whole.data)), whole.hardening or study.hardening)
-    scan = whole.select(_nearest(study.geometry.angles[views.indices], whole)).loaded()
+    if not pose:
+        return (yield from _solved(whole, indices, views, study, changes))
+
+    shift, seen = pose.shift_in_part, whole.changed(geometry=pose.seen_from_part(whole.geometry))
+    grid = _given_grid(changes) or study.grid
+    seen.known_grid, seen.part = Grid(grid.shape, grid.voxel_size, grid.offset + shift), None
+    changes["grid"] = seen.known_grid
+    if changes.get("reference") is not None:
+        changes["reference"] = as_volume(cast(VolumeLike, changes["reference"]), "reference").shifted(shift)
+    result = yield from _solved(seen, indices, views, study, changes)
+    volume = result.volume.changed(result.volume.data, grid).noted(
+        f"in the coordinates of the part, which sat as {pose}"
+    )
+    volume.to_cad = study.parts[0].truth.to_cad if study.parts and study.parts[0].truth else None
+    return replace(result, volume=volume)
+
+
+def _solved(
+    whole: Scan, indices: Indices, views: Score, study: Study, changes: dict[str, object]
+) -> Steps[Reconstruction]:
+    scan, recipe = whole.select(indices).loaded(), study.recipe
     method = cast(str | Function, changes.get("method", recipe.regularizer))
     if method == CUSTOM:
         raise ValueError("this design used a regularizer of your own: pass it again as method")
@@ -99,14 +122,6 @@ def _within(factor: float, now: float, then: float) -> bool:
 
 def _ratio(now: float, then: float) -> float:
     return 1.0 if _within(_SAME, now, then) else now / then
-
-
-def _nearest(angles: Floats, scan: Scan) -> Indices:
-    distances = apart(angles[:, None], scan.geometry.angles)
-    missing = distances.min(axis=1) > _SAME_VIEW
-    if missing.any():
-        raise ValueError(f"scan has no view at the designed angles {angles[missing].round(3).tolist()}")
-    return distances.argmin(axis=1)
 
 
 def _fidelity_for(scan: Scan, study: Study) -> str:

@@ -5,8 +5,8 @@ import numpy as np
 from ..data import Array
 from ..progress import Progress, Steps
 from . import scoring
-from .scoring import MatchedFilter
 from .model import Model
+from .scoring import MatchedFilter
 from .surface import Surface, deviation
 from .trust import Errors, Trust
 from .voxels import ball, side_of

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
+from torch import Tensor
 
 from ..data import Array, Scan
 from ..geometry.grid import Floats, Grid
@@ -15,9 +16,10 @@ from ..projection.operator import Projector, as_tensor
 from .coupling import column_norm_squared
 from .estimates import NoiseProfile, typical_attenuation
 from .fidelity import FIDELITIES
+from .nominal import Nominal
 from .problem import WHOLE, Problem, Window
 from .recipe import Function, Recipe, tidy_bounds
-from .regularizers import Custom, Regularizer, Tikhonov, kind_of
+from .regularizers import Custom, NearNominal, Regularizer, Tikhonov, kind_of
 
 NOISE_FLOOR = 2e-3  # of the scan's rms: no model of a scanner fits better
 INCONSISTENT = 2  # times the noise: a residual above this is an error of the model
@@ -103,9 +105,20 @@ class Measurement:
     @cached_property
     def regularizer(self) -> Regularizer:
         chosen, part = self.recipe.regularizer, (self.grid, self.attenuation, self.A.device)
+        if isinstance(chosen, Nominal):
+            return NearNominal(*part, self.recipe.smoothing, nominal=self._scaled(chosen))
         if callable(chosen):
             return Custom(*part, function=chosen).checked()
         return kind_of(chosen)(*part, self.recipe.smoothing)
+
+    def _scaled(self, nominal: Nominal) -> Tensor:
+        """On the grid, times the factor that fits the scan best."""
+        values = as_tensor(nominal.on(self.grid), self.A.device)
+        projected = self.A.kernels.forward(values)
+        weighted = projected * self.fidelity.weights
+        if not weighted.any():
+            raise ValueError(f"the nominal part lies outside {self.grid}: give it the pose in which it was scanned")
+        return values * ((weighted * self.fidelity.measured).sum() / (weighted * projected).sum())
 
     @property
     def views(self) -> int:

@@ -43,6 +43,11 @@ class Problem:
         """The feasible volume nearest to zero."""
         return self.fidelity.measured.new_zeros(self.A.domain_shape).clamp_(*self.bounds)
 
+    def start(self) -> Tensor:
+        """Where a solver begins without a warm start."""
+        given = self.regularizer.start
+        return self.zeros() if given is None else given.clamp(*self.bounds)
+
     def volume(self, x: Tensor) -> Volume:
         """Without the margin."""
         return Volume.on(self.A.grid.cropped(*self.window), x[self.window])

@@ -16,6 +16,7 @@ from torch import Tensor
 from ..geometry.grid import Grid
 from .kernels import fused
 from .kernels.differences import Scales, add_adjoint, axis_scales, norm_squared, normals_of
+from .nominal import Nominal
 from .recipe import UNBOUNDED, Bounds, Function
 
 Linear = Callable[[Tensor], Tensor]
@@ -51,6 +52,11 @@ class Regularizer(ABC):
     def smoothing_derivative(self, x: Tensor) -> Tensor:
         """Of the gradient, with respect to log η."""
         return torch.zeros_like(x)
+
+    @property
+    def start(self) -> Tensor | None:
+        """Where solvers begin, if not at zero."""
+        return None
 
     @property
     def lipschitz(self) -> float:
@@ -139,6 +145,29 @@ class SmoothedTV(_Variation):
         return add_adjoint(torch.zeros_like(x), normals * -(self._eta * stiffness).square(), self._scales)
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NearNominal(SmoothedTV):
+    """Smoothed TV of the difference from the `nominal` volume."""
+
+    nominal: Tensor
+
+    @property
+    def start(self) -> Tensor:
+        return self.nominal
+
+    def value(self, x: Tensor) -> Tensor:
+        return super().value(x - self.nominal)
+
+    def gradient(self, x: Tensor) -> Tensor:
+        return super().gradient(x - self.nominal)
+
+    def hessian(self, x: Tensor) -> tuple[Linear, Tensor]:
+        return super().hessian(x - self.nominal)
+
+    def smoothing_derivative(self, x: Tensor) -> Tensor:
+        return super().smoothing_derivative(x - self.nominal)
+
+
 class TV(_Variation):
     """Σ ‖∇x‖. It has no derivatives, so those that implicit differentiation needs are the smoothed ones."""
 
@@ -194,4 +223,6 @@ REGULARIZERS: dict[str, type[Regularizer]] = {"tv": TV, "smoothed-tv": SmoothedT
 
 def kind_of(regularizer: str | Function) -> type[Regularizer]:
     """The class for a name or a user's function."""
+    if isinstance(regularizer, Nominal):
+        return NearNominal
     return Custom if callable(regularizer) else REGULARIZERS[regularizer]

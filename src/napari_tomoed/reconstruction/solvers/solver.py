@@ -61,7 +61,7 @@ class Solver(Repeated):
         """`caution` shortens the steps by that factor."""
         super().__init__(problem.A.device, problem.capturable)
         self.problem = problem
-        self.x = warm.x.clone() if warm else problem.zeros()
+        self.x = warm.x.clone() if warm else problem.start()
 
     def retire(self) -> None:
         """Keep only what a warm start needs. The solver cannot advance after this."""
