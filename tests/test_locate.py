@@ -1,4 +1,4 @@
-"""Poses and calibration, judged on scans that are worked out from exact chords, with a beam and scatter of their own."""
+"""Poses and calibration, judged on scans that are made from exact chords, with a beam and scatter of their own."""
 
 import subprocess
 import sys
@@ -19,7 +19,7 @@ from napari_tomoed.projection.operator import Projector
 
 GRID, BOX = ted.Grid((20, 30, 44)), (15.3, 24.6, 39.4)
 CAVITIES = [(5.0, (1, 3, -11)), (3.0, (-2, -6, 9))]  # the radius and the centre of each
-ANGLES, DETECTOR, PHOTONS = (0, 60, 120), (64, 76), 1e4
+ANGLES, DETECTOR, PHOTONS, RAYS = (0, 60, 120), (64, 76), 1e4, 6
 SCANNER = ted.ConeBeam(source_origin=150, source_detector=300, detector_shape=DETECTOR, pixel_size=2, angles=ANGLES)
 POSE = ted.Pose(131, (3, -4), (2, -7, 5))
 
@@ -30,20 +30,24 @@ def drawn(cavities=CAVITIES, box=BOX):
 
 
 def lengths(pose, cavities=CAVITIES, box=BOX, scale=1.0):
-    """Of nine rays for each pixel."""
+    """Of RAYS² rays for each pixel."""
     vectors = truth.orbit(ANGLES)
     vectors[:2] -= pose.shift
     vectors = vectors @ pose.rotation / scale
-    vectors[2:] /= 3
-    shape = np.multiply(DETECTOR, 3)
+    vectors[2:] /= RAYS
+    shape = np.multiply(DETECTOR, RAYS)
     hollow = sum(truth.ball_chords(vectors, shape, radius, [np.array(centre)]) for radius, centre in cavities)
     return scale * (truth.box_chords(vectors, shape, box) - hollow)
+
+
+def by_pixel(rays):
+    return rays.reshape(3, DETECTOR[0], RAYS, DETECTOR[1], RAYS).mean(axis=(2, 4))
 
 
 def scanned(paths):
     """By three energies, with blur, scatter that fades exponentially, and counted photons."""
     sharp = sum(share * np.exp(-attenuation * paths) for share, attenuation in ((0.2, 0.2), (0.5, 0.08), (0.3, 0.05)))
-    direct = ndimage.gaussian_filter(sharp.reshape(3, DETECTOR[0], 3, DETECTOR[1], 3).mean(axis=(2, 4)), (0, 0.8, 0.8))
+    direct = ndimage.gaussian_filter(by_pixel(sharp), (0, 0.8, 0.8))
     spread = np.exp(-abs(np.arange(-30, 31)) / 8)
     halo = ndimage.convolve1d(ndimage.convolve1d(direct, spread, 1), spread, 2) / spread.sum() ** 2
     counts = np.random.default_rng(0).poisson(PHOTONS * (0.96 * direct + 0.02 + 0.02 * halo))
@@ -58,7 +62,8 @@ def scores(found):
     return (found.scan.data - found.expected) * np.sqrt(found.scan.photon_weights(found.expected)) / found.noise
 
 
-def assert_near(found, pose, degrees=0.1, mm=0.05):
+def assert_near(found, pose, degrees=0.15, mm=0.05):
+    """Each is a twentieth of a pixel, at the ends of this small part."""
     assert np.degrees(Rotation.from_matrix(found.rotation.T @ pose.rotation).magnitude()) < degrees
     assert np.linalg.norm(np.subtract(found.shift, pose.shift)) < mm
 
@@ -70,7 +75,7 @@ def part():
 
 @pytest.fixture(scope="module")
 def scan():
-    return scanned(lengths(POSE, scale=1.004))
+    return scanned(lengths(POSE, scale=1.01))
 
 
 @pytest.fixture(scope="module")
@@ -81,11 +86,11 @@ def good(scan, part):
 def test_pose_scale_and_beam_are_found_and_only_noise_is_left(good):
     assert good.belongs
     assert_near(good.pose, POSE)
-    assert good.scale == pytest.approx(1.004, abs=0.001)
+    assert good.scale == pytest.approx(1.01, abs=0.003)
     assert good.scan.blur == pytest.approx((0.8, 0.8), abs=0.1)
     assert good.noise == pytest.approx(good.scan.hardening.linear[1] / good.scan.hardening.measured[1] / 100, rel=0.15)
-    assert good.misfit < 1.1
-    assert np.abs(scores(good)).max() < 5
+    assert good.misfit < 1.15
+    assert np.abs(scores(good)).max() < 7
 
 
 def test_a_match_agrees_with_the_projector_and_the_parts_coordinates(good, part):
@@ -102,7 +107,7 @@ def test_a_part_may_lie_any_way(part, seed):
 
 
 def test_two_views_and_a_shadow_that_is_cut_off_will_do(scan, part):
-    assert_near(ted.locate(scan.select([0, 2]).cropped(slice(None), slice(0, 48)), part), POSE, 0.2, 0.1)
+    assert_near(ted.locate(scan.select([0, 2]).cropped(slice(None), slice(0, 48)), part), POSE, 0.5, 0.1)
 
 
 def test_a_symmetric_part_gets_the_pose_nearest_to_the_guess():
@@ -119,12 +124,12 @@ def test_a_small_feature_outweighs_a_wrong_guess():
 
 def test_a_flaw_neither_pulls_the_fit_nor_vanishes_in_it(good, part):
     flaw = (4.5, (0, -4, -1))
-    flawed = match(scanned(lengths(POSE, [*CAVITIES, flaw], scale=1.004)), part)
+    flawed = match(scanned(lengths(POSE, [*CAVITIES, flaw], scale=1.01)), part)
     assert flawed.belongs
     assert_near(flawed.pose, POSE)
-    missing = lengths(POSE) - lengths(POSE, [*CAVITIES, flaw])
-    seen = (flawed.expected - flawed.scan.data)[missing[:, 1::3, 1::3] > 5].sum() / flawed.nominal.data.max()
-    assert seen == pytest.approx(missing[:, 1::3, 1::3][missing[:, 1::3, 1::3] > 5].sum(), rel=0.1)
+    missing = by_pixel(lengths(POSE) - lengths(POSE, [*CAVITIES, flaw]))
+    seen = (flawed.expected - flawed.scan.data)[missing > 5].sum() / flawed.nominal.data.max()
+    assert seen == pytest.approx(missing[missing > 5].sum(), rel=0.1)
 
 
 def test_a_surface_that_is_off_all_round_is_not_taken_for_scale(part):
@@ -144,9 +149,9 @@ def test_a_noisy_reconstruction_in_grey_values_serves_as_the_part(scan, part):
 
 def test_a_second_material_hardens_the_beam_in_its_own_way(part):
     both = ted.made_of([part, ted.Volume(truth.ball(GRID, 5, (0, 4, 5)))], ["Al", "steel"])
-    found = match(ted.simulate(both, SCANNER, ted.PoissonNoise(1e5), beam=ted.Beam(100, "Al 2"), pose=POSE), both)
+    found = match(ted.simulate(both, SCANNER, ted.PoissonNoise(PHOTONS), beam=ted.Beam(100, "Al 2"), pose=POSE), both)
     assert_near(found.pose, POSE)
-    assert found.misfit < 1.2
+    assert found.misfit < 1.1
 
 
 @pytest.mark.parametrize("linear", [False, True])

@@ -50,8 +50,6 @@ def matched(
 
     scan, part = checked(scan, part, guess, beam)
     stage = stages(finding=10, linearising=len(scan.data) / 3)
-    result = yield from stage["finding"].run(found(scan, part, guess, beam, backend))
-    nominal, scan, expected = yield from stage["linearising"].run(linearised(scan, result))
-    return Match(
-        result.fit.pose, result.fit.scale, nominal, scan, expected, *noise_and_misfit(scan, expected), result.cause
-    )
+    fit, shadows, cause = yield from stage["finding"].run(found(scan, part, guess, beam, backend))
+    nominal, scan, expected = yield from stage["linearising"].run(linearised(scan, shadows, fit))
+    return Match(fit.pose, fit.scale, nominal, scan, expected, *noise_and_misfit(scan, expected), cause)

@@ -1,5 +1,6 @@
 """How a modelled signal differs from the measured one."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -9,19 +10,23 @@ from ...data import Array
 from ...data.hardening import blur_taps
 from ...projection.blurring import blurred
 from .readings import Readings
+from .response import Response
+from .shadows import Paths
 
 _IN_SHADOW = 0.02  # of the longest path
 _OUTLIER = 4.0  # usual errors at which a ray's weight has fallen to a quarter
 _PATCH = 2.0  # pixels: the deviation of the blur under which a faint, wide flaw stands out
 _EDGE_DOUBT = 0.05  # pixels by which the model may misplace any edge
-_FAINTEST = 5  # times the noise of a patch: a weaker shadow is none
+_NUDGE = 0.01  # of the longest path
+_NOISIEST = 0.2  # of the usual path, in a patch: under more noise a shadow is none
 _LEAST_NOISE = 1e-4  # of the signal's range, for scans that have none
 
 
 class Agreement:
-    def __init__(self, readings: Readings, signal: Array, shaded: NDArray[np.bool_]) -> None:
-        self._readings, self._signal, self._shaded = readings, signal, shaded
-        self.errors: Array = readings.signal - signal
+    def __init__(self, readings: Readings, response: Response, paths: Paths) -> None:
+        self._readings, self._response, self._paths = readings, response, paths
+        self._signal, self._shaded = response.signal(paths.sharp, paths.changes), in_shadow(paths.sharp)
+        self.errors: Array = readings.signal - self._signal
 
     @cached_property
     def noise(self) -> float:
@@ -44,14 +49,16 @@ class Agreement:
 
     @cached_property
     def unexplained(self) -> float:
-        """The median error in the shadow beyond its noise, over the usual line integral there. Infinite without one."""
-        measured, modelled, alternating = map(_patches, (self._readings.signal, self._signal, _checkered(self.errors)))
-        measured, modelled = (np.maximum(each[self._shaded], 1e-6) for each in (measured, modelled))
+        """The median error of a path in the shadow beyond its noise, over the usual path. Infinite if noise is all."""
+        paths = self._paths.sharp
+        longer = self._response.signal(paths + np.float32(_NUDGE) * self._shaded, self._paths.changes)
+        slopes = np.maximum(_patches(self._signal - longer)[self._shaded] / _NUDGE, 1e-12)
+        usual_path = np.sqrt(np.mean(paths[self._shaded] ** 2))
         error, noise = (
-            np.median(np.abs(each)) for each in (np.log(measured / modelled), alternating[self._shaded] / measured)
+            float(np.median(np.abs(_patches(each)[self._shaded]) / slopes) / usual_path)
+            for each in (self.errors, _checkered(self.errors))
         )
-        depth = np.sqrt(np.mean(np.log(modelled / self._signal.max()) ** 2))
-        return float(np.sqrt(max(error**2 - noise**2, 0)) / depth) if depth > _FAINTEST * noise else np.inf
+        return math.sqrt(max(error**2 - noise**2, 0)) if noise < _NOISIEST else math.inf
 
     def _deviations(self, noise: float) -> Array:
         signal = self._signal

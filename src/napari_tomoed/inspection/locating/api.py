@@ -36,10 +36,10 @@ def locate(
     from .finding import NOT_THIS_PART, found
 
     scan, part = checked(scan, part, guess, beam)
-    result = yield from found(_coarsened(scan, part), part, guess, beam, backend)
-    if result.cause:
-        raise ValueError(f"{NOT_THIS_PART}: {result.cause}")
-    return result.fit.pose
+    fit, _, cause = yield from found(_coarsened(scan, part), part, guess, beam, backend)
+    if cause:
+        raise ValueError(f"{NOT_THIS_PART}: {cause}")
+    return fit.pose
 
 
 def checked(scan: ScanLike, part: VolumeLike | MeshLike, guess: Pose | None, beam: Beam | None) -> tuple[Scan, Volume]:

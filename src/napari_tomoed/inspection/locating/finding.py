@@ -1,63 +1,66 @@
 """From a scan and a part to the fit between them."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ...data import Scan, Volume
 from ...geometry.pose import Pose
 from ...parameters.choices import BackendName
-from ...progress import Steps, stages
+from ...progress import Steps, finish, stages
 from ...simulation.beam import Beam
 from .agreement import Agreement
 from .body import Body
 from .fit import Fit, fitted
+from .linearising import linearised
+from .placements import Placements
 from .readings import Readings, unit_of
-from .search import searched
+from .search import Search
 from .shadows import Shadows
 
 NOT_THIS_PART = "the scan is not of this part"
 _SEARCH_VIEWS = 6
-_FIT_PIXELS = 400_000  # in all views together; no fewer than three views are used
-# Measured and flawed parts leave 1% or less, and the Helsinki discs against each other's masks 3% or more.
+_FIT_PIXELS, _FIT_VIEWS = 400_000, (3, 30)  # in all views together; and the fewest and the most views
+# Measured and flawed parts leave 1.5% or less, and the Helsinki discs against each other's masks 3% or more.
 _MOST_UNEXPLAINED = 0.025
+_POOR = 0.004
 _MOST_STRETCH = 0.05
 _USUAL_BLUR = 0.6  # pixels
 
 
-class Found(NamedTuple):
-    fit: Fit
-    shadows: Shadows
-    unit: float  # of the scan's values
-    noise: float  # of the signal in the open beam
-    cause: str  # why the scan is not of this part, if it is not
-
-
-def found(scan: Scan, part: Volume, guess: Pose | None, beam: Beam | None, backend: BackendName) -> Steps[Found]:
-    stage = stages(search=1, fit=1)
+def found(
+    scan: Scan, part: Volume, guess: Pose | None, beam: Beam | None, backend: BackendName
+) -> Steps[tuple[Fit, Shadows, str]]:
+    """The text says why the scan is not of this part, if it is not."""
+    stage = stages(search=3, fit=3, rivals=1)
     rows, columns = scan.geometry.detector_shape
-    body = Body(part, rows)
-    scouts = scan.select(_spread(scan, _SEARCH_VIEWS)).loaded()
+    body, scouts = Body(part, rows), scan.select(_spread(scan, _SEARCH_VIEWS)).loaded()
     if np.ptp(scouts.data) == 0:
         raise ValueError(f"{NOT_THIS_PART}: its images are blank")
-    if body.slice:
-        row = int(scouts.data.sum(axis=(0, 2)).argmax())
-        scouts = scouts.cropped(slice(row, row + 1), slice(None))
-    poses = yield from stage["search"].run(searched(body, scouts, guess or Pose()))
-    poses = [pose for pose in poses if _fits_in(scouts, body, pose)]
-    if not poses:
+    search = Search(body, scouts, guess or Pose())
+    poses, rivals = yield from stage["search"].run(search.likeliest())
+    if not _fits_in(scouts, body, poses[0]):
         raise ValueError(f"{NOT_THIS_PART}: at {body.size:.4g} mm the part does not fit the beam. Check its voxel size")
 
-    some = scan.select(_spread(scan, int(np.clip(_FIT_PIXELS // (rows * columns), 3, 60)))).loaded()
+    some = scan.select(_spread(scan, int(np.clip(_FIT_PIXELS // (rows * columns), *_FIT_VIEWS)))).loaded()
     shadows = Shadows(part, body, min(scan.geometry.pixel_size) / scan.geometry.magnification, backend)
-    unit = unit_of(some)
-    readings, blur, fits = Readings.of(some, unit), beam.blur if beam else _USUAL_BLUR, []
-    for pose, share in stage["fit"].among(poses):
-        fits.append((yield from share.run(fitted(shadows, some.geometry, readings, pose, blur))))
-    noise = min(agreement.noise for _, agreement in fits)
-    fit, agreement = min(fits, key=lambda each: each[1].loss(noise))
-    return Found(fit, shadows, unit, agreement.noise, _cause(fit, agreement))
+    readings, blur = Readings.of(some, unit_of(some)), beam.blur if beam else _USUAL_BLUR
+    fit, agreement = yield from stage["fit"].run(fitted(shadows, some.geometry, readings, poses[0], blur))
+
+    if len(poses) > 1:
+        # A fit that failed leaves nothing to calibrate by, and a poor one may mislead.
+        others = [] if _cause(fit, agreement) else _challengers(search, scouts, shadows, fit, rivals)
+        others += poses[1:] if agreement.unexplained > _POOR else []
+        for pose, share in stage["rivals"].among([pose for pose in others if _fits_in(scouts, body, pose)]):
+            other, its = yield from share.run(fitted(shadows, some.geometry, readings, pose, blur))
+            noise = min(fit.noise, other.noise)
+            fit, agreement = (other, its) if its.loss(noise) < agreement.loss(noise) else (fit, agreement)
+    return fit, shadows, _cause(fit, agreement)
+
+
+def _challengers(search: Search, scouts: Scan, shadows: Shadows, fit: Fit, rivals: Placements) -> list[Pose]:
+    nominal, linear, expected = finish(linearised(scouts, shadows, fit))
+    errors = (linear.data - expected) * (shadows.part.data.max() / nominal.data.max())
+    return search.challengers(fit.pose, rivals, errors, linear.photon_weights(expected))
 
 
 def _cause(fit: Fit, agreement: Agreement) -> str:

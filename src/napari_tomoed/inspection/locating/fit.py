@@ -16,9 +16,10 @@ from .readings import Readings
 from .response import CURVES, HALOS, SHARPEST, Response, shapes
 from .shadows import MOVE, OF_THE_MODEL, OFFSET, SCALE, Paths, Shadows
 
-_ROUNDS, _STEPS = 8, 3  # the most projections, and the steps of the fit after each
+_ROUNDS, _STEPS = 8, 5  # the most projections, and the steps of the fit after each
 _SETTLED = 0.02  # pixels by which the last round may move the part
-_HOPELESS = 0.15  # of the shadow, unexplained after two rounds
+_STILL = 0.97  # and the share of the errors that it must leave
+_HOPELESS = 0.2  # of the shadow, unexplained after two rounds; half of it after three, and so on
 _AIR_STEP = 5  # one in so many rays far from the part is used
 
 
@@ -27,10 +28,12 @@ class Fit:
     pose: Pose
     scale: float
     response: Response
-    unit: float  # of the response's paths: about the longest
+    longest: float  # about the longest path, which is the unit of the response's
+    unit: float  # of the scan's values
+    noise: float = 0.0  # of the signal in the open beam
 
     def paths(self, shadows: Shadows, geometry: Geometry) -> Paths:
-        return shadows.paths(geometry, self.pose, self.scale, self.unit)
+        return shadows.paths(geometry, self.pose, self.scale, self.longest)
 
     def perfect(self) -> Response:
         """The fit allows for a surface that is off all round, so as not to be pulled by it. This leaves that out."""
@@ -43,20 +46,21 @@ def fitted(
     shadows: Shadows, geometry: Geometry, readings: Readings, pose: Pose, blur: float
 ) -> Steps[tuple[Fit, Agreement]]:
     """From a `pose` that is right to about a pixel, and a first guess of the `blur` in pixels."""
-    unit = float(shadows.projector(geometry, pose, 1)(shadows.part.data).max())
-    paths = shadows.paths(geometry, pose, 1, unit)
-    fit = Fit(pose, 1.0, _first_response(paths, readings, blur), unit)
+    longest = float(shadows.projector(geometry, pose, 1)(shadows.part.data).max())
+    paths = shadows.paths(geometry, pose, 1, longest)
+    fit = Fit(pose, 1.0, _first_response(paths, readings, blur), longest, readings.unit)
     reach = np.repeat([shadows.body.size / 3, 1, shadows.body.size / 3], (3, 3, 1))  # mm, for a unit of each change
     for done in range(_ROUNDS):
         yield Progress("Calibrating against the part", 1 - 0.6**done)
         paths = fit.paths(shadows, geometry) if done else paths
         response, agreement = _improved(fit.response, paths, readings, shadows.body.flat)
         moves, rest = np.split(response.changes, [OFFSET])
+        before = fit.noise
         pose = Placements.of(fit.pose, shadows.middle).moved(moves[None, MOVE]).pose(shadows.middle)
         response = replace(response, changes=np.r_[0 * moves, rest])
-        fit = Fit(pose, fit.scale * (1 + float(moves[SCALE])), response, unit)
-        settled = np.linalg.norm(moves * reach) < _SETTLED * shadows.pixel
-        if done and (settled or agreement.unexplained > _HOPELESS):
+        fit = Fit(pose, fit.scale * (1 + float(moves[SCALE])), response, longest, readings.unit, agreement.noise)
+        settled = np.linalg.norm(moves * reach) < _SETTLED * shadows.pixel and agreement.noise > _STILL * before
+        if done and (settled or agreement.unexplained > _HOPELESS / done):
             break
     return fit, agreement
 
@@ -77,21 +81,20 @@ def _first_response(paths: Paths, readings: Readings, blur: float) -> Response:
 
 def _improved(response: Response, paths: Paths, readings: Readings, flat: bool) -> tuple[Response, Agreement]:
     """Steps of Gauss and Newton with weights that are renewed each time, and one set of derivatives."""
-    shaded = in_shadow(paths.sharp)
-    near = ndimage.maximum_filter(shaded, (1, 9, 9)).ravel()
+    near = ndimage.maximum_filter(in_shadow(paths.sharp), (1, 9, 9)).ravel()
     rays = np.flatnonzero(near | (np.arange(near.size) % _AIR_STEP == 0))
     low, high, doubt = _limits(response, readings, flat)
     free = np.flatnonzero(low < high)
     derivatives = response.derivatives(paths.sharp, paths.changes).reshape(len(low), -1).take(rays, axis=1)[free]
 
-    agreement = Agreement(readings, response.signal(paths.sharp, paths.changes), shaded)
+    agreement = Agreement(readings, response, paths)
     for _ in range(_STEPS):
         trust, now = agreement.trust().ravel()[rays], response.vector
         aims, step = agreement.errors.ravel()[rays] * trust, np.zeros(len(now))
         step[free] = _bounded_step(derivatives * trust, aims, now[free], low[free], high[free], doubt[free])
         for share in (1, 0.4, 0.1):
             tried = response.holding(now + share * step)
-            outcome = Agreement(readings, tried.signal(paths.sharp, paths.changes), shaded)
+            outcome = Agreement(readings, tried, paths)
             if np.linalg.norm(outcome.errors.ravel()[rays] * trust) <= np.linalg.norm(aims) * 1.001:
                 response, agreement = tried, outcome
                 break
@@ -103,10 +106,10 @@ def _limits(response: Response, readings: Readings, flat: bool) -> tuple[Floats,
     low, high, doubt = (response.holding(np.full(len(response.vector), value)) for value in (-np.inf, np.inf, np.inf))
     held = [index for index in ANY_MOVE if flat and index not in LEVEL_MOVE]
     low.changes[held] = high.changes[held] = 0
-    doubt.changes[:3], doubt.changes[SCALE], doubt.changes[OFFSET] = 0.005, 0.003, 0.02
+    doubt.changes[:3], doubt.changes[SCALE], doubt.changes[OFFSET] = 0.01, 0.01, 0.02
     low.changes[SCALE], high.changes[SCALE] = -0.02, 0.02
     low.changes[OFFSET], high.changes[OFFSET] = -1, 1
-    doubt.changes[OF_THE_MODEL] = 0.2
+    doubt.changes[OF_THE_MODEL] = 0.5
     low.curve[:] = 0
     low.scatter[0], high.scatter[0], doubt.scatter[:] = 0, 0.5, 0.005
     if not readings.straight:

@@ -1,6 +1,7 @@
 """Part and scan, equally blurred, and how well they agree in given poses."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import ndimage
 
 from ...data import Array, Scan, Volume
 from ...geometry.grid import Floats
+from .agreement import usual
 from .body import SOFTNESS, Body
 from .placements import ANY_MOVE, LEVEL_MOVE, Placements
 from .smoothing import bells, smoothed, spaced
@@ -17,6 +19,7 @@ _POWERS = 3  # of the measured values, whose sum stands for the path
 _SHADOW, _MARGIN = 0.05, 2  # of the largest value, and the rays that are kept around all that exceeds it
 _DARKEST = 3.0  # the line integral beyond which rays lose no more weight
 _AT_ONCE = 2**16  # rays times poses, so that the results stay in the cache
+_EDGE_DOUBT = 0.1  # voxels by which their own steps move an edge as the part turns
 _DAMPING = 0.001  # of the mean curvature: a part stays put in a direction that hardly changes its shadow
 _STRIDE = 1.5  # the longest move in one step, in voxels of the level
 
@@ -35,9 +38,11 @@ class Level:
     terms: Array  # (ray, term): the powers from the zeroth, and second differences, which allow for any blur
     trust: Array  # (ray,)
     cut_off: tuple[bool, bool]  # whether a shadow reaches the first or last row, and column
+    sampled: Callable[[Array], Array]  # from images to their blurred values at the rays
 
     @classmethod
-    def of(cls, body: Body, scan: Scan, spacing: float) -> "Level":
+    def of(cls, body: Body, scan: Scan, spacing: float, most: int) -> "Level":
+        """With no more than `most` rays, chosen at random."""
         geometry, part = scan.geometry, body.at(spacing)
         pixels = np.divide(geometry.pixel_size, geometry.magnification)
         steps = np.maximum(spacing / pixels, 1)
@@ -56,15 +61,24 @@ class Level:
         shaded = powers[1] > _SHADOW
         cut_off = bool(shaded[:, [0, -1]].any()), bool(shaded[:, :, [0, -1]].any())
 
-        kept = ndimage.maximum_filter(shaded, (1, 2 * _MARGIN + 1, 2 * _MARGIN + 1))
-        rays, terms = rays_to(geometry.vectors(), *places)[kept], np.stack(powers + bends, axis=-1)[kept]
+        near = np.flatnonzero(ndimage.maximum_filter(shaded, (1, 2 * _MARGIN + 1, 2 * _MARGIN + 1)))
+        kept = np.sort(np.random.default_rng(0).permutation(near)[:most])
+        rays = rays_to(geometry.vectors(), *places).reshape(-1, 6)[kept]
+        terms = np.stack([term.ravel()[kept] for term in powers + bends], axis=-1)
         trust = np.exp(-np.float32(min(highest - air, _DARKEST)) / 2 * terms[:, 1])
-        return cls(body, spacing, part, rays, terms, trust, cut_off)
+        return cls(body, spacing, part, rays, terms, trust, cut_off, lambda x: smoothed(x, matrices).ravel()[kept])
 
-    def thinned(self, most: int) -> "Level":
-        """With a random choice of its rays."""
-        kept = np.sort(np.random.default_rng(0).permutation(len(self.rays))[:most])
-        return replace(self, rays=self.rays[kept], terms=self.terms[kept], trust=self.trust[kept])
+    def around(self, placed: Placements, errors: Array, weights: Floats) -> "Level":
+        """With the paths of a fitted pose, plus the `errors` that it leaves, in place of the polynomial.
+
+        What the fit has explained then cancels, and what is left is weighted by its true noise.
+        """
+        totals = self.sampled(weights.astype(np.float32))
+        errors = self.sampled((errors * weights).astype(np.float32)) / totals
+        results = traced(self.part, self.body.pivot, placed, self.rays)[0]
+        edges = _EDGE_DOUBT * self.spacing * np.linalg.norm(results[3:6], axis=0)
+        variances = (usual(errors * np.sqrt(totals)) ** 2 + 1e-12 * results[PATH].max() ** 2) / totals + edges**2
+        return replace(self, terms=np.c_[self.terms[:, 0], results[PATH] + errors], trust=variances**-0.5)
 
     def errors(self, placements: Placements) -> Array:
         """What no polynomial explains of each path, as a share of all that one does, after its derivatives."""

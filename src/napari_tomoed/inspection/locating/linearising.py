@@ -11,28 +11,27 @@ from ...geometry.grid import Floats
 from ...progress import Progress, Steps
 from ...projection.blurring import blurred
 from .agreement import in_shadow, usual
-from .finding import Found
 from .fit import Fit
 from .readings import Readings, removed_scatter
 from .shadows import SOFTENING, Shadows
 
 _KNOTS, _REACH = 129, 3  # of the curve, which goes on to so many times the longest path
 _TYPICAL = 0.5  # of the longest path: the material reads as its mean attenuation over so much
-_FAINTEST = 1e-6
+_FAINTEST = 1e-6  # the slope of a curve that has none
+_LEAST_NOISE = 1e-4  # of the largest value
 _AT_ONCE = 2**20  # pixels
 _NOISE_REACH = 3  # deviations
 _LEAST_AIR = 30  # rays, from which a view's own brightness is taken
 
 
-def linearised(scan: Scan, found: Found) -> Steps[tuple[Volume, Scan, Array]]:
+def linearised(scan: Scan, shadows: Shadows, fit: Fit) -> Steps[tuple[Volume, Scan, Array]]:
     """The `nominal`, `scan` and `expected` of a `Match`.
 
     Blur acts on intensities, scatter has a shape, and materials differ, all of which a projector cannot follow. So the
     model's signal is linearised as the measured one is, and only their difference is added to the projections.
     """
-    fit, shadows, unit = found.fit, found.shadows, found.unit
-    per_path = unit * max(float(fit.response.depths(_TYPICAL)) / _TYPICAL, _FAINTEST)
-    nominal = _nominal(shadows, fit, per_path / fit.unit)
+    per_path = fit.unit * max(float(fit.response.depths(_TYPICAL)) / _TYPICAL, _FAINTEST)
+    nominal = _nominal(shadows, fit, per_path / fit.longest)
     curve = _curve(fit, per_path, nominal.solid or float(nominal.data.max()), scan)
     result = Scan(np.zeros(scan.geometry.shape, np.float32), fit.pose.seen_from_part(scan.geometry), nominal.grid)
     result.hardening, result.linear = replace(curve, scatter=curve.scatter + removed_scatter(scan)), True
@@ -44,22 +43,22 @@ def linearised(scan: Scan, found: Found) -> Steps[tuple[Volume, Scan, Array]]:
         views = slice(first, first + count)
         some = scan.select(views).loaded()
         paths = fit.paths(shadows, some.geometry)
-        readings, signal = Readings.of(some, unit), fit.perfect().signal(paths.sharp, paths.changes)
+        readings, signal = Readings.of(some, fit.unit), fit.perfect().signal(paths.sharp, paths.changes)
         readings = replace(readings, signal=_levelled(readings.signal, signal, paths.sharp))
         expected[views] = blurred(paths.projected * np.float32(per_path), *map(blur_taps, result.blur))
-        scores = _scores(readings, signal, found, curve, result.hardening)
+        scores = _scores(readings, signal, fit, curve, result.hardening)
         result.data[views] = expected[views] + scores / np.sqrt(result.photon_weights(expected[views]))
     return nominal, result.noted(*scan.notes), expected
 
 
-def _scores(readings: Readings, signal: Array, found: Found, curve: Hardening, whole: Hardening) -> Floats:
+def _scores(readings: Readings, signal: Array, fit: Fit, curve: Hardening, whole: Hardening) -> Floats:
     """Measured less modelled, linearised, and scaled to the noise of the open beam.
 
     As much of a difference as noise could cause goes by the curve's tangent, so that few photons give no long tail.
     """
-    gain, deviations = np.float32(found.fit.response.gain[0]), readings.deviations(signal)
+    gain, deviations = np.float32(fit.response.gain[0]), readings.deviations(signal)
     noise = np.clip(
-        readings.signal - signal, -_NOISE_REACH * found.noise * deviations, _NOISE_REACH * found.noise * deviations
+        readings.signal - signal, -_NOISE_REACH * fit.noise * deviations, _NOISE_REACH * fit.noise * deviations
     )
     perfect, flawed = (
         curve.applied(-np.log(np.maximum(each / gain, 1e-12))) for each in (signal, readings.signal - noise)
@@ -73,7 +72,7 @@ def noise_and_misfit(scan: Scan, expected: Array) -> tuple[float, float]:
     scores = (scan.data - expected) * np.sqrt(scan.photon_weights(expected))
     shaded = in_shadow(expected / expected.max())
     steps = (scores[..., 2:] - scores[..., :-2])[shaded[..., 2:] & shaded[..., :-2]]
-    noise = max(usual(steps) / math.sqrt(2), _FAINTEST * float(expected.max()))
+    noise = max(usual(steps) / math.sqrt(2), _LEAST_NOISE * float(expected.max()))
     return noise, float(np.sqrt(np.mean(scores[shaded] ** 2))) / noise
 
 

@@ -15,12 +15,13 @@ class Readings:
     signal: Array  # 1 in the open beam
     straight: bool  # it has no scatter, or has lost it
     removed: float  # scatter that was taken off, and whose noise remains
+    unit: float  # of the scan's values
 
     @classmethod
     def of(cls, scan: Scan, unit: float) -> "Readings":
         """A linearised scan gets its hardening back, and with it noise that is simple."""
         depths = scan.hardening.undone(scan.data) if scan.hardening and scan.linear else scan.data / np.float32(unit)
-        return cls(np.exp(-depths), scan.linear or unit != 1, removed_scatter(scan))
+        return cls(np.exp(-depths), scan.linear or unit != 1, removed_scatter(scan), unit)
 
     def deviations(self, signal: Array) -> Array:
         """Of the noise where this signal is expected, over that of the open beam."""

@@ -23,6 +23,8 @@ from .tracing import PATH, rays_to, traced
 # Among the changes, those of the part come first: the six of a move, the scale, and the surface's offset in voxels.
 MOVE, SCALE, OFFSET = slice(0, 6), 6, 7
 OF_THE_MODEL, SOFTENING = slice(8, None), slice(8, 10)
+_DEPTH = 3  # a usual line integral along the longest path
+_FADING = (1, 5, 25)  # how soon, for paths up to 1, a material loses its excess attenuation to hardening
 _RIM = 2  # voxels of air around the part
 _LEAST_STEP = 0.05  # of the largest value: a smaller one between neighbours is no surface
 _MOST_VOXELS = 2**25  # of the sharpened part
@@ -56,33 +58,37 @@ class Shadows:
 
     def paths(self, geometry: Geometry, pose: Pose, scale: float, unit: float) -> Paths:
         A, vectors = self.projector(geometry, pose, scale), geometry.vectors()
-        views = [self._traced(vectors.select([view]), pose, scale) for view in range(len(geometry.angles))]
-        *of_the_part, sharp = np.stack(views, axis=1) / np.float32(unit)
+        views = [self._traced(vectors.select([view]), pose, scale, unit) for view in range(len(geometry.angles))]
+        *of_the_part, sharp, brighter = np.stack(views, axis=1) / np.float32(unit)
         projected = A(self.part.data) / np.float32(unit)
-        changes = [*of_the_part, *_softening(sharp), projected - sharp]
+        changes = [*of_the_part, *_softening(sharp), projected - sharp, brighter - sharp]
         changes += [A(values) / np.float32(unit) for values in self._leftovers]
         for values in self._materials:  # each material hardens the beam in its own way
-            own = A(values) / np.float32(unit)
-            changes += [own, own * projected, own**2, own**3, own * projected**2]
+            own = A(values).clip(min=0) / np.float32(unit)
+            changes += [own / (1 + rate * depth) for depth in (projected.clip(min=0), own) for rate in _FADING] + [own]
         return Paths(projected, sharp, np.stack(changes))
 
-    def _traced(self, view: ViewVectors, pose: Pose, scale: float) -> Array:
-        """The changes of the part, and then the paths. A pixel has four rays, or two in a single row."""
+    def _traced(self, view: ViewVectors, pose: Pose, scale: float, unit: float) -> Array:
+        """The changes of the part, the paths, and the paths that a pixel's mean intensity suggests.
+
+        A pixel has four rays, or two in a single row.
+        """
         placed = Placements.of(pose, self.middle)
         placed = Placements(placed.rotations / scale, placed.places)
-        images = np.zeros((OFFSET + 2, *view.detector_shape), np.float32)
+        images = np.zeros((OFFSET + 3, *view.detector_shape), np.float32)
         around = posed_grid(self._surface.grid.padded([(1, 1)] * 3), pose)
         if not view.sees(around):
             return images
         rows, columns = view.shadow(around)
 
-        def means(part: Volume, down: int, across: int) -> Array:
+        def through(part: Volume, down: int, across: int) -> Array:
             rays = rays_to(view, _within(rows, down), _within(columns, across))[0]
-            results = traced(part, self.middle, placed, rays.reshape(-1, 6)).reshape(-1, *rays.shape[:2])
-            return block_means(results, (1, down, across))
+            return traced(part, self.middle, placed, rays.reshape(-1, 6)).reshape(-1, *rays.shape[:2])
 
-        sharp = means(self._sharp, min(2, view.detector_shape[0]), 2)
-        images[:, rows, columns] = [*sharp[:PATH], means(self._surface, 1, 1)[PATH], sharp[PATH]]
+        rays, rate = (min(2, view.detector_shape[0]), 2), np.float32(_DEPTH / unit)
+        sharp = through(self._sharp, *rays)
+        *changes, paths, passed = block_means(np.concatenate([sharp, np.exp(-rate * sharp[PATH:])]), (1, *rays))
+        images[:, rows, columns] = [*changes, through(self._surface, 1, 1)[PATH], paths, -np.log(passed) / rate]
         return images
 
 

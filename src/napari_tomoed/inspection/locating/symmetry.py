@@ -12,7 +12,7 @@ from .placements import Placements
 _TURNS, _TURNS_OF_A_SLICE = 180, 720  # about each axis
 _ALIKE = 0.15  # of the largest value: the most by which a symmetric part, smoothed, differs from itself anywhere
 _NEARER = 0.01  # radians by which another pose must be nearer, so that it is not the same one less well fitted
-_APART = 0.06  # radians, below which a fit would take two poses to the same one
+_APART = 0.06  # radians
 _FIRST_LOOK = 300  # points, on which most poses fail
 
 
@@ -47,13 +47,16 @@ class Likeness:
     def same(self, one: Placements, other: Placements) -> bool:
         return self._agree(one, other, slice(_FIRST_LOOK)) and self._agree(one, other, slice(None))
 
-    def distinct(self, rivals: Placements) -> list[Placements]:
+    def akin(self, one: Placements, other: Placements) -> bool:
+        """The same, or so close that a fit would make them so."""
+        return bool(one.angles_to(other.rotations[0])[0] < _APART) or self.same(one, other)
+
+    def distinct(self, rivals: Placements, most: int) -> list[Placements]:
         """The first of each kind."""
         kinds: list[Placements] = []
         for index in range(len(rivals)):
-            rival = rivals[[index]]
-            if not any(kind.angles_to(rival.rotations[0]) < _APART or self.same(kind, rival) for kind in kinds):
-                kinds.append(rival)
+            if len(kinds) < most and not any(self.akin(kind, rivals[[index]]) for kind in kinds):
+                kinds.append(rivals[[index]])
         return kinds
 
     def nearest(self, placed: Placements, others: Placements, towards: Floats) -> Placements:
