@@ -212,12 +212,15 @@ def by_diffdrr(scan, part, start, steps):
     turn, move = (torch.zeros(1, 3, requires_grad=True) for _ in range(2))
     optimiser = torch.optim.Adam([{"params": [turn], "lr": 0.01}, {"params": [move], "lr": 0.5}], betas=(0.5, 0.9))
     slowing, render = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.93), Trilinear()
+
+    def turned():
+        return convert(turn, 0 * move, parameterization="euler_angles", convention="ZXY").matrix[0, :3, :3] @ rotation
+
     for _ in range(steps):
         optimiser.zero_grad()
         for source, targets, image in views:
-            turned = convert(turn, 0 * move, parameterization="axis_angle").matrix[0, :3, :3] @ rotation
             ends = [
-                (((each - shift - move) @ turned - middle) / voxel + (torch.tensor(grid.shape) - 1) / 2)[None]
+                (((each - shift - move) @ turned() - middle) / voxel + (torch.tensor(grid.shape) - 1) / 2)[None]
                 for each in (source, targets)
             ]
             drawn = render(volume, *ends, (targets - source).norm(dim=-1)[None, None], n_points=max(grid.shape))
@@ -226,7 +229,7 @@ def by_diffdrr(scan, part, start, steps):
         slowing.step()
         with torch.no_grad():
             matrix = np.eye(4)
-            matrix[:3, :3] = Rotation.from_rotvec(turn[0].numpy()).as_matrix() @ start.rotation
+            matrix[:3, :3] = Rotation.from_matrix(turned().numpy()).as_matrix()
             matrix[:3, 3] = (shift + move[0]).numpy()
         yield ted.Pose.from_matrix(matrix)
 

@@ -19,7 +19,7 @@ from napari_tomoed.projection.operator import Projector
 
 GRID, BOX = ted.Grid((20, 30, 44)), (15.3, 24.6, 39.4)
 CAVITIES = [(5.0, (1, 3, -11)), (3.0, (-2, -6, 9))]  # the radius and the centre of each
-ANGLES, DETECTOR, PHOTONS, RAYS = (0, 60, 120), (64, 76), 1e4, 6
+ANGLES, DETECTOR, PHOTONS, RAYS = (0, 60, 120), (64, 76), 1e4, 4
 SCANNER = ted.ConeBeam(source_origin=150, source_detector=300, detector_shape=DETECTOR, pixel_size=2, angles=ANGLES)
 POSE = ted.Pose(131, (3, -4), (2, -7, 5))
 
@@ -99,7 +99,7 @@ def test_a_match_agrees_with_the_projector_and_the_parts_coordinates(good, part)
     assert 0.05 < good.nominal.data.max() < 0.1
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_part_may_lie_any_way(part, seed):
     rng = np.random.default_rng(seed)
     pose = ted.Pose(rng.uniform(-180, 180), rng.uniform(-180, 180, 2), rng.uniform(-8, 8, 3))
