@@ -117,6 +117,14 @@ def test_a_symmetric_part_gets_the_pose_nearest_to_the_guess():
     assert_near(ted.locate(scan, brick, guess=ted.Pose(20) @ upside_down), upside_down)
 
 
+def test_a_round_part_is_not_turned():
+    z, y, x = ted.Grid((32, 72, 72), 0.5).coordinates()
+    cup = ted.Volume(0.05 * ((np.hypot(y, x) < 17) & (abs(z) < 7) & ((np.hypot(y, x) > 9) | (z < 0))), 0.5)
+    found = ted.locate(ted.simulate(cup, SCANNER, ted.PoissonNoise(PHOTONS), pose=POSE), cup.binned(2))
+    assert abs(found.turn) < 5
+    assert found.rotation[:, 0] == pytest.approx(POSE.rotation[:, 0], abs=0.002)
+
+
 def test_a_small_feature_outweighs_a_wrong_guess():
     pit = [(1.5, (3, 6, 12))]
     assert_near(ted.locate(scanned(lengths(POSE, pit)), drawn(pit), guess=POSE @ ted.Pose(180)), POSE)

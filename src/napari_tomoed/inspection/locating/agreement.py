@@ -51,7 +51,7 @@ class Agreement:
     def unexplained(self) -> float:
         """The median error of a path in the shadow beyond its noise, over the usual path. Infinite if noise is all."""
         paths = self._paths.sharp
-        longer = self._response.signal(paths + np.float32(_NUDGE) * self._shaded, self._paths.changes)
+        longer = self._response.signal(np.where(self._shaded, paths + _NUDGE, paths), self._paths.changes)
         slopes = np.maximum(_patches(self._signal - longer)[self._shaded] / _NUDGE, 1e-12)
         usual_path = np.sqrt(np.mean(paths[self._shaded] ** 2))
         error, noise = (

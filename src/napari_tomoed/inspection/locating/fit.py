@@ -55,11 +55,10 @@ def fitted(
         paths = fit.paths(shadows, geometry) if done else paths
         response, agreement = _improved(fit.response, paths, readings, shadows.body.flat)
         moves, rest = np.split(response.changes, [OFFSET])
-        before = fit.noise
+        settled = np.linalg.norm(moves * reach) < _SETTLED * shadows.pixel and agreement.noise > _STILL * fit.noise
         pose = Placements.of(fit.pose, shadows.middle).moved(moves[None, MOVE]).pose(shadows.middle)
         response = replace(response, changes=np.r_[0 * moves, rest])
         fit = Fit(pose, fit.scale * (1 + float(moves[SCALE])), response, longest, readings.unit, agreement.noise)
-        settled = np.linalg.norm(moves * reach) < _SETTLED * shadows.pixel and agreement.noise > _STILL * before
         if done and (settled or agreement.unexplained > _HOPELESS / done):
             break
     return fit, agreement

@@ -38,7 +38,7 @@ class Search:
         row = int(scan.data.sum(axis=(0, 2)).argmax())
         self._rows = slice(row, row + 1) if body.slice else slice(None)
         self._body, self._scan, self._guess = body, scan.cropped(self._rows, slice(None)), guess
-        self._likeness = Likeness(body.at(self._spacing(_MEDIUM)), body.pivot)
+        self._likeness = Likeness(body.at(max(self._spacing(_MEDIUM), 2 * body.voxel)), body.pivot)  # hides its steps
 
     def likeliest(self) -> Steps[tuple[list[Pose], Placements]]:
         """The best poses of different kinds, and all rivals that only a calibrated beam can rule out."""

@@ -29,10 +29,10 @@ def traced(part: Volume, pivot: Floats, placements: Placements, rays: Floats) ->
     """As (placement, 8, ray). The outermost voxels of `part` must be air."""
     to_indices = placements.rotations.transpose(0, 2, 1) / np.array(part.grid.voxel_size)[:, None]
     pivot_index = (pivot - part.grid.origin) / part.grid.voxel_size
-    values, to_indices, places, rays = map(np.ascontiguousarray, (part.data, to_indices, placements.places, rays))
+    to_indices, places, rays = (np.ascontiguousarray(each) for each in (to_indices, placements.places, rays))
     results = np.zeros((len(placements), 8, len(rays)), np.float32)
     with LOCK:
-        _trace_all(values, pivot_index, to_indices, places, rays, results)
+        _trace_all(np.ascontiguousarray(part.data), pivot_index, to_indices, places, rays, results)
     return results
 
 
