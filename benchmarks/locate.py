@@ -172,9 +172,9 @@ def outline(scan):
 
 def real():
     """Each scan is given angles that are off by a random turn, and its part a random place."""
-    header("Measured", "Views", "Off by °", "Off by mm", "CPU s", "Misfit", "Other discs' masks refused")
+    header("Measured", "Views", "Off by °", "Off by mm", "CPU s", "Misfit", "Another disc's mask")
     rng = np.random.default_rng(0)
-    for name in (*measured.DISCS, "casting"):
+    for number, name in enumerate((*measured.DISCS, "casting")):
         full = measured.load(name, 4 if name == "casting" else 1)
         part, views = (outline(full), 20) if name == "casting" else (disc_mask(name), 10)
         turn, shift = rng.uniform(-180, 180), np.r_[0, rng.uniform(-15, 15, 2)]
@@ -184,9 +184,16 @@ def real():
         assert match.belongs, match.cause
         pose = match.pose @ ted.Pose(shift=shift)
         degrees = np.degrees(Rotation.from_matrix(pose.rotation.T @ ted.Pose(turn).rotation).magnitude())
-        others = [disc_mask(other) for other in measured.DISCS if other != name] * (name != "casting")
-        refused = sum(not finish(matched(scan, other, None, None, "auto")).belongs for other in others)
-        row(name, views, degrees, np.linalg.norm(pose.shift), cpu, match.misfit, f"{refused} of {len(others)}")
+        other = finish(matched(scan, disc_mask(measured.DISCS[number - 1]), None, None, "auto"))
+        row(
+            name,
+            views,
+            degrees,
+            np.linalg.norm(pose.shift),
+            cpu,
+            match.misfit,
+            "accepted" if other.belongs else "refused",
+        )
 
 
 def by_diffdrr(scan, part, start, steps):
