@@ -82,7 +82,7 @@ class Pose:
         if not any(self.tilt):
             return geometry.turned(-self.turn) if self.turn else geometry
         cone = geometry if isinstance(geometry, ConeBeam) else _from_afar(geometry)
-        arguments = cone.arguments() | {"angles": cone.angles - self.turn, "frames": cone.view_frames() @ self.rotation}
+        arguments = cone.arguments() | {"angles": cone.angles - self.turn, "frames": cone._frames() @ self.rotation}
         return Trajectory.in_degrees(**arguments)
 
 

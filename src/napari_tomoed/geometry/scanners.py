@@ -82,7 +82,7 @@ class Geometry(ABC):
         return (len(self.angles), *self.detector_shape)
 
     def vectors(self) -> ViewVectors:
-        source, foot, down, across = np.moveaxis(self.view_frames(), 1, 0)
+        source, foot, down, across = np.moveaxis(self._frames(), 1, 0)
         return ViewVectors(
             source=source,
             centre=foot + self.detector_offset[0] * down + self.detector_offset[1] * across,
@@ -92,7 +92,7 @@ class Geometry(ABC):
             parallel=isinstance(self, ParallelBeam),
         )
 
-    def view_frames(self) -> Floats:
+    def _frames(self) -> Floats:
         """For each view the source, the foot of the central ray, and the detector's directions down and across."""
         t, roll = np.deg2rad(self.angles), math.radians(self.detector_roll)
         right = np.stack([0 * t, np.sin(t), np.cos(t)], axis=1)

@@ -67,7 +67,7 @@ class Trajectory(ConeBeam):
             checks.assign(other, frames=self._moved_to(other))
         return other
 
-    def view_frames(self) -> Floats:
+    def _frames(self) -> Floats:
         return self.frames
 
     def _beam_directions(self) -> Floats:
