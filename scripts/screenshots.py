@@ -55,6 +55,19 @@ def shoot(viewer, name):
     picture.save(FOLDER / f"{name}.png", optimize=True)
 
 
+def inspection(viewer):
+    import napari_tomoed as ted
+
+    part = ted.made_of(ted.cooling_device(), "aluminium")
+    flawed = ted.with_flaws(part, ted.random_flaws(part, pores=3, flaw_size=3))
+    scanner, tube = ted.scanner_for(part.grid, 10, 180), ted.Beam(kv=160, filters={"Cu": 1}, blur=0.7, scatter=0.02)
+    scan = ted.simulate(flawed, scanner, ted.PoissonNoise(2e4), beam=tube, pose=ted.Pose(turn=25))
+    ted.show(part, viewer, "cooling device")
+    ted.show(scan, viewer, "part 17")
+    press(open_widget(viewer, "Inspect", smallest="3"))
+    shoot(viewer, "inspect")
+
+
 def cooler(viewer):
     viewer.open_sample("napari-tomoed", "cooling-device")
     panel = open_widget(viewer, "Design angles")
@@ -108,7 +121,7 @@ def lecture(viewer):
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for job in sys.argv[2:] or ("cooler", "mesh", "tube", "real_scan", "lecture"):
+    for job in sys.argv[2:] or ("inspection", "cooler", "mesh", "tube", "real_scan", "lecture"):
         window = napari.Viewer()
         window.theme = "dark"
         window.window.resize(1366, 768)

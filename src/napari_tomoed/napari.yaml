@@ -12,6 +12,9 @@ contributions:
     - id: napari-tomoed.design
       title: Design angles
       python_name: napari_tomoed.plugin.widgets.design:DesignPanel
+    - id: napari-tomoed.inspect
+      title: Inspect
+      python_name: napari_tomoed.plugin.widgets.inspecting:InspectPanel
     - id: napari-tomoed.import
       title: Import scan
       python_name: napari_tomoed.plugin.widgets.importing:ImportPanel
@@ -52,6 +55,8 @@ contributions:
       display_name: Reconstruct
     - command: napari-tomoed.design
       display_name: Design angles
+    - command: napari-tomoed.inspect
+      display_name: Inspect
     - command: napari-tomoed.import
       display_name: Import scan
     - command: napari-tomoed.prepare
@@ -105,6 +110,7 @@ contributions:
       - command: napari-tomoed.reconstruct
     napari/layers/measure:
       - command: napari-tomoed.design
+      - command: napari-tomoed.inspect
     napari/file/io_utilities:
       - command: napari-tomoed.open
       - command: napari-tomoed.import

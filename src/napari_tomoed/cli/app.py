@@ -11,18 +11,20 @@ from .design import design
 from .errors import explained
 from .export import export
 from .info import info
+from .inspect import inspect
+from .locate import locate
 from .prepare import prepare
 from .reconstruct import reconstruct
 from .simulate import simulate
 
 app = typer.Typer(
-    help="Shorter CT scans: simulate, reconstruct, and design the best projection angles.",
+    help="Shorter CT scans: simulate, reconstruct, design the best projection angles, and inspect parts.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, info, simulate, prepare, reconstruct, design, export):
+for command in (demo, info, simulate, prepare, reconstruct, design, locate, inspect, export):
     app.command()(command)
 
 

@@ -56,6 +56,17 @@ def part_from(paths: list[Path], given: Given, beam: ted.Beam | None) -> Volume 
     return part
 
 
+def nominal_from(path: Path, given: Given) -> Mesh | Volume | Scan:
+    """What scans are compared with. A mesh for which nothing is given stays one, and gets voxels to suit each scan."""
+    found, settings = read_any(path), given_for(ted.voxelize, given)
+    if isinstance(found, Mesh):
+        return ted.voxelize(found, **settings) if settings else found
+    refuse(settings if isinstance(found, Scan) else settings.keys() & {"unit"}, f"{path} is not a mesh")
+    part = _as_given(found, path, settings).loaded()
+    show_notes(part)
+    return part
+
+
 def show_notes(stack: Volume | Scan) -> None:
     for note in stack.notes:
         print(f"  {note}", file=sys.stderr)

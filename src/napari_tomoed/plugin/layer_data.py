@@ -12,12 +12,18 @@ from ..design.evidence.results import Comparison
 from ..design.results import Design
 from ..geometry import ConeBeam, Geometry
 from ..geometry.grid import Floats, Grid
+from ..inspection.results import Inspection
 from ..preprocessing.api import CentreSweep
 from ..reconstruction.results import Reconstruction, Sweep
+from ..report.inspections import KIND_COLOURS, about_zero, projections
 
 Settings = dict[str, Any]  # the keyword arguments of a napari layer
-LayerData = tuple[np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors"]]
+LayerData = tuple[np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors", "points"]]
 ORIGIN = np.zeros(3)
+_DIVERGING = {  # clear at zero, so that the part shows through
+    "name": "blue to red",
+    "colors": [(0.1, 0.4, 1, 1), (0.4, 0.7, 1, 0.8), (0.7, 0.7, 0.7, 0), (1, 0.55, 0.35, 0.8), (1, 0.1, 0.1, 1)],
+}
 
 
 def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIGIN) -> list[LayerData]:
@@ -46,6 +52,9 @@ def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIG
             return [_directions(result, name or f"{len(result.indices)} designed views", origin)]
         case Comparison():
             return [*_side_by_side(result, origin), *as_layer_data(result.design, name, origin)]
+        case Inspection():
+            layers = [*_maps(result, name or "inspected part", origin), *_projections(result, origin)]
+            return [*layers, _flaws(result, origin)] if result.defects else layers
     kind = type(result).__name__
     raise ValueError(f"result must be a volume, a scan, a mesh or one of our results with pictures, got {kind}")
 
@@ -105,6 +114,70 @@ def _side_by_side(comparison: Comparison, origin: Floats) -> list[LayerData]:
             data, settings, kind = _volume(volume, title, origin + step * (0, row, column), result=result)
             layers.append((data, settings | limits | {"colormap": colours}, kind))
     return layers
+
+
+def _maps(found: Inspection, name: str, origin: Floats) -> list[LayerData]:
+    """The part, under the smallest detectable flaw and the deviation."""
+
+    def layer(volume: Volume, title: str, **style: object) -> LayerData:
+        data, settings, kind = _volume(volume, title, origin, inspection=found, colour_bar=bool(style))
+        return data, settings | style, kind
+
+    sizes = (0, float(found.detectable.data.max()) or 1)
+    return [
+        layer(found.volume, name),
+        layer(found.detectable, "smallest detectable (mm)", colormap="viridis", contrast_limits=sizes, visible=False),
+        layer(found.deviation, "deviation (mm)", colormap=_DIVERGING, contrast_limits=about_zero(found.deviation.data)),
+    ]
+
+
+def _projections(found: Inspection, origin: Floats) -> list[LayerData]:
+    """At the part's scale: measured and expected below it, and their difference beside it.
+
+    The views have a slider of their own, and are repeated without a copy so that they show beside every slice.
+    """
+    grid, geometry, stacks = found.volume.grid, found.measured.geometry, projections(found)
+    measured, _, difference = stacks.values()
+    views, *shape = measured.shape
+    pixel = np.divide(geometry.pixel_size, geometry.magnification)
+    is_sinogram = geometry.detector_shape[0] == 1
+    if is_sinogram:
+        pixel[0] = grid.extent[1] / shape[0]
+    step = 1.05 * np.maximum(grid.extent[1:], pixel * shape)
+    first = grid.offset[1:] - pixel * (np.array(shape) - 1) / 2
+    key = "measured and expected below, their difference on the right"
+    captions = [f"{'all views' if is_sinogram else f'view {view}'}: {key}" for view in range(views)]
+
+    layers: list[LayerData] = []
+    for (name, stack), cell in zip(stacks.items(), [(1, 0), (1, 1), (0, 1)], strict=True):
+        settings = _image(measured, name, {"inspection": found, "captions": captions}) | _axes("view", "z", "y", "x")
+        settings["scale"] = (1, grid.voxel_size[0], *pixel)
+        settings["translate"] = (0, *(origin + np.r_[grid.origin[0], first + step * cell]))
+        if stack is difference:
+            settings |= {"colormap": _DIVERGING, "contrast_limits": about_zero(stack)}
+        layers.append((np.broadcast_to(stack[:, None], (views, grid.shape[0], *shape)), settings, "image"))
+    return layers
+
+
+def _flaws(found: Inspection, origin: Floats) -> LayerData:
+    """A numbered ring around each, in voxels of the part so that the sliders keep their steps."""
+    grid, flaws = found.volume.grid, found.defects
+    features = {name: [getattr(flaw, name) for flaw in flaws] for name in ("kind", "diameter", "confidence")}
+    settings = {
+        "name": "flaws",
+        "features": {"number": range(1, len(flaws) + 1), **features},
+        "text": {"string": "{number}", "color": "yellow", "anchor": "upper_left", "size": 12},
+        "size": [2 * flaw.diameter / grid.voxel_size[2] for flaw in flaws],
+        "face_color": "transparent",
+        "border_color": [KIND_COLOURS[flaw.kind] for flaw in flaws],
+        "border_width": 0.08,
+        "blending": "translucent_no_depth",
+        "out_of_slice_display": True,
+        "scale": grid.voxel_size,
+        "translate": tuple(grid.origin + origin),
+        "metadata": {"inspection": found},
+    }
+    return (np.array([flaw.position for flaw in flaws]) - grid.origin) / grid.voxel_size, settings | _axes(), "points"
 
 
 def _lines(

@@ -1,6 +1,7 @@
 """Puts results into a viewer. napari is imported only on use, so `ted.show` can be looked up without it."""
 
 import functools
+import itertools
 import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -48,12 +49,14 @@ def adding(result: object, viewer: "Viewer", name: str | None, origin: Floats, m
     layers = []
     for data in as_layer_data(result, name, origin):
         layer = viewer.add_layer(Layer.create(*data))
+        if layer.metadata.get("colour_bar"):
+            layer.colorbar.visible = True
         if made_by:
             layer.metadata["made_by"] = made_by
         layers.append(layer)
         yield layer
-    for kind in ("gray", "magma"):
-        alike = [layer for layer in layers if isinstance(layer, Image) and layer.colormap.name == kind]
+    for kind in itertools.product(("gray", "magma"), (3, 4)):
+        alike = [layer for layer in layers if isinstance(layer, Image) and (layer.colormap.name, layer.ndim) == kind]
         if len(alike) > 1:
             link_layers(alike, ("contrast_limits",))
     annotate(viewer)

@@ -18,15 +18,20 @@ def save_design(design: Design, path: Path, *, add_angles: bool) -> list[Path]:
     path = path.expanduser()
     if path.suffix.lower() == ".csv":
         _refuse_foreign(path)
-        record = path.with_suffix(".json")
-        if record.is_file() and designs.recognises(record):
-            raise ValueError(f"{path.name} belongs to {record.name}: save as that to replace both, or use another name")
+        refuse_design_angles(path)
     elif path.suffix.lower() == ".json":
         table = path.with_suffix(".csv")
         if add_angles or designs.is_angle_list(table):
             _refuse_foreign(table)
             return list(write_design(design, path, overwrite=True))
     return [ted.write(design, path, overwrite=True)]
+
+
+def refuse_design_angles(table: Path) -> None:
+    """A design's angle list changes only with the design."""
+    record = table.with_suffix(".json")
+    if record.is_file() and designs.recognises(record):
+        raise ValueError(f"{table.name} belongs to {record.name} and is replaced only with it: use another name")
 
 
 def _refuse_foreign(table: Path) -> None:

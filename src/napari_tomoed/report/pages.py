@@ -9,7 +9,9 @@ from ..data import Mesh, Scan, Volume
 from ..data.hardening import Hardening
 from ..design.evidence.results import Comparison, Tabular, Verdict, ViewCurve
 from ..design.results import Design
+from ..inspection.results import Inspection
 from ..io.writing import check_suffix, replacing
+from .inspections import OUTCOME_COLOURS, flaw_table, pose_lines, table_caption
 
 _TITLES: dict[type, str] = {
     Design: "The design",
@@ -25,7 +27,7 @@ def summary(result: object, full: bool = False) -> str:
     """A result's table and conclusion, or else its description and notes. `full` is for a page, not a widget."""
     timed = result.design if isinstance(result, Comparison) else result
     seconds = timed.duration if isinstance(timed, Scan | Design) else None
-    return _description(result, full) + (_paragraphs(f"Duration: {exposure_time(seconds)}") if seconds else "")
+    return _description(result, full) + (paragraphs(f"Duration: {exposure_time(seconds)}") if seconds else "")
 
 
 def exposure_time(seconds: float) -> str:
@@ -42,16 +44,28 @@ def applied_curve(result: object) -> Hardening | None:
 def _description(result: object, full: bool) -> str:
     match result:
         case Tabular():
-            return _paragraphs(result.conclusion) + _table(result.table(), "inherit" if full else "10px")
+            return paragraphs(result.conclusion) + _table(result.table(), "inherit" if full else "10px")
         case Volume() | Scan() | Mesh() if result.notes:
-            return _paragraphs(repr(result), *result.notes) if full else _paragraphs(*result.notes)
+            return paragraphs(repr(result), *result.notes) if full else paragraphs(*result.notes)
         case Hardening():
-            return _paragraphs(result.describe())
-    return _paragraphs(repr(result))
+            return paragraphs(result.describe())
+        case Inspection():
+            return _outcome(result.outcome, result.cause) + (_details(result) if full else "")
+    return paragraphs(repr(result))
+
+
+def _outcome(outcome: str, cause: str) -> str:
+    style = f"font-size:24px;font-weight:bold;color:{OUTCOME_COLOURS.get(outcome, 'inherit')}"
+    return f"<p style='{style}'>{outcome.capitalize()}</p>{paragraphs(cause)}"
+
+
+def _details(found: Inspection) -> str:
+    flaws = paragraphs(table_caption(found)) + _table(flaw_table(found), "inherit") if found.defects else ""
+    return f"{flaws}<h3>Pose</h3>{paragraphs(*pose_lines(found.pose))}"
 
 
 def save_report(
-    path: str | PathLike[str], *results: object, title: str = "Scan design", overwrite: bool = False
+    path: str | PathLike[str], *results: object, title: str | None = None, overwrite: bool = False
 ) -> Path:
     """One HTML file, pictures included, with a section for each result.
 
@@ -60,23 +74,39 @@ def save_report(
     """
     path = Path(path).expanduser()
     check_suffix(path, "a report", ".html")
-    page = [
-        f"<!doctype html><meta charset='utf-8'><title>{escape(title)}</title>",
-        f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
-    ]
+    if title is None:
+        title = "Part inspection" if any(isinstance(result, Inspection) for result in results) else "Scan design"
+    with replacing(path, overwrite) as temporary:
+        temporary.write_text(page(*results, title=title), "utf-8")
+    return path
+
+
+def page(*results: object, title: str) -> str:
+    """The text of a report."""
+    parts = [_head(title)]
     stated = None
     for result in results:
-        page.append(_section(result))
+        parts.append(_section(result))
         if applied_curve(result):
-            page.append(_section(applied_curve(result)))
+            parts.append(_section(applied_curve(result)))
         if isinstance(result, Design | Comparison | Verdict) and not (
             stated and stated.has_conditions_of(result.study)
         ):
             stated = result.study
-            page.append(_table([["Made for", ""], *map(list, stated.facts())], "inherit"))
-    with replacing(path, overwrite) as temporary:
-        temporary.write_text("\n".join(page), "utf-8")
-    return path
+            parts.append(_table([["Made for", ""], *map(list, stated.facts())], "inherit"))
+    return "\n".join(parts)
+
+
+def error_page(cause: str, title: str) -> str:
+    """In place of a report that could not be made."""
+    return _head(title) + _outcome("error", cause)
+
+
+def _head(title: str) -> str:
+    return (
+        f"<!doctype html><meta charset='utf-8'><title>{escape(title)}</title>\n"
+        f"<style>{_STYLE}</style><h1>{escape(title)}</h1>"
+    )
 
 
 def _section(result: object) -> str:
@@ -90,7 +120,8 @@ def _section(result: object) -> str:
     )
 
 
-def _paragraphs(*lines: str) -> str:
+def paragraphs(*lines: str) -> str:
+    """Plain text as HTML."""
     return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from html import escape
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 from magicgui import widgets
@@ -10,7 +11,7 @@ from magicgui.widgets.bases import BaseValueWidget, Widget
 from napari import Viewer
 from napari.layers import Layer
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QFrame, QLabel, QScrollArea, QSizePolicy
+from qtpy.QtWidgets import QFileDialog, QFrame, QLabel, QScrollArea, QSizePolicy
 
 from ...geometry import ConeBeam, Geometry, ParallelBeam
 from ...parameters.choices import BackendName
@@ -184,6 +185,12 @@ class Controls(widgets.Container):
         """Put plain text into the status line."""
         style = f" style='color:{WARNING}'" if error else ""
         self._status.value = f"<span{style}>{escape(message)}</span>"
+
+    def ask(self, suggestion: str, save: Callable[[Path], None]) -> None:
+        """Let the user name a file, and `save` it."""
+        path, _ = QFileDialog.getSaveFileName(self.native, "Save", suggestion, f"*{Path(suggestion).suffix}")
+        if path:
+            save(Path(path))
 
     def _guarded(self, do: Callable[[], object], quietly: bool = False) -> None:
         try:

@@ -1,12 +1,10 @@
 """The Design angles widget."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from magicgui import widgets
 from napari import Viewer
 from napari.layers import Labels, Layer
-from qtpy.QtWidgets import QFileDialog
 
 import napari_tomoed as ted
 
@@ -67,14 +65,14 @@ class DesignPanel(ScanningPanel):
             "save",
             "Save…",
             "The design as JSON, and its angles as CSV",
-            lambda: self._ask("design.json", self.save_design),
+            lambda: self.ask("design.json", self.save_design),
             designed,
         )
         self.action(
             "report",
             "Report…",
             "One HTML file for a colleague",
-            lambda: self._ask("report.html", self.save_report),
+            lambda: self.ask("report.html", self.save_report),
             designed,
         )
         self.ready()
@@ -148,11 +146,6 @@ class DesignPanel(ScanningPanel):
         if self.evidence:
             self.evidence[type(result)] = result
         self.describe(result)
-
-    def _ask(self, suggestion: str, save: Callable[[Path], None]) -> None:
-        path, _ = QFileDialog.getSaveFileName(self.native, "Save", suggestion, f"*{Path(suggestion).suffix}")
-        if path:
-            save(Path(path))
 
     def save_design(self, path: Path) -> None:
         """Write the design as JSON with its angles beside it, or only the angles if `path` is a CSV."""

@@ -8,13 +8,14 @@ from ...data import Scan, Volume
 from ...data.hardening import Hardening
 from ...design.evidence.results import Comparison, Verdict, ViewCurve
 from ...design.results import Design
+from ...inspection.results import Inspection
 from ...reconstruction.results import Reconstruction, Spectrum, Sweep
-from . import designs, volumes
+from . import designs, inspections, volumes
 
 
 def plot(result: object, figure: Figure | None = None, *, brief: bool = False) -> Figure:
     """Draw a result into a matplotlib figure. `brief` leaves out the images, for a place beside a viewer."""
-    height = 6 if isinstance(result, Comparison) else 3.2
+    height = 6 if isinstance(result, Comparison | Inspection) else 3.2
     figure = figure or Figure((9, height), layout="constrained")
     match result:
         case Volume():
@@ -37,6 +38,8 @@ def plot(result: object, figure: Figure | None = None, *, brief: bool = False) -
             designs.draw_verdict(figure, result)
         case ViewCurve():
             designs.draw_view_curve(figure, result)
+        case Inspection():
+            inspections.draw_inspection(figure, result, brief)
         case _:
             raise ValueError(f"result must be a volume, a scan or one of our results, got {type(result).__name__}")
     return figure
