@@ -56,15 +56,27 @@ def shoot(viewer, name):
 
 
 def inspection(viewer):
-    import napari_tomoed as ted
+    import trimesh
 
-    part = ted.made_of(ted.cooling_device(), "aluminium")
-    flawed = ted.with_flaws(part, ted.random_flaws(part, pores=3, flaw_size=3))
-    scanner, tube = ted.scanner_for(part.grid, 10, 180), ted.Beam(kv=160, filters={"Cu": 1}, blur=0.7, scatter=0.02)
-    scan = ted.simulate(flawed, scanner, ted.PoissonNoise(2e4), beam=tube, pose=ted.Pose(turn=25))
-    ted.show(part, viewer, "cooling device")
+    import napari_tomoed as ted
+    from napari_tomoed.data import Mesh
+
+    def bracket(bore):
+        ring = trimesh.creation.annulus(bore, 15, 14)
+        arms = [((26, 12, 14), (25, 0, 0)), ((5, 22, 14), (34, 14, 0)), ((5, 18, 14), (22, -12, 0))]
+        boxes = [trimesh.creation.box(size).apply_translation(place) for size, place in arms]
+        whole = trimesh.util.concatenate([ring, *boxes])
+        whole.apply_translation(-whole.bounds.mean(axis=0))
+        return Mesh(whole.vertices[:, ::-1], whole.faces[:, ::-1])
+
+    made = ted.made_of(ted.voxelize(bracket(bore=7.3), 0.3), "aluminium")
+    flaws = [ted.Pore((1, 2, 10), 3), ted.Pore((1, -14, -12), 2.2), ted.Inclusion((-3, -3, 1), 1.5, "steel")]
+    scanner = ted.scanner_for(ted.Grid((32, 90, 90), 0.6), 10, 180)
+    tube = ted.Beam(kv=160, filters={"Cu": 1}, blur=0.7, scatter=0.02)
+    scan = ted.simulate(ted.with_flaws(made, flaws), scanner, ted.PoissonNoise(2e4), beam=tube, pose=ted.Pose(25))
+    ted.show(bracket(bore=7), viewer, "bracket")
     ted.show(scan, viewer, "part 17")
-    press(open_widget(viewer, "Inspect", smallest="3"))
+    press(open_widget(viewer, "Inspect"))
     shoot(viewer, "inspect")
 
 

@@ -33,7 +33,15 @@ from napari_tomoed.plugin.snapshots import Copier
 from napari_tomoed.plugin.widgets.chart import Chart
 from napari_tomoed.progress import Progress, Steps, stepwise
 
-NAMES = ["Simulate projections", "Reconstruct", "Design angles", "Import scan", "Prepare scan", "Open with options"]
+NAMES = [
+    "Simulate projections",
+    "Reconstruct",
+    "Design angles",
+    "Inspect",
+    "Import scan",
+    "Prepare scan",
+    "Open with options",
+]
 pytestmark = pytest.mark.filterwarnings("error:Inconsistent units")
 
 

@@ -44,7 +44,7 @@ def locate(
     pose = run(ted.locate.steps(prepared(scan, {}, given), nominal, **given_for(ted.locate, given)))
     print(*pose_lines(pose), sep="\n")
     if saved:
-        angles = saved.angles_for(pose)
+        angles = sorted(saved.angles_for(pose))
         print(angles_line(angles))
         if target:
             write_angles(angles, outputs.with_folder(target), overwrite)

@@ -64,7 +64,10 @@ def _xyz(position: Position | None) -> Sequence[Cell]:
 
 
 def _write(path: Path, heading: list[str], rows: Iterable[Iterable[Cell]], overwrite: bool) -> None:
-    with replacing(path, overwrite) as temporary, temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with (
+        replacing(path, overwrite) as temporary,
+        temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
+    ):
         csv.writer(file).writerow(heading)
         csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_plain, row) for row in rows)
 

@@ -18,12 +18,13 @@ from ..reconstruction.results import Reconstruction, Sweep
 from ..report.inspections import KIND_COLOURS, about_zero, projections
 
 Settings = dict[str, Any]  # the keyword arguments of a napari layer
-LayerData = tuple[np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors", "points"]]
+LayerData = tuple[
+    np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors", "points"]
+]
 ORIGIN = np.zeros(3)
-_DIVERGING = {  # clear at zero, so that the part shows through
-    "name": "blue to red",
-    "colors": [(0.1, 0.4, 1, 1), (0.4, 0.7, 1, 0.8), (0.7, 0.7, 0.7, 0), (1, 0.55, 0.35, 0.8), (1, 0.1, 0.1, 1)],
-}
+_DIVERGING = {"name": "blue to red", "colors": ["#1a66ff", "#dddddd", "#ff1a1a"]}
+_OVERLAID = {"name": "blue, clear, red", "colors": ["#1a66ff", "#66b3ffcc", "#b3b3b300", "#ff8c59cc", "#ff1a1a"]}
+_SIZES = {"name": "sizes", "colors": ["#00000000", "#3b528b", "#21918c", "#5ec962", "#fde725"]}  # clear in the air
 
 
 def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIGIN) -> list[LayerData]:
@@ -119,43 +120,44 @@ def _side_by_side(comparison: Comparison, origin: Floats) -> list[LayerData]:
 def _maps(found: Inspection, name: str, origin: Floats) -> list[LayerData]:
     """The part, under the smallest detectable flaw and the deviation."""
 
-    def layer(volume: Volume, title: str, **style: object) -> LayerData:
-        data, settings, kind = _volume(volume, title, origin, inspection=found, colour_bar=bool(style))
+    def layer(volume: Volume, title: str, colours: object, limits: tuple[float, float], shown: bool) -> LayerData:
+        data, settings, kind = _volume(volume, title, origin, inspection=found, colour_bar=colours != "gray")
+        style = {"colormap": colours, "contrast_limits": limits, "visible": shown, "blending": "translucent_no_depth"}
         return data, settings | style, kind
 
+    dim = (0, 2 * float(np.quantile(found.volume.data, 0.999)) or 1)  # so that colours and rings stand out
     sizes = (0, float(found.detectable.data.max()) or 1)
     return [
-        layer(found.volume, name),
-        layer(found.detectable, "smallest detectable (mm)", colormap="viridis", contrast_limits=sizes, visible=False),
-        layer(found.deviation, "deviation (mm)", colormap=_DIVERGING, contrast_limits=about_zero(found.deviation.data)),
+        layer(found.volume, name, "gray", dim, True),
+        layer(found.detectable, "smallest detectable (mm)", _SIZES, sizes, False),
+        layer(found.deviation, "deviation (mm)", _OVERLAID, about_zero(found.deviation.data), True),
     ]
 
 
 def _projections(found: Inspection, origin: Floats) -> list[LayerData]:
-    """At the part's scale: measured and expected below it, and their difference beside it.
+    """In a row below the part, shrunk to fit.
 
     The views have a slider of their own, and are repeated without a copy so that they show beside every slice.
     """
     grid, geometry, stacks = found.volume.grid, found.measured.geometry, projections(found)
     measured, _, difference = stacks.values()
-    views, *shape = measured.shape
-    pixel = np.divide(geometry.pixel_size, geometry.magnification)
+    views, rows, columns = measured.shape
     is_sinogram = geometry.detector_shape[0] == 1
-    if is_sinogram:
-        pixel[0] = grid.extent[1] / shape[0]
-    step = 1.05 * np.maximum(grid.extent[1:], pixel * shape)
-    first = grid.offset[1:] - pixel * (np.array(shape) - 1) / 2
-    key = "measured and expected below, their difference on the right"
-    captions = [f"{'all views' if is_sinogram else f'view {view}'}: {key}" for view in range(views)]
+    side = 0.45 * grid.extent[1:].max()  # of the square that each fits into
+    pixel = np.array((1 / rows, 2 / columns) if is_sinogram else geometry.pixel_size)
+    pixel *= side / (pixel * (rows, columns)).max()
+    top, left = grid.offset[1] + grid.extent[1] / 2 + 0.1 * side, grid.offset[2] - pixel[1] * columns / 2
+    names = ["all views"] if is_sinogram else [f"view {view}" for view in range(views)]
+    metadata = {"inspection": found, "captions": [f"{name}: measured | expected | difference" for name in names]}
 
     layers: list[LayerData] = []
-    for (name, stack), cell in zip(stacks.items(), [(1, 0), (1, 1), (0, 1)], strict=True):
-        settings = _image(measured, name, {"inspection": found, "captions": captions}) | _axes("view", "z", "y", "x")
+    for place, (name, stack) in enumerate(stacks.items(), -1):
+        settings = _image(measured, name, dict(metadata)) | _axes("view", "z", "y", "x")
         settings["scale"] = (1, grid.voxel_size[0], *pixel)
-        settings["translate"] = (0, *(origin + np.r_[grid.origin[0], first + step * cell]))
+        settings["translate"] = (0, *origin + np.r_[grid.origin[0], (top, left + 1.03 * side * place) + pixel / 2])
         if stack is difference:
             settings |= {"colormap": _DIVERGING, "contrast_limits": about_zero(stack)}
-        layers.append((np.broadcast_to(stack[:, None], (views, grid.shape[0], *shape)), settings, "image"))
+        layers.append((np.broadcast_to(stack[:, None], (views, grid.shape[0], rows, columns)), settings, "image"))
     return layers
 
 
@@ -166,13 +168,13 @@ def _flaws(found: Inspection, origin: Floats) -> LayerData:
     settings = {
         "name": "flaws",
         "features": {"number": range(1, len(flaws) + 1), **features},
-        "text": {"string": "{number}", "color": "yellow", "anchor": "upper_left", "size": 12},
-        "size": [2 * flaw.diameter / grid.voxel_size[2] for flaw in flaws],
+        "text": {"string": "      {number}", "color": "yellow", "anchor": "lower_left", "size": 12},
+        "size": [(1.5 * flaw.diameter + 0.03 * grid.extent.max()) / grid.voxel_size[2] for flaw in flaws],
         "face_color": "transparent",
         "border_color": [KIND_COLOURS[flaw.kind] for flaw in flaws],
-        "border_width": 0.08,
+        "border_width": 0.1,
         "blending": "translucent_no_depth",
-        "out_of_slice_display": True,
+        "projection_mode": "all",
         "scale": grid.voxel_size,
         "translate": tuple(grid.origin + origin),
         "metadata": {"inspection": found},

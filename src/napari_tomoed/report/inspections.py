@@ -1,5 +1,6 @@
 """What widgets, figures and pages all show of an inspection."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -46,8 +47,10 @@ def projections(found: Inspection) -> dict[str, Array]:
 
 
 def about_zero(values: Array) -> tuple[float, float]:
-    """The limits of a diverging colour map."""
-    reach = float(np.abs(values).max()) or 1.0
+    """The limits of a diverging colour map: round numbers, so that a colour bar labels its ends."""
+    largest = float(np.abs(values).max()) or 1.0
+    decade = 10 ** math.floor(math.log10(largest))
+    reach = next(step * decade for step in (1, 2, 5, 10) if step * decade >= largest)
     return -reach, reach
 
 

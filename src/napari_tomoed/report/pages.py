@@ -64,9 +64,7 @@ def _details(found: Inspection) -> str:
     return f"{flaws}<h3>Pose</h3>{paragraphs(*pose_lines(found.pose))}"
 
 
-def save_report(
-    path: str | PathLike[str], *results: object, title: str | None = None, overwrite: bool = False
-) -> Path:
+def save_report(path: str | PathLike[str], *results: object, title: str | None = None, overwrite: bool = False) -> Path:
     """One HTML file, pictures included, with a section for each result.
 
     A design or its evidence is followed by its study, unless the last one stated holds for it too, and a linearised

@@ -159,7 +159,7 @@ class InspectPanel(Panel):
         """The outcome and its cause, over the table of flaws."""
         assert isinstance(result, Inspection)
         caption = [table_caption(result)] if result.defects else []
-        self._outcome.value = summary(result) + paragraphs(f"Scan: {self._inspected}", *caption)
+        self._outcome.value = paragraphs(f"Scan: {self._inspected}") + summary(result) + paragraphs(*caption)
         self.table.fill(*flaw_table(result))
         self.draw(None)
 
@@ -180,10 +180,16 @@ class InspectPanel(Panel):
             self.result = pose
             self._outcome.value = paragraphs(f"Scan: {run.name}", *pose_lines(pose))
             if design:
-                self.angles = design.angles_for(pose)
-                self._outcome.value += paragraphs(angles_line(self.angles))
+                self._show_angles(design, pose)
 
         self.start(Call(ted.locate, *self._inputs(), **self.backend_form.values()), deliver)
+
+    def _show_angles(self, design: Design, pose: ted.Pose) -> None:
+        try:
+            self.angles = np.sort(design.angles_for(pose))
+            self._outcome.value += paragraphs(angles_line(self.angles))
+        except ValueError as error:
+            self._outcome.value += paragraphs(f"There are no angles: {error}.")
 
     def save_angles(self, path: Path) -> None:
         """Write the angles for the located part to `path`, which a dialog has asked about."""

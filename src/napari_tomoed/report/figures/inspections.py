@@ -16,7 +16,8 @@ from ..inspections import KIND_COLOURS, OUTCOME_COLOURS, about_zero, projections
 def draw_inspection(figure: Figure, found: Inspection, brief: bool) -> None:
     """The flaws, the deviation and the sensitivity from above, over the view that differs most from the expected."""
     figure.suptitle(found.outcome.capitalize(), color=OUTCOME_COLOURS[found.outcome], weight="bold")
-    (flaws, deviation, detectable), *below = figure.subplots(1 if brief else 2, 3, squeeze=False)
+    heights = [1] if brief else [3, 2]
+    (flaws, deviation, detectable), *below = figure.subplots(len(heights), 3, squeeze=False, height_ratios=heights)
     _draw_flaws(flaws, found)
 
     values, grid = found.deviation.data, found.deviation.grid
