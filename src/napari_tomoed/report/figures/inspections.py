@@ -58,6 +58,6 @@ def _draw_projections(panels: list[Axes], found: Inspection) -> None:
     is_sinogram = found.measured.data.shape[1] == 1
     for axes, (name, stack) in zip(panels, stacks.items(), strict=True):
         colours, limits = ("coolwarm", about_zero(stack)) if stack is difference else ("gray", (0, measured.max()))
-        aspect = "auto" if is_sinogram else "equal"
-        axes.imshow(stack[view], colours, aspect=aspect, interpolation="nearest").set_clim(*limits)
+        axes.imshow(stack[view], colours, interpolation="nearest").set_clim(*limits)
+        axes.set_aspect("auto" if is_sinogram else "equal")
         axes.set(title=name.capitalize(), xlabel="All views" if is_sinogram else f"View {view}", xticks=[], yticks=[])
