@@ -12,12 +12,19 @@ from ..design.evidence.results import Comparison
 from ..design.results import Design
 from ..geometry import ConeBeam, Geometry
 from ..geometry.grid import Floats, Grid
+from ..inspection.results import Inspection
 from ..preprocessing.api import CentreSweep
 from ..reconstruction.results import Reconstruction, Sweep
+from ..report.inspections import KIND_COLOURS, about_zero, projections
 
 Settings = dict[str, Any]  # the keyword arguments of a napari layer
-LayerData = tuple[np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors"]]
+LayerData = tuple[
+    np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors", "points"]
+]
 ORIGIN = np.zeros(3)
+_DIVERGING = {"name": "blue to red", "colors": ["#1a66ff", "#dddddd", "#ff1a1a"]}
+_OVERLAID = {"name": "blue, clear, red", "colors": ["#1a66ff", "#66b3ffcc", "#b3b3b300", "#ff8c59cc", "#ff1a1a"]}
+_SIZES = {"name": "sizes", "colors": ["#00000000", "#3b528b", "#21918c", "#5ec962", "#fde725"]}  # clear in the air
 
 
 def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIGIN) -> list[LayerData]:
@@ -46,6 +53,9 @@ def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIG
             return [_directions(result, name or f"{len(result.indices)} designed views", origin)]
         case Comparison():
             return [*_side_by_side(result, origin), *as_layer_data(result.design, name, origin)]
+        case Inspection():
+            layers = [*_maps(result, name or "inspected part", origin), *_projections(result, origin)]
+            return [*layers, _flaws(result, origin)] if result.defects else layers
     kind = type(result).__name__
     raise ValueError(f"result must be a volume, a scan, a mesh or one of our results with pictures, got {kind}")
 
@@ -105,6 +115,71 @@ def _side_by_side(comparison: Comparison, origin: Floats) -> list[LayerData]:
             data, settings, kind = _volume(volume, title, origin + step * (0, row, column), result=result)
             layers.append((data, settings | limits | {"colormap": colours}, kind))
     return layers
+
+
+def _maps(found: Inspection, name: str, origin: Floats) -> list[LayerData]:
+    """The part, under the smallest detectable flaw and the deviation."""
+
+    def layer(volume: Volume, title: str, colours: object, limits: tuple[float, float], shown: bool) -> LayerData:
+        data, settings, kind = _volume(volume, title, origin, inspection=found, colour_bar=colours != "gray")
+        style = {"colormap": colours, "contrast_limits": limits, "visible": shown, "blending": "translucent_no_depth"}
+        return data, settings | style, kind
+
+    dim = (0, 2 * float(np.quantile(found.volume.data, 0.999)) or 1)  # so that colours and rings stand out
+    sizes = (0, float(found.detectable.data.max()) or 1)
+    return [
+        layer(found.volume, name, "gray", dim, True),
+        layer(found.detectable, "smallest detectable (mm)", _SIZES, sizes, False),
+        layer(found.deviation, "deviation (mm)", _OVERLAID, about_zero(found.deviation.data), True),
+    ]
+
+
+def _projections(found: Inspection, origin: Floats) -> list[LayerData]:
+    """In a row below the part, shrunk to fit.
+
+    The views have a slider of their own, and are repeated without a copy so that they show beside every slice.
+    """
+    grid, geometry, stacks = found.volume.grid, found.measured.geometry, projections(found)
+    measured, _, difference = stacks.values()
+    views, rows, columns = measured.shape
+    is_sinogram = geometry.detector_shape[0] == 1
+    side = 0.45 * grid.extent[1:].max()  # of the square that each fits into
+    pixel = np.array((1 / rows, 2 / columns) if is_sinogram else geometry.pixel_size)
+    pixel *= side / (pixel * (rows, columns)).max()
+    top, left = grid.offset[1] + grid.extent[1] / 2 + 0.1 * side, grid.offset[2] - pixel[1] * columns / 2
+    names = ["all views"] if is_sinogram else [f"view {view}" for view in range(views)]
+    metadata = {"inspection": found, "captions": [f"{name}: measured | expected | difference" for name in names]}
+
+    layers: list[LayerData] = []
+    for place, (name, stack) in enumerate(stacks.items(), -1):
+        settings = _image(measured, name, dict(metadata)) | _axes("view", "z", "y", "x")
+        settings["scale"] = (1, grid.voxel_size[0], *pixel)
+        settings["translate"] = (0, *origin + np.r_[grid.origin[0], (top, left + 1.03 * side * place) + pixel / 2])
+        if stack is difference:
+            settings |= {"colormap": _DIVERGING, "contrast_limits": about_zero(stack)}
+        layers.append((np.broadcast_to(stack[:, None], (views, grid.shape[0], rows, columns)), settings, "image"))
+    return layers
+
+
+def _flaws(found: Inspection, origin: Floats) -> LayerData:
+    """A numbered ring around each, in voxels of the part so that the sliders keep their steps."""
+    grid, flaws = found.volume.grid, found.defects
+    features = {name: [getattr(flaw, name) for flaw in flaws] for name in ("kind", "diameter", "confidence")}
+    settings = {
+        "name": "flaws",
+        "features": {"number": range(1, len(flaws) + 1), **features},
+        "text": {"string": "      {number}", "color": "yellow", "anchor": "lower_left", "size": 12},
+        "size": [(1.5 * flaw.diameter + 0.03 * grid.extent.max()) / grid.voxel_size[2] for flaw in flaws],
+        "face_color": "transparent",
+        "border_color": [KIND_COLOURS[flaw.kind] for flaw in flaws],
+        "border_width": 0.1,
+        "blending": "translucent_no_depth",
+        "projection_mode": "all",
+        "scale": grid.voxel_size,
+        "translate": tuple(grid.origin + origin),
+        "metadata": {"inspection": found},
+    }
+    return (np.array([flaw.position for flaw in flaws]) - grid.origin) / grid.voxel_size, settings | _axes(), "points"
 
 
 def _lines(
