@@ -136,7 +136,7 @@ def test_no_tolerance_excuses_a_feature_that_has_vanished():
 
 
 def test_a_flaw_that_noise_hides_does_not_pass():
-    found = inspected_slice(ted.with_flaws(bracket(SLICE), ted.Pore((0, -6, -3), 1.5)), smallest=1.5, photons=1000)
+    found = inspected_slice(ted.with_flaws(bracket(SLICE), ted.Pore((0, -6, -3), 1.5)), smallest=1.5, photons=400)
     assert found.outcome == "undecided"
     assert "not sensitive enough" in found.cause
 

@@ -1,6 +1,6 @@
 """The function that users call to inspect a part. It imports torch only when called, so forms open at once."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
 from ..data import MeshLike, ScanLike, VolumeLike, as_scan, is_scan
 from ..geometry.pose import Pose
@@ -9,6 +9,7 @@ from ..parameters.choices import Backend
 from ..parameters.options import Option
 from ..progress import Steps, stages, stepwise
 from ..simulation.beam import Beam
+from .locating.api import checked
 from .results import Inspection
 
 
@@ -29,22 +30,24 @@ def inspect(
     """Whether the part in `scan` matches the nominal `part`: a volume, a mesh, or the full scan of a good part.
 
     The pose and the beam are found from the scan; `pose` and `beam` only help. The part fails if it has a flaw of at
-    least half the `smallest` diameter, or a surface beyond the `tolerance`. It passes only if a flaw of the `smallest`
-    diameter would have shown anywhere in it, 19 times in 20. Otherwise the outcome is undecided, and `cause` says why.
+    least half the `smallest` diameter, or a surface beyond the `tolerance`. It passes only if the scan rules out a
+    pore of that diameter everywhere in it. Otherwise the outcome is undecided, and `cause` says why.
     """
+    from .inputs import coarsened, reconstructed
     from .match import matched
     from .model import Model
-    from .nominal import coarsened, nominal
     from .verdict import judged
 
     smallest = checks.number("smallest", smallest, positive=True)
     tolerance = checks.non_negative("tolerance", tolerance)
+    if pose is not None:
+        checks.instance("pose", pose, Pose)
     if not 0 < checks.number("false_calls", false_calls) < 1:
         raise ValueError(f"false_calls must be a share between 0 and 1, got {false_calls!r}")
-    given = as_scan(scan)
-    stage = stages(nominal=3 if is_scan(part) else 0, locate=3, judge=5)
-    drawn = yield from stage["nominal"].run(nominal(part, given, smallest, backend), previews=False)
-    match = yield from stage["locate"].run(matched(coarsened(given, drawn, smallest), drawn, pose, beam, backend))
-    return (
-        yield from stage["judge"].run(judged(Model(match, smallest, tolerance, backend), false_calls, drawn.to_cad))
-    )
+    stage = stages(nominal=3 if is_scan(part) else 0, locate=2, judge=3)
+    if is_scan(part):
+        part = yield from stage["nominal"].run(reconstructed(as_scan(part), backend), previews=False)
+    scan, nominal = checked(scan, cast(VolumeLike | MeshLike, part), pose, beam)
+    match = yield from stage["locate"].run(matched(coarsened(scan, nominal, smallest), nominal, pose, beam, backend))
+    model = Model(match, smallest, tolerance, backend)
+    return (yield from stage["judge"].run(judged(model, false_calls, nominal.to_cad)))

@@ -17,7 +17,10 @@ from .voxels import Mask, Window, diameter_of, gradient, grown, in_voxels, side_
 ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
 _FAINTEST = 0.1  # of the densest material: less counts as air
 _SMALL_CAVITY = 2  # times the smallest flaw
-_GONE = 0.6  # of a thin wall or a narrow gap: the loss of so much is a flaw at any tolerance
+_FULL = 0.9  # share of a voxel, from which it counts as all material or all air
+_GONE = 0.5  # of a thin wall or a narrow gap: the loss of so much is a flaw at any tolerance
+_INTERPOLATION = 0.18  # voxels², about the variance of a back projection's own blur
+_SHARPEST = 0.5  # pixels
 _MARGIN = 3  # voxels of air beyond the tolerance, in which extra material is looked for
 
 
@@ -45,8 +48,9 @@ class Model:
         return Rays(self.scan, self._paths, self.grid.cropped(*window), self.straight.backend)
 
     def image_blur(self, diameter: float) -> Floats:
-        """The deviations, in views, rows and columns, of a bell that is shaped like the shadow of a ball."""
-        deviations = np.hypot(diameter / 4 / self.pixel, self.scan.blur)
+        """The deviations, in views, rows and columns, that match the shadow of a ball after a back projection."""
+        variances = ((diameter / 4) ** 2 - _INTERPOLATION * side_of(self.grid) ** 2) / self.pixel**2
+        deviations = np.sqrt(np.maximum(variances + np.square(self.scan.blur), _SHARPEST**2))
         return np.array([0, *deviations]) * np.greater(self.scan.data.shape, 1)
 
     @cached_property
@@ -75,9 +79,9 @@ class Model:
     @cached_property
     def outline(self) -> Array:
         """The part without cavities that are as small as flaws. No tolerance excuses the lack of one."""
-        labels, _ = ndimage.label(~self.solid)
+        labels, _ = ndimage.label(self.nominal < _FULL * self.contrast)
         sizes = np.array([diameter_of(count, self.grid) for count in np.bincount(labels.ravel())])
-        small = (sizes < _SMALL_CAVITY * self.smallest)[labels] & ~self.solid
+        small = (sizes < _SMALL_CAVITY * self.smallest + side_of(self.grid))[labels] & (labels > 0)
         return np.where(ndimage.maximum_filter(small, 3), self.contrast, self.nominal)
 
     @cached_property
@@ -103,7 +107,8 @@ class Model:
         area = smoothed(self.steepness / self.contrast, reach, self.grid) + np.float32(1e-9)
         rooms = (ndimage.maximum_filter(smoothed(side, reach, self.grid), size) / area for side in (share, 1 - share))
         inwards, outwards = (np.clip(_GONE * room, 0, self.tolerance) for room in rooms)
-        return inwards, outwards
+        resolved = ndimage.minimum_filter(share, size) < 1 - _FULL  # a gap that holds no whole voxel may close
+        return inwards, np.where(resolved, outwards, np.float32(self.tolerance))
 
     @cached_property
     def allowance(self) -> tuple[Array, Array]:

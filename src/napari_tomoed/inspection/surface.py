@@ -13,8 +13,8 @@ from .rays import brightness
 from .voxels import axes_of, gradient, in_voxels, laplacian, side_of, smoothed
 
 _SPACING = 4  # of the smallest flaw, between nodes: the surface then cannot mimic a flaw
-_LEAST_SPACING = 8  # voxels
-_USUAL_MOVE = 0.15  # of the tolerance, at a node
+_LEAST_SPACING = 10  # voxels
+_USUAL_MOVE = 0.12  # of the tolerance, at a node
 _STRAIN, _LOOSEST = 1.5, 6  # a strained prior's variance over its node's square, and how many times it may widen
 _EVENED = 1.5  # voxels, over which the deviation is averaged
 _RIDGE = 1e-6  # keeps changes apart that look alike in this scan

@@ -7,6 +7,7 @@ from ..geometry.grid import Floats
 from ..progress import Progress, Steps, stages
 from .defects import defects
 from .difference import Difference
+from .locating.finding import NOT_THIS_PART
 from .model import Model
 from .results import Defect, Inspection, Outcome, described
 from .scoring import Chance
@@ -82,7 +83,7 @@ def _outcome(
     found: Difference, flaws: tuple[Defect, ...], limits: Sensitivity, overshoot: Array, threshold: float
 ) -> tuple[Outcome, str]:
     if not found.model.match.belongs:
-        return "undecided", found.model.match.cause
+        return "undecided", f"{NOT_THIS_PART.capitalize()}: {found.model.match.cause}."
     if flaws:
         count = "One flaw was found" if len(flaws) == 1 else f"{len(flaws)} flaws were found, of which the clearest is"
         return "fail", f"{count}: {flaws[0]}."
