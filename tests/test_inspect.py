@@ -45,7 +45,10 @@ def scanned(part, views=8, photons=20_000, pose=POSE, rows=32, columns=64, seed=
 
 
 def sliced(part, **settings):
-    return scanned(part, **{"pose": ted.Pose(137, shift=(0, 1, -2)), "rows": 1, "columns": 128, "pixel": 0.9, "views": 10} | settings)
+    return scanned(
+        part,
+        **{"pose": ted.Pose(137, shift=(0, 1, -2)), "rows": 1, "columns": 128, "pixel": 0.9, "views": 10} | settings,
+    )
 
 
 def inspected_slice(part, smallest=2.0, tolerance=0.5, nominal=None, **settings):
@@ -98,7 +101,9 @@ def test_a_mesh_serves_as_the_part():
     corners = np.array(np.meshgrid([0, 9], [20, 36], [50, 76], indexing="ij"), float).reshape(3, 8).T
     sides = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
     mesh = Mesh(corners, np.array([face for a, b, c, d in sides for face in ((a, b, c), (a, c, d))]))
-    found = ted.inspect(scanned(ted.with_flaws(ted.made_of(ted.voxelize(mesh, 0.35), "Al"), ted.Pore((0, 0, 0), 3))), mesh)
+    found = ted.inspect(
+        scanned(ted.with_flaws(ted.made_of(ted.voxelize(mesh, 0.35), "Al"), ted.Pore((0, 0, 0), 3))), mesh
+    )
     assert found.defects[0].cad_position == pytest.approx((4.5, 28, 63), abs=0.5)
 
 
@@ -109,7 +114,9 @@ def test_the_scan_of_a_good_part_serves_as_the_part():
     assert found.defects[0].position == pytest.approx(pore.position, abs=0.5)
 
 
-@pytest.mark.parametrize(("thicker", "tolerance", "outcome"), [(0.3, 0.5, "pass"), (0.3, 0.15, "fail"), (-0.4, 0.2, "fail")])
+@pytest.mark.parametrize(
+    ("thicker", "tolerance", "outcome"), [(0.3, 0.5, "pass"), (0.3, 0.15, "fail"), (-0.4, 0.2, "fail")]
+)
 def test_the_tolerance_decides_on_the_surface(thicker, tolerance, outcome):
     found = inspected_slice(bracket(SLICE, thicker), tolerance=tolerance)
     assert found.outcome == outcome
@@ -118,7 +125,9 @@ def test_the_tolerance_decides_on_the_surface(thicker, tolerance, outcome):
 
 def test_a_part_of_another_size_fails():
     part = bracket(SLICE)
-    assert inspected_slice(part.changed(part.data, ted.Grid(SLICE.shape, 0.25 * 1.035)), tolerance=0.3).outcome == "fail"
+    assert (
+        inspected_slice(part.changed(part.data, ted.Grid(SLICE.shape, 0.25 * 1.035)), tolerance=0.3).outcome == "fail"
+    )
 
 
 @pytest.mark.parametrize("change", [{"fin": 0}, {"lean": 1.5}])
@@ -150,7 +159,9 @@ def test_the_detectable_size_is_what_is_found():
 
 
 def test_a_part_that_the_detector_cuts_off_is_undecided_unless_a_flaw_shows():
-    outcomes = [ted.inspect(scanned(ted.with_flaws(bracket(), flaws), rows=12), bracket().binned(2)) for flaws in ([], FLAWS[0])]
+    outcomes = [
+        ted.inspect(scanned(ted.with_flaws(bracket(), flaws), rows=12), bracket().binned(2)) for flaws in ([], FLAWS[0])
+    ]
     assert [found.outcome for found in outcomes] == ["undecided", "fail"]
     assert "does not cover" in outcomes[0].cause
 
@@ -175,7 +186,9 @@ def test_noise_passes_the_threshold_as_often_as_stated():
     assert 0.02 < np.mean(np.greater(highest, Chance(scores).threshold(0.05))) < 0.065
 
 
-@pytest.mark.parametrize("wrong", [{"smallest": 0}, {"tolerance": -1}, {"false_calls": 0}, {"false_calls": 5}, {"pose": 3}])
+@pytest.mark.parametrize(
+    "wrong", [{"smallest": 0}, {"tolerance": -1}, {"false_calls": 0}, {"false_calls": 5}, {"pose": 3}]
+)
 def test_bad_arguments_are_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         ted.inspect(sliced(bracket(SLICE)), bracket(SLICE), **wrong)

@@ -44,10 +44,12 @@ def inspect(
         checks.instance("pose", pose, Pose)
     if not 0 < checks.number("false_calls", false_calls) < 1:
         raise ValueError(f"false_calls must be a share between 0 and 1, got {false_calls!r}")
-    stage = stages(nominal=3 if is_scan(part) else 0, locate=2, judge=3)
+    stage = stages(nominal=20 if is_scan(part) else 0, locate=2, judge=3)
     if is_scan(part):
-        part = yield from stage["nominal"].run(reconstructed(as_scan(part), backend), previews=False)
+        part = yield from stage["nominal"].run(reconstructed(as_scan(part), smallest, backend), previews=False)
     scan, nominal = checked(scan, cast(VolumeLike | MeshLike, part), pose, beam)
-    match = yield from stage["locate"].run(matched(coarsened(scan, nominal, smallest), nominal, pose, beam, backend))
+    match = yield from stage["locate"].run(
+        matched(coarsened(scan, nominal.grid, smallest), nominal, pose, beam, backend)
+    )
     model = Model(match, smallest, tolerance, backend)
     return (yield from stage["judge"].run(judged(model, false_calls, nominal.to_cad)))

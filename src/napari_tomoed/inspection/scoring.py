@@ -27,7 +27,7 @@ class MatchedFilter:
         self._information = smoothed(trust.weights, self._blur / 2**0.5)
         gain = np.sqrt(np.maximum(model.straight.T(self._information) * model.reach, 0))
         self.gain = np.maximum(gain, _UNSEEN * gain.max())  # in step with the score of a ball, and with its noise
-        self.seen = (model.views_seeing > 0) & (gain > _UNSEEN * gain.max())
+        self.seen = gain > _UNSEEN * gain.max()
 
     def __call__(self, images: Array) -> Array:
         return self.model.straight.T(self.filtered(images)) / self.deviations * self.seen
