@@ -25,7 +25,7 @@ def box(grid, centre, half, thicker=0.0):
 
 def bracket(grid=SOLID, thicker=0.0, fin=1.3, lean=0.0):
     """A drilled block with a boss and a fin, which is 2 × `fin` thick, and whose tip is moved by `lean`."""
-    z, y, x = grid.coordinates()
+    _, y, x = grid.coordinates()
     block = np.minimum(box(grid, (0, -6, 0), (6.2, 8.3, 18.4)), np.hypot(y + 7, x - 10) - 3)
     blade = np.minimum(box(grid, (0, 8, 0), (6.2, 7, 30)), fin - abs(x + 9 - lean * (y - 2) / 13))
     depth = np.maximum(np.maximum(block, box(grid, (-2, 4, 13), (4.2, 4, 4))), blade if fin else -9) + thicker

@@ -8,9 +8,9 @@ from scipy import ndimage
 from ..data import Array
 from ..geometry.grid import Grid
 from .difference import Difference
-from .scoring import EXTRA, Chance
 from .model import Model
 from .results import Defect, Kind
+from .scoring import EXTRA, Chance
 from .voxels import Mask, Window, axes_of, diameter_of, in_voxels, side_of, smoothed
 
 _FAINT = 0.04  # of the material's attenuation: flaws are apart where less lies between them

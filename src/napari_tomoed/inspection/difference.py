@@ -5,8 +5,8 @@ import numpy as np
 from ..data import Array
 from ..progress import Progress, Steps
 from . import scoring
-from .scoring import MatchedFilter
 from .model import Model
+from .scoring import MatchedFilter
 from .surface import Surface, deviation
 from .trust import Errors, Trust
 from .voxels import ball, side_of
@@ -19,6 +19,7 @@ _WEAKEST = 0.4  # of a round's strongest peak: weaker ones wait, as they may be 
 _FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each other
 _PEAKS = 40  # in a round, at most
 _LARGER = (2.5, 6)  # times the smallest flaw: the other sizes that a peak may have
+_BARELY_SEEN = 0.01  # of the largest curvature, so that voxels that few rays meet take no huge steps
 _PENALTY = 0.7  # deviations of a voxel's gradient
 
 
@@ -118,7 +119,8 @@ class Difference:
         lowest, highest = self._lowest[support], self._highest[support]
         least, most = (bound[support] for bound in self.allowed())
         images = self.shape.residual + self._shadows
-        steps = 1 / np.maximum(A.T(weights * A(support))[support], 1e-20)
+        bound = A.T(weights * A(support))[support]
+        steps = 1 / np.maximum(bound, _BARELY_SEEN * bound.max())
         pull = A.T(self.filter.noise * weights) / self.filter.gain
         shrink = steps * _PENALTY * pull[self.filter.seen].std() * self.filter.gain[support]
 
