@@ -19,7 +19,7 @@ from workloads import header, row
 
 import napari_tomoed as ted
 
-PARTS = (*scenes.TUNED_ON, *scenes.HELD_OUT)
+PARTS = ("heat sink", "block", "machined block", "riser", "arches", "gears", "crossed walls", "bracket")
 PORES = 8  # in a part with several
 IDEAL_THRESHOLD = 4.6  # deviations: noise passes it about once in three parts, as it does that for listing a flaw
 DISCS = ("ta", "tb", "03c", "04c", "05a", "06b", "07a")

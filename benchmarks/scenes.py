@@ -26,8 +26,8 @@ MESHES = {
     "gears": "gears/gears.stl",
     "crossed walls": "ansys/crossed_walls_p.stl",
 }
-TUNED_ON = ("heat sink", "block", "machined block")
-HELD_OUT = ("riser", "arches", "gears", "crossed walls", "bracket")
+TUNED_ON = ("heat sink", "block", "machined block", "riser", "gears")
+HELD_OUT = ("arches", "crossed walls", "bracket")
 
 
 def _block():

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..data import Array
-from ..geometry.grid import Grid
+from ..geometry.grid import Floats, Grid
 from .difference import Difference
 from .model import Model
 from .results import Defect, Kind
@@ -20,9 +20,13 @@ _SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
 
 
 def defects(
-    found: Difference, kept: Array, overshoot: Array, chance: Chance, threshold: float, to_cad: np.ndarray | None
+    found: Difference, kept: Array, overshoot: Array, chance: Chance, threshold: float, to_cad: Floats | None
 ) -> tuple[Defect, ...]:
-    """`overshoot` is how far the surface lies beyond the tolerance, in deviations of its noise, with its sign."""
+    """Those that score at least `threshold`.
+
+    `overshoot` scores how far the surface lies beyond the tolerance, with its sign. The fit of the surface leaves the
+    share `kept` of a flaw's score, and `chance` assumes so.
+    """
     model, grid = found.model, found.model.grid
     beyond = found.beyond()
     shown = smoothed(beyond, side_of(grid) / 2, grid) / model.contrast
@@ -31,10 +35,8 @@ def defects(
         displaced = sign * overshoot >= threshold
         for window, inside in _regions((sign * shown > _FAINT) | _with_gaps_closed(displaced, model)):
             flaw, excess = (np.maximum(sign * values[window], 0) * inside for values in (found.flaws, beyond))
-            scores = (
-                _scores(found, window, kept[window] * (flaw if excess.sum() >= _BEYOND * flaw.sum() else excess), sign)
-                * inside
-            )
+            counted = flaw if excess.sum() >= _BEYOND * flaw.sum() else excess
+            scores = _scores(found, window, kept[window] * counted, sign) * inside
             if displaced[window][inside].any():
                 scores = np.maximum(scores, sign * overshoot[window] * inside)
                 flaw = np.maximum(sign * (found.flaws + found.shape.change)[window], 0) * inside
@@ -76,4 +78,4 @@ def _scores(found: Difference, window: Window, flaw: Array, sign: int) -> Array:
     if flaw.any():
         shadow = found.model.rays(window)(flaw)
         own = found.model.straight.T(found.filter.filtered(shadow))[window] / found.filter.deviations[window]
-    return (own + sign * found.scores[window]) / found.spread * (EXTRA if sign > 0 else 1)
+    return (own + sign * found.scores[window]) * np.float32((EXTRA if sign > 0 else 1) / found.spread)

@@ -36,7 +36,7 @@ class Difference:
         self._shadows = np.zeros_like(model.excess)
         self._lowest, self._highest = np.zeros_like(self.flaws), np.zeros_like(self.flaws)
         self._tried: set[tuple[int, ...]] = set()
-        self.trust = self.errors.trust(model.excess, self._shadows, Trust(1 / self.errors.noise))
+        self.trust = self.errors.trust(model.excess, self._shadows, Trust(self.errors.noise**-1))
         self.shape = self.surface.fit(model.excess, self.trust.weights, 1)
         for _ in range(_FIRST_FITS):
             self._fit_surface()
@@ -57,7 +57,7 @@ class Difference:
         moved = deviation(self.shape.moved, self.model)
         (inwards, outwards), tolerance = self.model.limits, max(self.model.tolerance, 1e-9)
         moved = moved.clip(-inwards, outwards)
-        return -loss * (inwards + moved) / tolerance, gain * (outwards - moved) / tolerance
+        return -loss * (inwards + moved) / np.float32(tolerance), gain * (outwards - moved) / np.float32(tolerance)
 
     def beyond(self) -> Array:
         """The part of the flaws that the tolerance does not allow."""
@@ -88,7 +88,7 @@ class Difference:
             self._tried.add(peak)
             sign = np.sign(self.scores[peak])
             diameter = diameters[np.argmax([sign * scores[peak] for scores in (self.scores, *larger)])]
-            window, shares = ball(peak, 1.5 * diameter + side_of(model.grid), model.grid)
+            window, shares = ball(np.array(peak, float), 1.5 * diameter + side_of(model.grid), model.grid)
             if sign < 0:
                 self._lowest[window][shares > 0] = -model.nominal[window][shares > 0]
             else:

@@ -130,7 +130,7 @@ class Model:
     @cached_property
     def reach(self) -> Array:
         """The length of one view's rays in each voxel, which is greater near the source."""
-        return self.straight.T(np.ones_like(self.expected)) / np.maximum(self.views_seeing, 1)
+        return self.straight.T(np.ones_like(self.expected)) / self.views_seeing.clip(min=1)
 
 
 def _resized(part: Volume, side: float) -> Volume:

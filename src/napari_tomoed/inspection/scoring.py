@@ -27,7 +27,9 @@ class MatchedFilter:
         self._information = smoothed(trust.weights, self._blur / 2**0.5)
         gain = np.sqrt(np.maximum(model.straight.T(self._information) * model.reach, 0))
         self.gain = np.maximum(gain, _UNSEEN * gain.max())  # in step with the score of a ball, and with its noise
-        self.seen = gain > _UNSEEN * gain.max()
+        lit = gain > _UNSEEN * gain.max()
+        whole = lit & (model.views_seeing > 0)  # a voxel at the detector's very edge has too few rays for a score
+        self.seen = whole if whole.any() else lit
 
     def __call__(self, images: Array) -> Array:
         return self.model.straight.T(self.filtered(images)) / self.deviations * self.seen
@@ -42,7 +44,7 @@ class MatchedFilter:
 
     def drawn(self, rng: np.random.Generator) -> Array:
         """Simulated images of a perfect part, less the expected ones."""
-        return rng.standard_normal(self.trust.weights.shape, np.float32) / np.sqrt(self.trust.weights)
+        return rng.standard_normal(self.trust.weights.shape, np.float32) * self.trust.weights**-0.5
 
     @cached_property
     def noise(self) -> Array:

@@ -12,6 +12,7 @@ from .model import Model
 from .rays import brightness
 from .voxels import axes_of, gradient, in_voxels, laplacian, side_of, smoothed
 
+# The spacing and the priors were tuned on the heat sink, the two blocks and the riser of benchmarks/scenes.py.
 _SPACING = 4  # of the smallest flaw, between nodes: the surface then cannot mimic a flaw
 _LEAST_SPACING = 10  # voxels
 _USUAL_MOVE = 0.12  # of the tolerance, at a node

@@ -37,16 +37,10 @@ def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Ins
     yield Progress("Working out what the scan could show", _STAGES["sensitivity"].start)
     limits = sensitivity(found, threshold)
 
-    stretch = _stretch(model)
-    moved = (deviation(found.shape.moved, model) + stretch) * model.at_surface
-    inwards, outwards = model.limits
-    uncertainty = np.hypot(limits.surface_noise, _SURFACE_ERROR * moved) + np.float32(1e-9)
-    overshoot = (moved - moved.clip(-inwards, outwards)) / uncertainty
-    flaws = (
-        defects(found, limits.kept, overshoot * (threshold / _SURFACE_MARGIN), chance, listed, to_cad)
-        if match.belongs
-        else ()
-    )
+    moved = (deviation(found.shape.moved, model) + _stretch(model)) * model.at_surface
+    overshoot = _overshoot(moved, limits.surface_noise, model)
+    surface_scores = overshoot * (threshold / _SURFACE_MARGIN)
+    flaws = defects(found, limits.kept, surface_scores, chance, listed, to_cad) if match.belongs else ()
     clear = tuple(flaw for flaw in flaws if flaw.confidence >= 1 - false_calls)
     outcome, cause = _outcome(found, clear, limits, overshoot, threshold)
 
@@ -69,6 +63,13 @@ def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Ins
         measured=match.scan,
         expected=match.scan.changed(match.expected),
     )
+
+
+def _overshoot(moved: Array, noise: Array, model: Model) -> Array:
+    """How far the surface lies beyond its limits, in deviations of its uncertainty."""
+    inwards, outwards = model.limits
+    uncertainty = np.hypot(noise, _SURFACE_ERROR * moved) + np.float32(1e-9)
+    return np.asarray((moved - moved.clip(-inwards, outwards)) / uncertainty, np.float32)
 
 
 def _stretch(model: Model) -> Array:

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..data import Array
@@ -49,7 +49,7 @@ def grown(values: Array, distance: float, grid: Grid) -> Array:
     return values
 
 
-def ball(centre: ArrayLike, diameter: float, grid: Grid) -> tuple[Window, Array]:
+def ball(centre: Floats, diameter: float, grid: Grid) -> tuple[Window, Array]:
     """The voxels around a ball, whose `centre` is given in indices, and roughly its share of each."""
     reach = in_voxels(diameter / 2 + side_of(grid), grid)
     first, last = (
