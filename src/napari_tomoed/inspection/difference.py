@@ -57,7 +57,8 @@ class Difference:
         moved = deviation(self.shape.moved, self.model)
         (inwards, outwards), tolerance = self.model.limits, max(self.model.tolerance, 1e-9)
         moved = moved.clip(-inwards, outwards)
-        return -loss * (inwards + moved) / np.float32(tolerance), gain * (outwards - moved) / np.float32(tolerance)
+        least, most = np.array([-loss * (inwards + moved), gain * (outwards - moved)]) / tolerance
+        return least, most
 
     def beyond(self) -> Array:
         """The part of the flaws that the tolerance does not allow."""
