@@ -19,6 +19,7 @@ _WEAKEST = 0.4  # of a round's strongest peak: weaker ones wait, as they may be 
 _FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each other
 _PEAKS = 40  # in a round, at most
 _LARGER = (2.5, 6)  # times the smallest flaw: the other sizes that a peak may have
+_BARELY_SEEN = 0.01  # of the largest curvature, so that voxels that few rays meet take no huge steps
 _PENALTY = 0.7  # deviations of a voxel's gradient
 
 
@@ -35,7 +36,7 @@ class Difference:
         self._shadows = np.zeros_like(model.excess)
         self._lowest, self._highest = np.zeros_like(self.flaws), np.zeros_like(self.flaws)
         self._tried: set[tuple[int, ...]] = set()
-        self.trust = self.errors.trust(model.excess, self._shadows, Trust(1 / self.errors.noise))
+        self.trust = self.errors.trust(model.excess, self._shadows, Trust(self.errors.noise**-1))
         self.shape = self.surface.fit(model.excess, self.trust.weights, 1)
         for _ in range(_FIRST_FITS):
             self._fit_surface()
@@ -56,7 +57,8 @@ class Difference:
         moved = deviation(self.shape.moved, self.model)
         (inwards, outwards), tolerance = self.model.limits, max(self.model.tolerance, 1e-9)
         moved = moved.clip(-inwards, outwards)
-        return -loss * (inwards + moved) / tolerance, gain * (outwards - moved) / tolerance
+        least, most = np.array([-loss * (inwards + moved), gain * (outwards - moved)]) / tolerance
+        return least, most
 
     def beyond(self) -> Array:
         """The part of the flaws that the tolerance does not allow."""
@@ -87,7 +89,7 @@ class Difference:
             self._tried.add(peak)
             sign = np.sign(self.scores[peak])
             diameter = diameters[np.argmax([sign * scores[peak] for scores in (self.scores, *larger)])]
-            window, shares = ball(peak, 1.5 * diameter + side_of(model.grid), model.grid)
+            window, shares = ball(np.array(peak, float), 1.5 * diameter + side_of(model.grid), model.grid)
             if sign < 0:
                 self._lowest[window][shares > 0] = -model.nominal[window][shares > 0]
             else:
@@ -118,7 +120,8 @@ class Difference:
         lowest, highest = self._lowest[support], self._highest[support]
         least, most = (bound[support] for bound in self.allowed())
         images = self.shape.residual + self._shadows
-        steps = 1 / np.maximum(A.T(weights * A(support))[support], 1e-20)
+        bound = A.T(weights * A(support))[support]
+        steps = 1 / np.maximum(bound, _BARELY_SEEN * bound.max())
         pull = A.T(self.filter.noise * weights) / self.filter.gain
         shrink = steps * _PENALTY * pull[self.filter.seen].std() * self.filter.gain[support]
 
