@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..data import Scan, Volume
+from ..drawable import Drawable
 from ..geometry.pose import Pose
 
 Outcome = Literal["pass", "fail", "undecided"]
@@ -27,11 +28,12 @@ class Defect:
     confidence: float  # 1 less the chance that a good part shows as clear a flaw anywhere
 
     def __str__(self) -> str:
-        return f"{self.diameter:.1f} mm of {self.kind} material at {described(self.position)}"
+        place = f"{described(self.cad_position)} in CAD" if self.cad_position else described(self.position)
+        return f"{self.diameter:.1f} mm of {self.kind} material at {place}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Inspection:
+class Inspection(Drawable):
     """The volumes share one grid, in the part's own coordinates."""
 
     outcome: Outcome
