@@ -22,9 +22,12 @@ VIEWS = (6, 10, 15, 21, 31, 45, 65, 101, 151, 225)  # odd ones spread over a who
 
 
 def by_mbirjax(scan, grid):
+    """It reconstructs only the circle inside its grid, so that is made wide enough."""
     import mbir
 
-    return mbir.our_volume(mbir.model(scan.geometry, grid).recon(scan.data, print_logs=False)[0])
+    y, x = (np.hypot(*grid.shape[1:]).astype(int) - grid.shape[1:]) // 2 + 1
+    model = mbir.model(scan.geometry, grid.padded([(0, 0), (y, y), (x, x)]))
+    return mbir.our_volume(model.recon(scan.data, print_logs=False)[0])[:, y:-y, x:-x]
 
 
 METHODS = {

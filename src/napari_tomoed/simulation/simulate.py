@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ..data import Scan, Volume, VolumeLike, as_part
+from ..data import Scan, Volume, VolumeLike, as_part, as_volume
 from ..data.resampling import posed_grid
 from ..geometry import Geometry
 from ..geometry.pose import Pose
@@ -63,7 +63,7 @@ def simulate(
 
     scan = Scan(images, geometry, posed_grid(part.grid, pose))
     scan.part = None if pose.turn or any(pose.tilt) else part.shifted(pose.shift)
-    scan.fidelity, scan.energy = noise.fidelity if noise else "gaussian", part.energy
+    scan.fidelity, scan.energy = noise.fidelity if noise else "gaussian", beam.energy if beam else part.energy
     scan.linear = beam is None
     scan.exposure = noise.time if isinstance(noise, Exposure) else None
     if beam and part.composition and not part.composition.others:
@@ -95,4 +95,4 @@ def _checked(part: VolumeLike, geometry: Geometry, beam: Beam | None, pose: Pose
     for name, value, kind in (("beam", beam, Beam), ("pose", pose, Pose)):
         if value is not None:
             checks.instance(name, value, kind)
-    return as_part(part, energy=beam.energy if beam else None), pose or Pose()
+    return as_volume(part, "part") if beam else as_part(part), pose or Pose()

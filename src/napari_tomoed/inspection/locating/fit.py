@@ -75,6 +75,8 @@ def _first_response(paths: Paths, readings: Readings, blur: float) -> Response:
     depths = -np.log((signals - scatter) / (1 - scatter))
     curve, _ = optimize.nnls((shapes(lengths)[:-1] * signals**0.5).T, depths * signals**0.5)
     halos = np.r_[scatter, np.zeros(HALOS - 1)]
+    if readings.unit != 1:  # in so faint a signal, sharper edges can undo too wide a blur, and the fit would stay there
+        blur = SHARPEST
     return Response(np.zeros(len(paths.changes)), np.r_[curve, 0], halos, np.array([max(blur, SHARPEST)]), np.ones(1))
 
 
