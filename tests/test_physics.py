@@ -283,3 +283,19 @@ def test_a_design_for_a_beam_holds_on_a_raw_scan_also_after_reopening(finned, co
     assert result.quality.mse == pytest.approx(design.mse, rel=0.3)
     assert result.quality.mse < 0.5 * ted.reconstruct(scan.select(design.indices), reference=part).quality.mse
     assert ted.compare(design, seed=1).scores[0].mse == pytest.approx(design.mse, rel=0.3)
+
+
+def test_jobs_that_overlap_leave_numpys_threads_as_they_were():
+    from threadpoolctl import threadpool_info, threadpool_limits
+
+    from napari_tomoed.projection.cpu.blas import one_blas_thread
+
+    def counts():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert 1 in counts()
+        second.__exit__(None, None, None)
+        assert counts() == {2}

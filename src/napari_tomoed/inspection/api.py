@@ -33,6 +33,7 @@ def inspect(
     least half the `smallest` diameter, or a surface beyond the `tolerance`. It passes only if the scan rules out a
     pore of that diameter everywhere in it. Otherwise the outcome is undecided, and `cause` says why.
     """
+    from ..projection.cpu.blas import one_blas_thread
     from .inputs import coarsened, reconstructed
     from .match import matched
     from .model import Model
@@ -48,8 +49,9 @@ def inspect(
     if is_scan(part):
         part = yield from stage["nominal"].run(reconstructed(as_scan(part), smallest, backend), previews=False)
     scan, nominal = checked(scan, cast(VolumeLike | MeshLike, part), pose, beam)
-    match = yield from stage["locate"].run(
-        matched(coarsened(scan, nominal.grid, smallest), nominal, pose, beam, backend)
-    )
-    model = Model(match, smallest, tolerance, backend)
-    return (yield from stage["judge"].run(judged(model, false_calls, nominal.to_cad)))
+    with one_blas_thread():
+        match = yield from stage["locate"].run(
+            matched(coarsened(scan, nominal.grid, smallest), nominal, pose, beam, backend)
+        )
+        model = Model(match, smallest, tolerance, backend)
+        return (yield from stage["judge"].run(judged(model, false_calls, nominal.to_cad)))

@@ -43,9 +43,11 @@ def corrected(scan: Scan, curve: Hardening | None, backend: BackendName) -> Step
     curve = curve or scan.hardening
     if curve:
         return linearised(scan, curve)
+    from ..projection.cpu.blas import one_blas_thread
     from .hardening.fit import fitted
 
-    fit = yield from fitted(scan, backend)
+    with one_blas_thread():
+        fit = yield from fitted(scan, backend)
     return linearised(scan.noted(fit.note), fit.hardening) if fit.hardening else scan.noted(fit.note)
 
 

@@ -10,6 +10,7 @@ from ..data import Array
 from ..data.hardening import blur_taps, scatter_field
 from ..data.material import Material
 from ..projection.blurring import blur
+from ..projection.cpu.blas import one_blas_thread
 from ..projection.cpu.threads import serial
 from .absorption import DARKEST, SCATTER_FADING, tabulated, transmitted
 from .beam import Beam
@@ -55,7 +56,7 @@ def detect(beam: Beam, paths: Mapping[Material, Array], shaded: slice, images: A
             _add_scatter(signal, gain, beam.scatter, variance_table[0])
         np.subtract(0, np.log(signal, out=signal), out=signal)
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(torch.get_num_threads()) as pool:
         list(pool.map(detect_view, range(len(images))))
 
 

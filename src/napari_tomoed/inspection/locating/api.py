@@ -33,10 +33,12 @@ def locate(
     One slice, or a part that one detector row sees, only turns and slides in its plane. A mesh is taken in mm, and is
     centred as `voxelize` does. Raises a ValueError if the scan is not of this part.
     """
+    from ...projection.cpu.blas import one_blas_thread
     from .finding import NOT_THIS_PART, found
 
     scan, part = checked(scan, part, guess, beam)
-    fit, _, cause = yield from found(_coarsened(scan, part), part, guess, beam, backend)
+    with one_blas_thread():
+        fit, _, cause = yield from found(_coarsened(scan, part), part, guess, beam, backend)
     if cause:
         raise ValueError(f"{NOT_THIS_PART}: {cause}")
     return fit.pose
