@@ -73,16 +73,13 @@ class Hardening(Drawable):
 
     def weights(self, linear: ArrayLike) -> Floats:
         """The inverse variance of counting noise at these linearised values, where that of air is 1."""
-        measured, values = np.array(self.measured), np.array(self.linear)
-        slopes = np.gradient(values, measured)
-        direct = (1 - self.scatter) * np.exp(-_continued(np.asarray(linear), values, measured))
+        values, slopes = np.asarray(linear), np.gradient(self.linear, self.measured)
+        direct = (1 - self.scatter) * np.exp(-_continued(values, self.linear, self.measured))
         direct = np.maximum(direct, _DIMMEST * self.scatter)
-        counted = direct * np.interp(np.asarray(linear, float), values, self.gains) + self.scatter * (
-            1 - self.fading / 2 * (1 - direct)
-        )
-        return (
-            direct / (1 - self.scatter) * slopes[0] / np.interp(np.asarray(linear, float), values, slopes)
-        ) ** 2 / counted
+        scattered = self.scatter * (1 - self.fading / 2 * (1 - direct))
+        variance = direct * np.interp(values, self.linear, self.gains) + scattered
+        response = direct / (1 - self.scatter) * slopes[0] / np.interp(values, self.linear, slopes)
+        return response**2 / variance
 
     def _linearised(self, measured: Array, scattered: Array | float) -> Array:
         if self.scatter:
