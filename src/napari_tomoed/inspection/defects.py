@@ -76,6 +76,6 @@ def _scores(found: Difference, window: Window, flaw: Array, sign: int) -> Array:
     """The matched filter's scores with this flaw left in the scan, and all others taken out."""
     own = np.zeros_like(flaw)
     if flaw.any():
-        shadow = found.model.rays(window)(flaw)
+        shadow = found.model.rays(found.model.grid.cropped(*window))(flaw)
         own = found.model.straight.T(found.filter.filtered(shadow))[window] / found.filter.deviations[window]
     return (own + sign * found.scores[window]) * np.float32((EXTRA if sign > 0 else 1) / found.spread)

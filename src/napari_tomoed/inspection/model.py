@@ -9,16 +9,16 @@ from ..data import Array, Volume
 from ..geometry.grid import Floats, Grid
 from ..parameters.choices import BackendName
 from ..projection.operator import Projector
-from ..reconstruction.problem import WHOLE
 from .match import Match
 from .rays import Rays
-from .voxels import Mask, Window, diameter_of, gradient, grown, in_voxels, side_of, smoothed
+from .voxels import Mask, diameter_of, gradient, grown, in_voxels, side_of, smoothed
 
 ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
 _FAINTEST = 0.1  # of the densest material: less counts as air
 _SMALL_CAVITY = 2  # times the smallest flaw
 _FULL = 0.9  # share of a voxel, from which it counts as all material or all air
 _GONE = 0.5  # of a thin wall or a narrow gap: the loss of so much is a flaw at any tolerance
+_HAIRLINE = 0.3  # share of material that the voxels of a narrow gap all keep
 _INTERPOLATION = 0.18  # voxels², about the variance of a back projection's own blur
 _SHARPEST = 0.5  # pixels
 _MARGIN = 3  # voxels of air beyond the tolerance, in which extra material is looked for
@@ -40,12 +40,11 @@ class Model:
         self.excess = self.scan.data - self.expected  # what a perfect part leaves unexplained
         self.straight = Projector(self.scan.geometry, self.grid, backend)  # without the detector's blur
         self._paths = self.straight(self.nominal)
-        self.A = self.rays(WHOLE)
+        self.A = self.rays(self.grid)
         self.pixel = np.array(vectors.footprint(Grid((1, 1, 1), 1, self.grid.offset)))  # height and width at the part
 
-    def rays(self, window: Window) -> Rays:
-        """Through some of the voxels."""
-        return Rays(self.scan, self._paths, self.grid.cropped(*window), self.straight.backend)
+    def rays(self, grid: Grid) -> Rays:
+        return Rays(self.scan, self._paths, grid, self.straight.backend)
 
     def image_blur(self, diameter: float) -> Floats:
         """The deviations, in views, rows and columns, that match the shadow of a ball after a back projection."""
@@ -67,6 +66,11 @@ class Model:
     @cached_property
     def solid(self) -> Mask:
         return self.nominal > self.contrast / 2
+
+    @cached_property
+    def has_material(self) -> Mask:
+        """Enough of it that some can be missing."""
+        return self.nominal > self.contrast / 4
 
     @cached_property
     def core(self) -> Mask:
@@ -111,10 +115,17 @@ class Model:
         return inwards, np.where(resolved, outwards, np.float32(self.tolerance))
 
     @cached_property
+    def hairlines(self) -> Array:
+        """What each voxel gains when gaps close that are narrower than it. Their two sides cancel in the slope."""
+        size = np.where(np.greater(self.grid.shape, 1), 3, 1)
+        narrow = ndimage.minimum_filter(self.outline, size) > _HAIRLINE * self.contrast
+        return (ndimage.grey_closing(self.outline, size) - self.outline) * narrow
+
+    @cached_property
     def allowance(self) -> tuple[Array, Array]:
         """What each voxel may lose, and gain, while the surface keeps within the tolerance."""
         loss, gain = (grown(values, self.tolerance, self.grid) - values for values in (-self.outline, self.outline))
-        return loss, gain
+        return loss, np.maximum(gain, self.hairlines.clip(max=2 * self.tolerance / side_of(self.grid) * self.contrast))
 
     @cached_property
     def views_seeing(self) -> Array:

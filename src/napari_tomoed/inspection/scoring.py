@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize
+from scipy import optimize, special
 
 from ..data import Array
 from .model import Model
@@ -64,26 +64,35 @@ class MatchedFilter:
 class Chance:
     """How often noise alone reaches a score somewhere in a part.
 
-    Low peaks are counted in simulated noise. Higher ones get rarer as in any smooth Gaussian field (Adler 1981).
+    Low peaks are counted in simulated noise. Higher ones get rarer as the local maxima of a Gaussian field on a lattice
+    do: by the normal tail, times for each axis the chance that so high a voxel tops its two neighbours.
     """
 
     def __init__(self, matched: MatchedFilter) -> None:
         model, rng = matched.model, np.random.default_rng(1)
-        draws = math.ceil(_SIMULATED / model.grid.size)
-        counts = [len(peaks(strength(matched(matched.drawn(rng)), model), _LOW)) for _ in range(min(draws, _DRAWS))]
-        self._low_peaks, self._power = (sum(counts) + 1) / len(counts), len(axes_of(model.grid)) - 1
+        draws = min(math.ceil(_SIMULATED / model.grid.size), _DRAWS)
+        tops = np.concatenate([peaks(np.abs(matched(matched.drawn(rng))), _LOW) for _ in range(draws)])
+        within = np.count_nonzero(model.has_material[tuple(tops.T)])
+        self._missing, self._extra = (np.array([within, len(tops)]) + 1) / (2 * draws)  # half have either sign
+
+        scores = matched(matched.noise)
+        steps = np.array([np.sum(np.diff(scores, axis=axis) ** 2) for axis in axes_of(model.grid)]) / np.sum(scores**2)
+        self._roughness = np.sqrt(steps / (4 - steps))
 
     def of(self, score: float) -> float:
-        rarity = (score / _LOW) ** self._power * math.exp((_LOW**2 - score**2) / 2)
-        return -math.expm1(-self._low_peaks * rarity)
+        expected = self._missing * self._rarity(score) + self._extra * self._rarity(score / EXTRA)
+        return -math.expm1(-expected / self._rarity(_LOW))
 
     def threshold(self, chance: float) -> float:
         return _LOW if self.of(_LOW) <= chance else optimize.brentq(lambda score: self.of(score) - chance, _LOW, 40)
 
+    def _rarity(self, score: float) -> float:
+        return float(special.ndtr(-score) * np.prod(special.erf(score * self._roughness / math.sqrt(2))))
+
 
 def strength(scores: Array, model: Model) -> Array:
     """Material may be extra anywhere, but missing only where there is some."""
-    return np.maximum(EXTRA * scores, -scores * (model.nominal > model.contrast / 4))
+    return np.maximum(EXTRA * scores, -scores * model.has_material)
 
 
 def peaks(values: Array, least: float) -> NDArray[np.intp]:

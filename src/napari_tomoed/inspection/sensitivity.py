@@ -6,11 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 from ..data import Array
+from ..geometry.grid import Floats, Grid
 from .difference import Difference
+from .model import Model
 from .surface import deviation
-from .voxels import axes_of, ball, diameter_of, side_of, smoothed
+from .voxels import axes_of, ball, side_of, smoothed
 
 _DRAWS, _STEPS = 4, 6  # simulated scans, and steps of the fit to each
+_TEST_PORES, _TEST_STEPS, _FINE = 9, 16, 8  # how many; steps of the fit to them; voxels across each
 _AVERAGED = {2: 5, 3: 2.5}  # smallest flaws: the reach of an average over simulated noise, in a slice and in a volume
 _SIZES = np.geomspace(0.05, 50, 200)  # in smallest flaws
 
@@ -40,25 +43,34 @@ def sensitivity(found: Difference, threshold: float) -> Sensitivity:
         left += before * matched(shape.residual)
         squares += deviation(shape.moved, model) ** 2 * model.at_surface / _DRAWS
     kept = np.clip(averaged(left) / averaged(whole), 0, 1)
-    scores = _score_per_gain(found) * matched.gain * matched.seen * model.contrast * kept / found.spread
+    gains = matched.gain * matched.seen * kept
+    scores = _score_per_gain(found, gains) * gains * model.contrast / found.spread
     detectable = np.interp(threshold / np.maximum(scores, 1e-9), _growth(found), _SIZES * model.smallest)
     surface_noise = found.spread * np.sqrt(averaged(squares) / averaged(model.at_surface.astype(np.float32)))
     _, nearest = ndimage.distance_transform_edt(~model.core, model.grid.voxel_size, return_indices=True)
     return Sensitivity((detectable[tuple(nearest)] * model.solid).astype(np.float32), kept, scores, surface_noise)
 
 
-def _score_per_gain(found: Difference) -> float:
-    """For the smallest flaw at an attenuation of 1, off the voxels' centres and where rays are of usual weight."""
-    model, matched = found.model, found.filter
-    grid, axes = model.grid, axes_of(model.grid)
-    places = np.argwhere(model.solid & matched.seen)
+def _score_per_gain(found: Difference, gains: Array) -> float:
+    """Test pores of the smallest size go through the fit of the surface and the filter. This is their usual ratio."""
+    model, rng = found.model, np.random.default_rng(3)
+    places = np.argwhere(model.core & (gains > 0))
     if not len(places):
         return 0.0
-    centre = places[np.argmin(np.linalg.norm(places - places.mean(axis=0), axis=1))] + np.isin(range(3), axes) / 3
-    window, shares = ball(centre, model.smallest, grid)
-    pore = np.zeros_like(model.nominal)
-    pore[window] = shares * (model.smallest / diameter_of(float(shares.sum()), grid)) ** len(axes)
-    return float((matched(model.A(pore)) / matched.gain)[window].max())
+    places = places[rng.integers(len(places), size=_TEST_PORES)]
+    centres = places + rng.uniform(-0.5, 0.5, places.shape) * np.greater(model.grid.shape, 1)
+    shadows = np.sum([_shadow(model, centre) for centre in centres], axis=0)
+    scores = found.filter(found.surface.fit(shadows, found.trust.weights, _TEST_STEPS).residual)
+    return float(np.median(ndimage.maximum_filter(scores, 3)[tuple(places.T)] / gains[tuple(places.T)]))
+
+
+def _shadow(model: Model, centre: Floats) -> Array:
+    """Of the smallest flaw at an attenuation of 1. It gets finer voxels of its own, since the search's would blur it."""
+    across = np.greater(model.grid.shape, 1)
+    sides = np.where(across, model.smallest / _FINE, model.grid.voxel_size)
+    grid = Grid(np.where(across, _FINE + 3, 1), sides, model.grid.origin + centre * model.grid.voxel_size)
+    _, shares = ball((np.array(grid.shape) - 1) / 2, model.smallest, grid)
+    return model.rays(grid)(shares)
 
 
 def _growth(found: Difference) -> np.ndarray:

@@ -16,6 +16,7 @@ from .voxels import axes_of, gradient, in_voxels, laplacian, side_of, smoothed
 _SPACING = 4  # of the smallest flaw, between nodes: the surface then cannot mimic a flaw
 _LEAST_SPACING = 10  # voxels
 _USUAL_MOVE = 0.12  # of the tolerance, at a node
+_CLOSING = 0.4  # of a gap that is narrower than a voxel, at a node
 _STRAIN, _LOOSEST = 1.5, 6  # a strained prior's variance over its node's square, and how many times it may widen
 _EVENED = 1.5  # voxels, over which the deviation is averaged
 _RIDGE = 1e-6  # keeps changes apart that look alike in this scan
@@ -47,7 +48,7 @@ class Surface:
         move = _USUAL_MOVE * float(np.clip(model.tolerance, side / 2, side))
         curvature = _curvature(model)
         bends = [laplacian(model.outline, grid), curvature.clip(max=0), curvature.clip(min=0)]
-        changes = [model.steepness, *model.slope, *(side / 2 * bend for bend in bends)]
+        changes = [model.steepness, *model.slope, *(side / 2 * bend for bend in bends), _CLOSING / move * model.hairlines]
         self._changes = move * np.stack([change.ravel()[self._band] for change in changes], axis=1)
         places = np.transpose(np.unravel_index(self._band, grid.shape))
         spacing = max(_SPACING * model.smallest, _LEAST_SPACING * side)
