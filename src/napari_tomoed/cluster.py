@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from .progress import WHOLE_JOB, Best, Improving, Progress, Result, finish
+from .progress import WHOLE_JOB, Improving, Progress, finish
 
 if TYPE_CHECKING:
     from distributed import Client
 
-Job = Callable[[], Improving[Best, Result]]
+type Job[Best, Result] = Callable[[], Improving[Best, Result]]
 _POLL = 0.05  # seconds
 
 
-def spread(jobs: Sequence[Job[Best, Result]], client: "Client | None") -> Improving[Best, list[Result]]:
+def spread[Best, Result](jobs: Sequence[Job[Best, Result]], client: "Client | None") -> Improving[Best, list[Result]]:
     """The result of each job. For a cluster, a job must be a `functools.partial` of a module's function."""
     if client is None:
         results = []
@@ -33,5 +33,5 @@ def spread(jobs: Sequence[Job[Best, Result]], client: "Client | None") -> Improv
         client.cancel(futures)
 
 
-def _run(job: Job[Best, Result]) -> Result:
+def _run[Best, Result](job: Job[Best, Result]) -> Result:
     return finish(job())

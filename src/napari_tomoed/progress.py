@@ -4,30 +4,26 @@ import functools
 import inspect
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Never, ParamSpec, Protocol, TypeVar, cast, get_args, runtime_checkable
+from typing import Never, Protocol, cast, get_args, runtime_checkable
 
 from .data import Volume
 
-Arguments = ParamSpec("Arguments")
-Item = TypeVar("Item")
-Other = TypeVar("Other")
-Result = TypeVar("Result", covariant=True)
-Best = TypeVar("Best", covariant=True)
-
 
 @dataclass(frozen=True)
-class Progress(Generic[Best]):
+class Progress[Best]:
     stage: str
     fraction: float  # of the whole job, from 0 to 1
     best: Best | None = None  # the best result so far, for jobs that have one to keep on Cancel
     preview: Callable[[], Volume] | None = None  # gives the volume so far; call it before the next step
 
 
-Improving = Generator[Progress[Best], None, Result]  # a job with a best-so-far
-Steps = Generator[Progress[Never], None, Result]  # and one without
+type Improving[Best, Result] = Generator[Progress[Best], None, Result]  # a job with a best-so-far
+type Steps[Result] = Generator[Progress[Never], None, Result]  # and one without
 
 
-def finish(steps: Improving[Best, Result], report: Callable[[Progress[Best]], object] | None = None) -> Result:
+def finish[Best, Result](
+    steps: Improving[Best, Result], report: Callable[[Progress[Best]], object] | None = None
+) -> Result:
     """Run `steps` to the end and return its result."""
     while True:
         try:
@@ -38,7 +34,7 @@ def finish(steps: Improving[Best, Result], report: Callable[[Progress[Best]], ob
             report(progress)
 
 
-def relayed(
+def relayed[Best, Other, Result](
     steps: Improving[Best, Result], change: Callable[[Progress[Best]], Progress[Other]]
 ) -> Improving[Other, Result]:
     """`steps`, with each report of progress changed on its way out."""
@@ -50,12 +46,14 @@ def relayed(
         yield change(progress)
 
 
-def offering(best: Callable[[Best | None], Other | None], steps: Improving[Best, Result]) -> Improving[Other, Result]:
+def offering[Best, Other, Result](
+    best: Callable[[Best | None], Other | None], steps: Improving[Best, Result]
+) -> Improving[Other, Result]:
     """`steps`, with a best-so-far that is made from their own."""
     return relayed(steps, lambda step: Progress(step.stage, step.fraction, best(step.best), step.preview))
 
 
-def keeping(best: Other | None, steps: Improving[object, Result]) -> Improving[Other, Result]:
+def keeping[Other, Result](best: Other | None, steps: Improving[object, Result]) -> Improving[Other, Result]:
     """`steps`, during which the best-so-far stays `best`."""
     return offering(lambda _: best, steps)
 
@@ -67,7 +65,9 @@ class Stage:
     start: float = 0.0
     end: float = 1.0
 
-    def run(self, steps: Improving[Best, Result], label: str = "", *, previews: bool = True) -> Improving[Best, Result]:
+    def run[Best, Result](
+        self, steps: Improving[Best, Result], label: str = "", *, previews: bool = True
+    ) -> Improving[Best, Result]:
         """`steps`, with their progress scaled to this share. A `label` replaces theirs."""
 
         def scaled(step: Progress[Best]) -> Progress[Best]:
@@ -76,7 +76,7 @@ class Stage:
 
         return relayed(steps, scaled)
 
-    def among(self, items: Sequence[Item]) -> Iterator[tuple[Item, "Stage"]]:
+    def among[Item](self, items: Sequence[Item]) -> Iterator[tuple[Item, "Stage"]]:
         """Each item with an equal part of this stage."""
         for done, item in enumerate(items):
             yield item, Stage(self._at(done / len(items)), self._at((done + 1) / len(items)))
@@ -102,7 +102,7 @@ def stages(**weights: float) -> dict[str, Stage]:
 
 
 @runtime_checkable
-class Stepwise(Protocol[Arguments, Best, Result]):
+class Stepwise[**Arguments, Best, Result](Protocol):
     """A function that can also run step by step."""
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result: ...
@@ -110,7 +110,9 @@ class Stepwise(Protocol[Arguments, Best, Result]):
     def steps(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Improving[Best, Result]: ...
 
 
-def stepwise(steps: Callable[Arguments, Improving[Best, Result]]) -> Stepwise[Arguments, Best, Result]:
+def stepwise[**Arguments, Best, Result](
+    steps: Callable[Arguments, Improving[Best, Result]],
+) -> Stepwise[Arguments, Best, Result]:
     """Make a generator of progress an ordinary function; the generator stays available as `.steps`."""
 
     @functools.wraps(steps)

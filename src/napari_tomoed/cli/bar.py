@@ -1,9 +1,9 @@
 """The progress bar."""
 
-from ..progress import Improving, Progress, Result, finish
+from ..progress import Improving, Progress, finish
 
 
-def run(steps: Improving[object, Result]) -> Result:
+def run[Result](steps: Improving[object, Result]) -> Result:
     """Run `steps` to the end, with a bar if the output is a terminal."""
     from tqdm import tqdm
 

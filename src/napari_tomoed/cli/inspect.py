@@ -25,7 +25,7 @@ from .outputs import Overwrite
 from .prepare import prepared
 from .protection import protect
 
-Job = Callable[[], tuple[Finding, str]]  # with the text of its report
+type Job = Callable[[], tuple[Finding, str]]  # with the text of its report
 _STATUS = {"error": 1, "fail": 3, "undecided": 4, "pass": 0}  # the first that occurs is the batch's; 2 is the parser's
 
 

@@ -10,10 +10,10 @@ import typer
 
 from ..parameters import options
 
-Command = Callable[..., None]
-Declarer = Callable[..., object]  # a function or dataclass with `Option`s in its signature
-Typed = str | bool | None  # an option as it was typed; None if it was not
-Given = Mapping[str, Typed]
+type Command = Callable[..., None]
+type Declarer = Callable[..., object]  # a function or dataclass with `Option`s in its signature
+type Typed = str | bool | None  # an option as it was typed; None if it was not
+type Given = Mapping[str, Typed]
 
 
 def with_options(*sources: Declarer) -> Callable[[Command], Command]:

@@ -23,7 +23,7 @@ CurveFile = Annotated[
     typer.Option("--hardening-from", help="Correct beam hardening by the curve of a scan that `prepare` has saved"),
 ]
 CLEANING = (ted.read, ted.prepare, ted.Beam, ted.made_of)  # whose options count here
-Cleaning = dict[str, Any]  # arguments of `ted.prepare`
+type Cleaning = dict[str, Any]  # arguments of `ted.prepare`
 
 
 @with_options(*CLEANING)

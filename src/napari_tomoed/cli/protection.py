@@ -10,7 +10,7 @@ from ..io.reading import files_behind
 from ..io.volumes.ome_zarr import is_store
 from .options import Given, given_for
 
-Identity = tuple[int, int] | Path
+type Identity = tuple[int, int] | Path
 
 
 def protect(inputs: Iterable[Path | None], targets: Sequence[Path], given: Given) -> None:

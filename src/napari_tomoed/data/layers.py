@@ -3,8 +3,6 @@
 It does not import napari: a layer is whatever has a layer's attributes.
 """
 
-from __future__ import annotations  # so that help() shows VolumeLike and ScanLike by their names
-
 from typing import Any, Protocol, TypeGuard, overload, runtime_checkable
 
 import numpy as np
@@ -50,9 +48,9 @@ class SupportsArray(Protocol):
 _OF_VOLUMES = ("composition", "energy", "solid")
 _OF_SCANS = ("correction", "part", "fidelity", "hardening", "linear", "energy", "exposure")
 
-VolumeLike = Volume | HoldsVolume | Layer | SupportsArray
-ScanLike = Scan | Layer
-MeshLike = Mesh | Layer
+type VolumeLike = Volume | HoldsVolume | Layer | SupportsArray
+type ScanLike = Scan | Layer
+type MeshLike = Mesh | Layer
 
 
 def as_volume(value: VolumeLike, name: str = "volume", load: bool = True) -> Volume:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ..geometry.scanners import Indices
 from ..parameters import checks
 
-Array = NDArray[np.float32]
+type Array = NDArray[np.float32]
 EAGER = 2**24  # values; smaller stacks are simply loaded
 EAGER_IF_PACKED = 2**26  # the same for compressed files, which are slow to read image by image
 
@@ -29,8 +29,8 @@ class Sliceable(Protocol):
     def __getitem__(self, key: Any, /) -> Any: ...
 
 
-Values = ArrayLike | Sliceable
-Key = Indices | EllipsisType
+type Values = ArrayLike | Sliceable
+type Key = Indices | EllipsisType
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ from ..geometry.grid import Floats
 from ..parameters import checks
 from . import substances
 
-Elements = tuple[tuple[int, float], ...]
+type Elements = tuple[tuple[int, float], ...]
 
 NAMES = (
     *("aluminium", "aluminium 6061", "aluminium 7075", "AlSi10Mg", "magnesium", "titanium", "Ti-6Al-4V"),

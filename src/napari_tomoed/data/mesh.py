@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..geometry.grid import Floats
 from ..parameters import checks
 
-Indices = NDArray[np.intp]
+type Indices = NDArray[np.intp]
 _ROUNDING = 1e-10  # of the largest coordinate: CAD programs write 0 at one facet and 1e-16 at the next
 
 
@@ -60,7 +60,7 @@ class Mesh:
         for mesh in meshes:
             faces.append(mesh.faces + vertex_count)
             bodies.append(mesh.body_numbers() + body_count)
-            vertex_count, body_count = vertex_count + len(mesh.vertices), bodies[-1].max() + 1
+            vertex_count, body_count = vertex_count + len(mesh.vertices), int(bodies[-1].max()) + 1
         vertices = np.concatenate([mesh.vertices for mesh in meshes])
         notes = tuple(dict.fromkeys(note for mesh in meshes for note in mesh.notes))
         return cls(

@@ -1,6 +1,6 @@
 """Projections that know their geometry."""
 
-from __future__ import annotations  # so that help() shows long types by their names
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from .lazy import Lazy, Values, block_means
 from .stack import Stack
 from .volume import Volume
 
-Correction = Callable[[Geometry], tuple[Geometry, tuple[str, ...]]]
+type Correction = Callable[[Geometry], tuple[Geometry, tuple[str, ...]]]
 _LEAST_BLUR = 0.3  # pixels; less moves under 1% of a pixel's signal to its neighbours
 
 

@@ -1,6 +1,6 @@
 """Voxels that know where they are."""
 
-from __future__ import annotations  # so that help() shows ArrayLike by its name
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass

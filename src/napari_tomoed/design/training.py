@@ -12,7 +12,7 @@ from ..geometry.grid import Grid
 from ..geometry.pose import Pose
 from ..parameters.choices import BackendName
 from ..preprocessing.linearising import linearised
-from ..progress import WHOLE_JOB, Item, Steps, finish
+from ..progress import WHOLE_JOB, Steps, finish
 from ..reconstruction.surroundings.margin import surroundings
 from ..simulation.beam import Beam
 from ..simulation.noise import Noise
@@ -43,7 +43,7 @@ class Pair:
         return replace(self, scan=self.scan.select(places), views=np.asarray(views))
 
 
-def scanned(
+def scanned[Item](
     study: Study, poses: Sequence[Pose], draw: int, keep: Callable[[Pair], Item], parts: Sequence[Part] = ()
 ) -> Steps[list[list[Item]]]:
     """What `keep` makes of each part's pair in each pose. Only one whole scan is held at a time.
@@ -57,7 +57,7 @@ def scanned(
     return kept
 
 
-def _posed(
+def _posed[Item](
     study: Study, part: Part, poses: Sequence[Pose], seeds: np.random.Generator, keep: Callable[[Pair], Item]
 ) -> Steps[list[Item]]:
     """The scanner turns in place of the part, so nothing is resampled. A measured scan keeps its own noise."""

@@ -1,6 +1,6 @@
 """Where voxels are. Lengths are in mm, and coordinates (z, y, x)."""
 
-from __future__ import annotations  # so that help() shows ArrayLike by its name
+from __future__ import annotations
 
 import itertools
 import math
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..parameters import checks
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, init=False)

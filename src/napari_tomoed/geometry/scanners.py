@@ -18,7 +18,7 @@ from .vectors import ViewVectors
 MAX_VIEWS = 100_000
 MAX_PIXELS_ACROSS = 32_768
 
-Indices = SupportsIndex | slice | Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]
+type Indices = SupportsIndex | slice | Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -191,7 +191,8 @@ class Geometry(ABC):
         """For angles that are known to be degrees, even if they span so little that they look like radians."""
         angles = np.array(loose["angles"], float)
         angles.flags.writeable = False
-        geometry = cls(**loose | {"angles": np.abs(angles) + 360})
+        loose["angles"] = np.abs(angles) + 360
+        geometry = cls(**loose)
         checks.assign(geometry, angles=angles)
         return geometry
 

@@ -80,7 +80,7 @@ class Model:
     def outline(self) -> Array:
         """The part without cavities that are as small as flaws. No tolerance excuses the lack of one."""
         labels, _ = ndimage.label(self.nominal < _FULL * self.contrast)
-        sizes = np.array([diameter_of(count, self.grid) for count in np.bincount(labels.ravel())])
+        sizes = np.array([diameter_of(int(count), self.grid) for count in np.bincount(labels.ravel())])
         small = (sizes < _SMALL_CAVITY * self.smallest + side_of(self.grid))[labels] & (labels > 0)
         return np.where(ndimage.maximum_filter(small, 3), self.contrast, self.nominal)
 

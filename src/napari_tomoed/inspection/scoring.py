@@ -37,7 +37,7 @@ class MatchedFilter:
     def in_images(self, images: Array) -> Array:
         """The score of each pixel by itself."""
         scores, noise = (self.filtered(values) / np.sqrt(self._information) for values in (images, self.noise))
-        return scores / noise.std()
+        return np.divide(scores, noise.std())
 
     def filtered(self, images: Array) -> Array:
         return smoothed(self.trust.detail(images, self._blur) * self.trust.weights, self._blur)

@@ -10,7 +10,7 @@ from ..geometry.pose import Pose
 from ..inspection.results import Defect, Outcome, Position
 from .writing import check_suffix, replacing
 
-Cell = str | float | None
+type Cell = str | float | None
 
 _POSE = ("turn_deg", "tilt_y_deg", "tilt_x_deg", "shift_x_mm", "shift_y_mm", "shift_z_mm")
 _PLACES = ("x_mm", "y_mm", "z_mm", "cad_x_mm", "cad_y_mm", "cad_z_mm")

@@ -19,7 +19,7 @@ from .roles import fields_in, flat_times, roles_in
 from .volumes import tiff
 
 Place = str | PathLike[str]
-Source = Place | Layer | ArrayLike
+type Source = Place | Layer | ArrayLike
 Values = Annotated[
     Literal["auto", "counts", "line integrals"],
     Option("Image values", "auto judges by their range and the air around the part; transmission is counts"),

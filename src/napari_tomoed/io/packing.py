@@ -10,7 +10,7 @@ import numpy as np
 from ..data import Array
 from ..parameters import checks
 
-Record = dict[str, Any]  # as `json` gives it
+type Record = dict[str, Any]  # as `json` gives it
 
 
 def packed(values: Array, dtype: str = "<f4", room: float = math.inf) -> Record | None:

@@ -17,7 +17,7 @@ from ..preprocessing.flats import OpenBeam, line_integrals, mean_of
 from ..preprocessing.missing_flat import flat_from_air
 from ..preprocessing.normalising import normalised
 
-Field = float | Array | Lazy  # a number for all pixels, an image, or a stack
+type Field = float | Array | Lazy  # a number for all pixels, an image, or a stack
 
 UNSTATED = (1, 1)  # the detector shape of a file that does not give one
 _ALIGNED_ON_OPENING = 2**26  # values

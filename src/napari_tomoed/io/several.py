@@ -8,7 +8,7 @@ from ..data import Mesh, Scan, Volume
 from ..parameters.options import Option
 from .raw import Raw
 
-Content = Raw | Scan | Volume | Mesh
+type Content = Raw | Scan | Volume | Mesh
 Item = Annotated[
     str | int | None,
     Option("Item", "Which of a file's series, entries or bodies to read: its name, or its number", verbatim=True),

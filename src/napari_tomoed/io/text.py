@@ -11,7 +11,7 @@ from ..geometry import MAX_VIEWS
 from ..geometry.grid import Floats
 
 MAX_BYTES = 2**26
-Entry = tuple[str, str, str]  # section, key and value
+type Entry = tuple[str, str, str]  # section, key and value
 
 
 def read_text(path: Path) -> str:

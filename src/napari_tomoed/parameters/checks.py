@@ -3,14 +3,12 @@
 import math
 from collections.abc import Collection
 from numbers import Integral
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 GIB = 2**30
-
-Word = TypeVar("Word", bound=str)
 
 
 def numbers(name: str, value: object, count: int, *, positive: bool = False) -> tuple[float, ...]:
@@ -52,7 +50,7 @@ def shape(name: str, value: object, axes: tuple[str, ...]) -> tuple[int, ...]:
     return tuple(whole(name, length) for length in lengths)
 
 
-def choice(name: str, value: object, choices: Collection[Word]) -> Word:
+def choice[Word: str](name: str, value: object, choices: Collection[Word]) -> Word:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
     return next(word for word in choices if word == value)

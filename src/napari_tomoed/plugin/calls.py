@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Final
 
 import numpy as np
 from napari.layers import Layer
 
 from ..progress import Improving, Stepwise
 from .snapshots import Snapshot
-
-Result = TypeVar("Result", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +28,12 @@ class Named:
     call: "Call[object]"
 
 
-class Call(Generic[Result]):
+class Call[Result]:
     """Of one of the package's public names, or a method of one. Arguments may be calls too, also within lists."""
 
     def __init__(self, function: Callable[..., Result], /, *arguments: object, **options: object) -> None:
-        self.function, self.arguments, self.options = function, arguments, options
+        self.function: Final = function  # so that a call with any result is a Call[object]
+        self.arguments, self.options = arguments, options
 
     def steps(self) -> Improving[object, Result]:
         """Make the calls among the arguments, and then this one."""

@@ -6,19 +6,18 @@ import time
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Generic
 
 from superqt.utils import create_worker
 
 from ..data import Volume
-from ..progress import Best, Improving, Result
+from ..progress import Improving
 
 _REPORT_EVERY = 0.25  # seconds; each report repaints the window, which holds up the kernels' threads
 _PICTURE_GAPS = 1.5, 3, 5, 8  # seconds; drawing takes cores from the job, and later pictures change less
 
 
 @dataclass(frozen=True)
-class Update(Generic[Best]):
+class Update[Best]:
     """How far a job has come. It has a `best` or a `preview` only when a picture is due."""
 
     stage: str
@@ -28,14 +27,14 @@ class Update(Generic[Best]):
 
 
 @dataclass(frozen=True)
-class Done(Generic[Result]):
+class Done[Result]:
     """The job ran to its end."""
 
     result: Result
 
 
 @dataclass(frozen=True)
-class Cancelled(Generic[Best]):
+class Cancelled[Best]:
     """The job was stopped, with its best result so far if it had one."""
 
     best: Best | None
@@ -48,10 +47,10 @@ class Failed:
     error: Exception
 
 
-Outcome = Done[Result] | Cancelled[Best] | Failed
+type Outcome[Result, Best] = Done[Result] | Cancelled[Best] | Failed
 
 
-class Job(Generic[Result, Best]):
+class Job[Result, Best]:
     """Starts at once. On the GUI thread, it calls `report` a few times a second, and at last `ended`."""
 
     def __init__(

@@ -17,8 +17,8 @@ from ..preprocessing.api import CentreSweep
 from ..reconstruction.results import Reconstruction, Sweep
 from ..report.inspections import KIND_COLOURS, about_zero, projections
 
-Settings = dict[str, Any]  # the keyword arguments of a napari layer
-LayerData = tuple[
+type Settings = dict[str, Any]  # the keyword arguments of a napari layer
+type LayerData = tuple[
     np.ndarray | Lazy | tuple[np.ndarray, ...], Settings, Literal["image", "surface", "vectors", "points"]
 ]
 ORIGIN = np.zeros(3)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ..data.lazy import Array, Lazy
 
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
 
 BAND = 2**15  # pixels in a row of tiles, at most; all that a view of a large scan needs to read for its air
 _TILES = (16, 128)  # narrow, since air is often a thin margin at the sides

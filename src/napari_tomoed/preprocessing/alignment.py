@@ -20,7 +20,7 @@ from .estimate import Estimate
 from .moments import moments
 from .opposite_rays import Views, is_level_circle, opposite_rays, pixels_at, reduced, upright_views
 
-Direction = Literal["as stated", "opposite", "unknown"]
+type Direction = Literal["as stated", "opposite", "unknown"]
 
 _TIGHT_AXIS, _TIGHT_ROLL = 1.0, 0.5  # pixels and degrees, to which a value must be known to count as confirmed
 _EXPLAINED, _UNEXPLAINED = 4, 12  # times the expected mismatch; 95% and 99.5% of correct scans stay below

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.lazy import Array
 from ..geometry.grid import Floats
@@ -87,7 +88,7 @@ def _judged(rays: OppositeRays, axis: Axis, margin: float, roll: Estimate) -> Fi
     mismatch = float(rows @ left.power(left.difference) / signal) + 1e-12
 
     # Detail that jumps by more than its width from view to view cannot be interpolated, and leaves a mismatch.
-    jumping, breadth = max(mismatch - rows @ left.noise / signal, 0), max(left.breadth, _LEAST_BREADTH)
+    jumping, breadth = max(mismatch - float(rows @ left.noise / signal), 0), max(left.breadth, _LEAST_BREADTH)
     slip = (
         rays.slip * rays.views.pitch * math.sqrt(jumping / _ALL_JUMPING / max(breadth / 3, 1))
     )  # neighbours share views
@@ -112,9 +113,9 @@ def _searched(rays: OppositeRays) -> float:
     from scipy import ndimage
 
     views, known = rays.views, np.isfinite(rays.values)
-    values, within_rows = np.nan_to_num(rays.values), (0, 2, 3)
-    means = values.sum(within_rows, keepdims=True) / np.maximum(known.sum(within_rows, keepdims=True), 1)
-    values = (values - means) * known
+    filled, within_rows = np.nan_to_num(rays.values), (0, 2, 3)
+    means = filled.sum(within_rows, keepdims=True) / np.maximum(known.sum(within_rows, keepdims=True), 1)
+    values = (filled - means) * known
     contrast = np.square(values).sum(within_rows)
     rows = np.flatnonzero(contrast >= 0.1 * contrast.max())
     rows = rows[np.argsort(np.abs(views.heights[rows]) if views.curvature else -contrast[rows])[:_SEARCHED_ROWS]]
@@ -213,7 +214,7 @@ def _roll_variance(mismatch: Mismatch, influence: Array, directions: Floats) -> 
     return float(variance * (1 + _ONE_SIDED * (uncancelled / (cone.sum() + 1e-30)) ** 2))
 
 
-def _count(sizes: Array) -> float:
+def _count(sizes: NDArray[np.floating]) -> float:
     """How many of these matter."""
     shares = sizes / max(float(sizes.sum()), 1e-30)
     return 1 / max(float(np.square(shares).sum()), 1 / sizes.size)

@@ -110,7 +110,7 @@ class Mismatch:
         """Blurred, and without each direction's mean, which a flickering source changes."""
         cells = self._kernel @ np.where(self._known, rays, np.float32(0))
         means = cells.sum(axis=(-3, -2), keepdims=True) / np.maximum(self._cover.sum(axis=(0, 1)), 1e-6)
-        return cells - means * self._cover
+        return cells - np.multiply(means, self._cover)
 
 
 def _gaussians(count: int, blur: float) -> Array:

@@ -28,7 +28,7 @@ def flat_from_air(counts: Lazy, dark: ArrayLike, stated: bool) -> tuple[Array, s
     images = survey(counts.mapped(lambda block, index, rows: block - darks[rows]))
     if not images.max() > 0:
         raise ValueError("the images are black")
-    shadows = -np.log(np.maximum(images, 1e-6 * images.max()))
+    shadows: Array = -np.log(np.maximum(images, 1e-6 * images.max()))
     beam = _smooth_beam(shadows.mean(axis=0), counts.shape[1:])
     if beam is None:
         beam = _even_beam(shadows, surveyed_views(counts.shape) / len(counts))

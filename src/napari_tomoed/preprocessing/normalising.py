@@ -49,7 +49,7 @@ def normalised(values: Lazy | Array, geometry: Geometry) -> tuple[Lazy | Array, 
     return values, [f"each view was normalised by its air, which was {_range(levels)}{gaps}"]
 
 
-def _band(amounts: Floats, shape: tuple[int, ...]) -> slice:
+def _band(amounts: Indices | Array, shape: tuple[int, ...]) -> slice:
     """The rows of tiles with the most air. The rest of a large view can then stay on disk."""
     height = int(np.clip(BAND * len(amounts) // (shape[1] * shape[2]), 1, len(amounts)))
     first = int(np.convolve(amounts, np.ones(height), "valid").argmax())

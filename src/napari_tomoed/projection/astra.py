@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tomosipo.geometry.base_projection import ProjectionGeometry
     from tomosipo.geometry.volume import VolumeGeometry
 
-AstraGeometry = dict[str, Any]
+type AstraGeometry = dict[str, Any]
 
 _LOCK = threading.Lock()  # ASTRA keeps the geometry in the device's constant memory
 _MAX_VOXEL_SAMPLES = 4  # a side; the cost grows with the cube

@@ -15,7 +15,7 @@ from ..geometry.vectors import ViewVectors
 from .cpu import warping
 from .plan import MAX_STRIDE
 
-Window = tuple[slice, slice]  # rows and columns
+type Window = tuple[slice, slice]  # rows and columns
 
 CUBIC_RIM = 2  # pixels that a warp reads beyond a sample
 _WHOLE = (slice(None), slice(None))
@@ -41,7 +41,7 @@ class PlainKernels(Kernels, Protocol):
         """The transpose. With `smear`, it interpolates between rays, which leaves no ripple in an FDK."""
 
 
-Factory = Callable[[ViewVectors, Grid], Kernels]
+type Factory = Callable[[ViewVectors, Grid], Kernels]
 
 
 def rays_per_pixel(vectors: ViewVectors, grid: Grid) -> tuple[int, int]:

@@ -22,7 +22,7 @@ _NOWHERE = -3.0  # a sample so far off the detector that it reads zero
 # For the axis along which rays run: the axes that the kernels take for their z, y and x.
 _ORDERS = ((1, 0, 2), (0, 1, 2), (0, 1, 2))
 
-Face = tuple[int, int]  # the axis of its normal, and the normal's sign
+type Face = tuple[int, int]  # the axis of its normal, and the normal's sign
 
 
 class Faces:

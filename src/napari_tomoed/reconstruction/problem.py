@@ -14,7 +14,7 @@ from .fidelity import Fidelity
 from .recipe import UNBOUNDED, Bounds
 from .regularizers import Regularizer
 
-Window = tuple[slice, ...]
+type Window = tuple[slice, ...]
 WHOLE: Window = (slice(None),) * 3
 
 

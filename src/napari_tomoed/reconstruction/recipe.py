@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Function = Callable[["Tensor"], "Tensor"]  # a user's regularizer, from a volume to a scalar
-Bounds = tuple[float, float]
+type Bounds = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
 CUSTOM = "custom"  # the name of a user's regularizer, in results and files
 

@@ -19,7 +19,7 @@ from .kernels.differences import Scales, add_adjoint, axis_scales, norm_squared,
 from .nominal import Nominal
 from .recipe import UNBOUNDED, Bounds, Function
 
-Linear = Callable[[Tensor], Tensor]
+type Linear = Callable[[Tensor], Tensor]
 _SMOOTHING = 0.02  # of the typical attenuation, where none is given
 
 

@@ -12,7 +12,7 @@ from .sheets import Sheets, SheetsLike, as_sheets
 from .spectra import Spectrum, emitted
 
 Anode = Literal["W", "Mo"]
-Argument = float | str | dict[str, float] | None
+type Argument = float | str | dict[str, float] | None
 
 KV_RANGE = (20.0, 450.0)
 ANGLE_RANGE = (5.0, 45.0)

@@ -16,7 +16,7 @@ from ..parameters import checks
 from ..parameters.choices import Seed
 from ..parameters.options import Option
 
-Window = tuple[slice, ...]
+type Window = tuple[slice, ...]
 _SAMPLES_ACROSS = 24  # of a flaw's diameter, at least, for its share of each voxel
 _USUAL_OPENING = 0.1  # of a crack's diameter
 
@@ -69,7 +69,7 @@ class Crack(Pore):
         return overlap.clip(min=0) / depth * np.clip(0.5 + (self.diameter / 2 - radius) / step.min(), 0, 1)
 
 
-Flaw = Pore | Inclusion | Crack
+type Flaw = Pore | Inclusion | Crack
 
 
 def with_flaws(part: VolumeLike, flaws: Flaw | Sequence[Flaw]) -> Volume:

@@ -14,7 +14,7 @@ from ..parameters.options import Option
 from .meshes import voxelize
 
 Named = str | Material
-Piece = VolumeLike | MeshLike
+type Piece = VolumeLike | MeshLike
 _PLATEAU = 0.01  # of the filled voxels: if so many hold the largest value, that is the material's and not noise
 
 

@@ -111,7 +111,7 @@ def _are_walls(edges: Edges, copies: Indices) -> Flags:
     return uneven & (copies > least(piece, copies)) & ~np.isin(patch, patch[edges.face[sides[outdone]]])
 
 
-Vector = Sequence[float]
+type Vector = Sequence[float]
 
 
 class _Rim:

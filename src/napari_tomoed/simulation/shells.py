@@ -79,7 +79,7 @@ def _closed_groups(edges: Edges, patch: Indices) -> Indices:
     owners = patch[edges.face[sides]]
     kinds = distinct_rows(owners, edges.key[sides])[1]
     loose = np.bincount(kinds)[kinds] % 2 == 1
-    return sharing(patch.max() + 1, owners[loose], edges.key[sides[loose]])[patch]
+    return sharing(int(patch.max()) + 1, owners[loose], edges.key[sides[loose]])[patch]
 
 
 def _disagree(edges: Edges, shell: Indices, turned: Flags) -> Flags:

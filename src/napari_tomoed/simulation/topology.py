@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..data.mesh import Indices
 from ..geometry.grid import Floats
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
 
 class Edges:

@@ -81,7 +81,7 @@ class Descent:
         self.batch = task.draw(level, self.rng)
         unit = max(float(bilevel.loss.truth.abs().max()) for bilevel in level)
         self.accuracy = Accuracy(unit, task.search.accuracy, task.search.effort * _ITERATIONS)
-        self.gradient_error = GradientError(self.rng.choice([-1.0, 1.0], len(task.allowed.low)))
+        self.gradient_error = GradientError(self.rng.choice(np.array([-1.0, 1.0]), len(task.allowed.low)))
         self.point = self._first_point(unit)
         self.loss = self._unsolved(self.point, None)
         self.lengths = np.full(2, np.inf)  # of the two blocks' steps

@@ -53,7 +53,7 @@ def _thinning(count: int, step: float) -> np.ndarray:
 
 def _trimmed(part: Volume) -> Volume:
     grid = part.grid
-    factors = np.clip(grid.extent.max() / _OUTLINE_VOXELS // grid.voxel_size, 1, grid.shape).astype(int)
+    factors = np.clip(grid.extent.max() / _OUTLINE_VOXELS // np.array(grid.voxel_size), 1, grid.shape).astype(int)
     coarse = Volume.on(grid, part.data).binned(factors).data
     if coarse.max() <= 0:
         raise ValueError("part is empty: none of its voxels is above zero")

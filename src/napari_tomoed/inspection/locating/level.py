@@ -65,7 +65,7 @@ class Level:
         kept = np.sort(np.random.default_rng(0).permutation(near)[:most])
         rays = rays_to(geometry.vectors(), *places).reshape(-1, 6)[kept]
         terms = np.stack([term.ravel()[kept] for term in powers + bends], axis=-1)
-        trust = np.exp(-np.float32(min(highest - air, _DARKEST)) / 2 * terms[:, 1])
+        trust = np.exp(-np.float32(min(float(highest - air), _DARKEST)) / 2 * terms[:, 1])
         return cls(body, spacing, part, rays, terms, trust, cut_off, lambda x: smoothed(x, matrices).ravel()[kept])
 
     def around(self, placed: Placements, errors: Array, weights: Floats) -> "Level":

@@ -13,7 +13,7 @@ from ...projection.cpu.threads import LOCK, inlined, parallel
 from .placements import Placements
 
 MOVES, STRETCH, PATH = slice(0, 6), 6, 7  # what is traced: derivatives by a move and by the scale, and the integral
-Vector = tuple[float, float, float]
+type Vector = tuple[float, float, float]
 _RUN = 64  # rays that a thread takes at a time
 
 

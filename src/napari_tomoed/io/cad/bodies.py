@@ -8,7 +8,7 @@ from ...data import Mesh
 from ...data.mesh import Indices
 from ...geometry.grid import Floats
 
-Bodies = list[tuple[str, Mesh]]  # each with its name, which may be empty or repeated
+type Bodies = list[tuple[str, Mesh]]  # each with its name, which may be empty or repeated
 _FARTHEST = 1e12  # a coordinate beyond this is damage, in any unit
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...data.mesh import Indices
 from ...geometry.grid import Floats
 
-Face = tuple[Floats, Indices]  # vertices as (x, y, z), and triangles
+type Face = tuple[Floats, Indices]  # vertices as (x, y, z), and triangles
 _TYPES = {5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _TRIANGLES = 4
 

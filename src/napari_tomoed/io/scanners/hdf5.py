@@ -13,7 +13,7 @@ from .rehearsal import rehearse
 if TYPE_CHECKING:
     from h5py import File
 
-Reading = Callable[["File"], Content]
+type Reading = Callable[["File"], Content]
 
 
 def recognises(path: Path) -> bool:

@@ -17,7 +17,7 @@ from . import dicom_stacking as stacking
 from .axes import placed
 from .dicom_frames import Frame, frames_of
 
-Series = list[Frame]
+type Series = list[Frame]
 
 _AIR = -1000.0  # HU
 _NAMED = 3  # files in a note

@@ -24,7 +24,7 @@ from ..stamps import watched
 from . import itk
 from .axes import each_volume, placed, require_bytes
 
-Header = dict[str, str]  # the format's fields in lower case with no spaces, and other keys as they are
+type Header = dict[str, str]  # the format's fields in lower case with no spaces, and other keys as they are
 
 _FIELDS = re.compile(
     "dimension|type|sizes|encoding|endian|content|number|blocksize|(old)?(min|max)|datafile|(line|byte)skip|sampleunits"

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 SLAB = 8  # slices to a chunk
 
-Image = tuple[Path, Record]  # the folder of the finest level, and the JSON that describes the levels
+type Image = tuple[Path, Record]  # the folder of the finest level, and the JSON that describes the levels
 
 
 def is_store(path: Path) -> bool:

@@ -91,7 +91,7 @@ def _floors(views: Array) -> Floats:
     return np.array([air.level if air else np.nan for air in map(find_air, views)])
 
 
-def _trend(levels: Floats, tilts: Floats, slight: float) -> int:
+def _trend(levels: Floats | Array, tilts: Floats, slight: float) -> int:
     """1 if the levels rise with the path through a slab, −1 if they fall, and else 0."""
     known = np.isfinite(levels)
     levels, slant = levels[known], np.sin(np.deg2rad(tilts[known])) ** 2

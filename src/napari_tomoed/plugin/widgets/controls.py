@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from html import escape
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from magicgui import widgets
 from magicgui.widgets.bases import BaseValueWidget, Widget
@@ -19,8 +19,7 @@ from ..forms import Form
 from ..layers import unwrapped
 from .chart import Chart
 
-Control = TypeVar("Control", bound=BaseValueWidget)
-Condition = Callable[[], bool]
+type Condition = Callable[[], bool]
 WARNING = "#e5534b"
 
 
@@ -86,7 +85,9 @@ class Controls(widgets.Container):
                     return control
         return super().__getattr__(name)
 
-    def add(self, control: Control, advanced: bool = False, when: Condition = lambda: True) -> Control:
+    def add[Control: BaseValueWidget](
+        self, control: Control, advanced: bool = False, when: Condition = lambda: True
+    ) -> Control:
         """Append a control that shows `when` it applies. An `advanced` one lies under More options."""
         (self._advanced if advanced else self._usual).append(control)
         control.changed.connect(self.refresh)

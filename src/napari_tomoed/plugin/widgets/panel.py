@@ -5,7 +5,6 @@ import weakref
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from magicgui import widgets
@@ -45,9 +44,8 @@ class Run:
     name: str | None  # for the result's layer
 
 
-Value = TypeVar("Value")
-Delivery = Generator[None, None, Value]  # it pauses after each layer, and the window gets a turn
-Deliver = Callable[[object, Run], Delivery[None] | None]
+type Delivery[Value] = Generator[None, None, Value]  # it pauses after each layer, and the window gets a turn
+type Deliver = Callable[[object, Run], Delivery[None] | None]
 
 
 class Panel(Controls):

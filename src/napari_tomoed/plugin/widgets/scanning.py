@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from magicgui import widgets
@@ -28,7 +27,7 @@ from .forecast import Forecast
 from .material import offer_materials
 from .panel import Panel
 
-PartCall: TypeAlias = Call[ted.Volume] | Layer
+type PartCall = Call[ted.Volume] | Layer
 
 _ONE_ENERGY, _TUBE, _EXPOSURE = "one energy", "tube", "current and time"
 _NOISES = {"Gaussian": ted.GaussianNoise, "Poisson": ted.PoissonNoise, _EXPOSURE: ted.Exposure}

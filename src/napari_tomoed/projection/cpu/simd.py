@@ -23,7 +23,7 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
 
 # An intrinsic takes the types of its arguments, and gives its signature and the function that emits its code.
-Lowering = tuple[Signature, Callable[[BaseContext, IRBuilder, Signature, Sequence[Value]], Value]]
+type Lowering = tuple[Signature, Callable[[BaseContext, IRBuilder, Signature, Sequence[Value]], Value]]
 
 
 class Vector(Type):

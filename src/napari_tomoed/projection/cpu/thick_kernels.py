@@ -37,9 +37,9 @@ _FRACTION_BITS = 32  # positions advance in fixed point, which leaves the vector
 _ONE = 1 << _FRACTION_BITS
 _FANS_PER_TURN = 64  # at most; going forward, threads take neighbouring fans in turns
 
-Shape = tuple[int, int, int]
-FourSums = tuple[Vector, Vector, Vector, Vector]
-Places = NDArray[np.int32]
+type Shape = tuple[int, int, int]
+type FourSums = tuple[Vector, Vector, Vector, Vector]
+type Places = NDArray[np.int32]
 
 
 @inlined

@@ -35,7 +35,7 @@ from .threads import inlined, parallel, serial, turns
 MOST_SLICES = 4
 _BLOCKS_PER_TURN = 32  # at most; going forward, threads take neighbouring blocks in turns
 
-Shape = tuple[int, int, int]  # planes, slices and voxels across
+type Shape = tuple[int, int, int]  # planes, slices and voxels across
 
 
 @inlined

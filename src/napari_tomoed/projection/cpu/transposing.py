@@ -7,7 +7,7 @@ from ...data import Array
 from .simd import LANES, transpose_tile
 from .threads import parallel, serial
 
-Layout = tuple[int, int, int]  # the first element, and the strides between matrices and between their rows
+type Layout = tuple[int, int, int]  # the first element, and the strides between matrices and between their rows
 
 
 @serial

@@ -12,7 +12,7 @@ from .threads import LOCK, inlined, parallel, serial
 _VIEWS_AT_ONCE = 6  # that share a pixel's weights; more would crowd the cache
 _BEND = -0.75  # of Keys's cubic, as in torch
 single = np.float32
-Tap = tuple[np.uint64, np.float32]
+type Tap = tuple[np.uint64, np.float32]
 
 
 @inlined

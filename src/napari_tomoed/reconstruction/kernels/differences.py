@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ...geometry.grid import Grid
 
-Scales = tuple[float, ...]
+type Scales = tuple[float, ...]
 
 
 def axis_scales(grid: Grid) -> Scales:

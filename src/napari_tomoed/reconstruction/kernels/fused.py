@@ -5,7 +5,7 @@ Each is written here in torch. On float32 host tensors its twin in `fused_cpu` r
 
 import functools
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -15,10 +15,10 @@ from ...projection.cpu.threads import LOCK
 from . import fused_cpu
 from .differences import Scales, add_adjoint, differences, dot, normals_of
 
-Step = TypeVar("Step", bound=Callable[..., Tensor | None])
 
-
-def _with_cpu_twin(twin: Callable[..., Array | float | None]) -> Callable[[Step], Step]:
+def _with_cpu_twin[Step: Callable[..., Tensor | None]](
+    twin: Callable[..., Array | float | None],
+) -> Callable[[Step], Step]:
     def decorate(function: Step) -> Step:
         @functools.wraps(function)
         def dispatch(first: Tensor, *rest: object) -> Tensor | None:

@@ -76,6 +76,7 @@ def _with_continued_shadows(scan: Scan, grid: Grid, recipe: Recipe) -> Measureme
     wide = continued(scan)
     added = (wide.data.shape[2] - scan.data.shape[2]) // 2
     distances = distances_from_axis(wide.geometry.vectors())
-    weights = _GUESS_WEIGHT * (distances > distances[added:-added].max())  # opposite views measure the nearer rays
+    unseen = distances > distances[added:-added].max()  # opposite views measure the nearer rays
+    weights = np.where(unseen, _GUESS_WEIGHT, 0.0)
     weights[added:-added] = 1
     return Measurement(wide, grid, recipe, trust=weights)

@@ -15,7 +15,7 @@ from ..coupling import ray_density
 from ..estimates import noise_deviation, smoothed, spread_views
 from .continuation import continued
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 _VIEWS = 16  # that are looked at
 _FAINTEST = 0.03  # of the longest line integral; air in measured scans reads up to 0.02
@@ -41,14 +41,14 @@ def outline(scan: Scan, grid: Grid, backend: BackendName, negligible: float = 0.
         return INSIDE
     scan = scan.select(spread_views(scan, _VIEWS)).loaded()
     vectors, images = scan.geometry.vectors(), smoothed(scan.data)
-    material = images > max(_FAINTEST * images.max(), 1.5 * noise_deviation(scan.data))
+    material = images > max(_FAINTEST * float(images.max()), 1.5 * noise_deviation(scan.data))
     solid = ndimage.minimum_filter(material, (1, 3, 3))  # which undoes the smoothing's spread
     if not solid.any():
         return INSIDE
 
     rim = solid & ~ndimage.minimum_filter(solid, (1, 3, 3), mode="constant")
     nearest, directions = _rays(vectors, *np.nonzero(rim))
-    radius = _BETWEEN_VIEWS * _distance(nearest).max()
+    radius = _BETWEEN_VIEWS * float(_distance(nearest).max())
     truncated = _is_truncated(solid, vectors)
     if truncated:
         radius = max(radius, _continued_radius(scan, solid))

@@ -24,7 +24,7 @@ def draw_comparison(figure: Figure, comparison: Comparison, brief: bool) -> None
     if brief:
         return draw_design(figure, comparison.design, brief)
     middle, sides = len(comparison.truth.data) // 2, comparison.truth.grid.voxel_size[1:]
-    truth, peak = comparison.truth.data[middle], comparison.truth.data.max()
+    truth, peak = comparison.truth.data[middle], float(comparison.truth.data.max())
     draw_slice(figure.add_subplot(2, 3, 1), truth, sides, "The part", peak)
     _draw_weights(figure.add_subplot(2, 3, 4, projection="polar"), comparison.design)
     for column, score in enumerate(comparison.scores, 2):
