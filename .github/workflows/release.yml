@@ -16,10 +16,10 @@ jobs:
       contents: read
       id-token: write  # trusted publishing
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: python -m pip install build twine
       - run: python -m build
       - run: test -f "dist/napari_tomoed-${GITHUB_REF_NAME#v}.tar.gz"  # the tag names this version

@@ -22,13 +22,13 @@ jobs:
       OMP_NUM_THREADS: 1
       NUMBA_NUM_THREADS: 1
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
           cache: pip
       - uses: pyvista/setup-headless-display-action@v4
         with:
           qt: true
-      - run: python -m pip install -c constraints.txt ".[test]" "napari[${{ matrix.qt }}]"
+      - run: python -m pip install ".[test]" "napari[${{ matrix.qt }}]"
       - run: python -m pytest -n 2
