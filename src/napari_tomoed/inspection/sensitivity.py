@@ -42,10 +42,10 @@ def sensitivity(found: Difference, threshold: float) -> Sensitivity:
     kept = np.clip(averaged(left) / averaged(whole), 0, 1)
     scores = _score_per_gain(found) * matched.gain * matched.seen * model.contrast * kept / found.spread
     detectable = np.interp(threshold / np.maximum(scores, 1e-9), _growth(found), _SIZES * model.smallest)
-    surface_share = averaged(model.at_surface.astype(np.float32))
-    surface_noise = found.spread * np.sqrt(np.divide(averaged(squares), surface_share))
+    surface_noise = found.spread * np.sqrt(averaged(squares) / averaged(model.at_surface.astype(np.float32)))
     _, nearest = ndimage.distance_transform_edt(~model.core, model.grid.voxel_size, return_indices=True)
-    return Sensitivity((detectable[tuple(nearest)] * model.solid).astype(np.float32), kept, scores, surface_noise)
+    detectable = detectable[tuple(nearest)] * model.solid
+    return Sensitivity(detectable.astype(np.float32), kept, scores, surface_noise.astype(np.float32))
 
 
 def _score_per_gain(found: Difference) -> float:
