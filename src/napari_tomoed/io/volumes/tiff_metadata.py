@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
@@ -25,9 +26,9 @@ _UNCALIBRATED = 20
 
 def record(file: "TiffFile") -> records.Record | None:
     """Ours, if we wrote the file: a slice has it among ImageJ's entries, and a stack as OME's description."""
-    imagej = file.imagej_metadata or {}
-    if records.KEY in imagej:
-        return json.loads(imagej[records.KEY])
+    entries = file.pages.first.imagej_description or ""  # as written, since `imagej_metadata` undoes JSON's escapes
+    if entry := re.search(f"^{records.KEY}=(.*)", entries, re.MULTILINE):
+        return json.loads(entry[1])
     description = _ome_image(file, 0).findtext("{*}Description", "")
     return json.loads(description)[records.KEY] if description.startswith(f'{{"{records.KEY}"') else None
 
