@@ -1,5 +1,6 @@
 """The grey images of one file: a TIFF may hold many, and any format may keep grey as colour."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,6 +55,12 @@ def _naming(file: Path) -> Iterator[None]:
         raise ValueError(f"cannot read image {file}: {error}") from error
 
 
+def promised_images(file: "TiffFile") -> int:
+    """How many ImageJ's header counts, in all or along its axes; 1 if there is no such header."""
+    header = file.imagej_metadata or {}
+    return max(header.get("images", 1), math.prod(header.get(axis, 1) for axis in ("channels", "slices", "frames")))
+
+
 def _tiff_pages(path: Path) -> Sequence[int]:
     import tifffile
 
@@ -86,7 +93,7 @@ def _block(file: "TiffFile") -> np.ndarray:
     import tifffile
 
     block = tifffile.memmap(file.filehandle.path, mode="r").reshape(-1, *file.pages.first.shape)
-    promised = (file.imagej_metadata or {}).get("images", 1)
+    promised = promised_images(file)
     if len(block) < promised:
         raise ValueError(f"it is cut short: its header promises {promised} images")
     return block

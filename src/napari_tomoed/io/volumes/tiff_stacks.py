@@ -12,6 +12,7 @@ import numpy as np
 
 from ...data.lazy import Lazy
 from ...parameters import checks
+from ..pages import promised_images
 from ..series import page_rows
 from ..stamps import watched
 
@@ -80,7 +81,7 @@ def greys(file: "TiffFile", slices: Slices) -> Lazy:
 def _check_whole(file: "TiffFile") -> None:
     """Refuse a file that is cut short, of which tifffile would give some slices, or zeros."""
     held = sum(math.prod(_layout(series)[1]) for series in file.series)
-    promised = (file.imagej_metadata or {}).get("images", 0)
+    promised = promised_images(file)
     if promised > held * file.pages.first.samplesperpixel:
         raise ValueError(f"it is cut short: its header promises {promised} images")
     if not all(_is_whole(file, series) for series in file.series):
