@@ -14,6 +14,8 @@ from .scoring import EXTRA, Chance
 from .voxels import Mask, Window, axes_of, diameter_of, in_voxels, side_of, smoothed
 
 _FAINT = 0.04  # of the material's attenuation: flaws are apart where less lies between them
+_SUMMIT = 0.35  # of a flaw's height: they are apart there too
+_NEIGHBOURS = np.ones((3, 3, 3))
 _BEYOND = 1 / 3  # of a flaw's material, at least, lies beyond the tolerance
 _NEGLIGIBLE = 0.5  # of the smallest diameter that matters
 _SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
@@ -33,7 +35,7 @@ def defects(
     listed = []
     for kind, sign in _SIGNS.items():
         displaced = sign * overshoot >= threshold
-        for window, inside in _regions((sign * shown > _FAINT) | _with_gaps_closed(displaced, model)):
+        for window, inside in _regions(np.where(_with_gaps_closed(displaced, model), np.inf, sign * shown)):
             flaw, excess = (np.maximum(sign * values[window], 0) * inside for values in (found.flaws, beyond))
             counted = flaw if excess.sum() >= _BEYOND * flaw.sum() else excess
             scores = _scores(found, window, kept[window] * counted, sign) * inside
@@ -64,12 +66,16 @@ def _width(flaw: Array, grid: Grid) -> float:
     return 2 * float(np.sqrt(variance * (count + 2) / count))
 
 
-def _regions(mask: Mask) -> Iterator[tuple[Window, Mask]]:
-    labels, _ = ndimage.label(mask, np.ones((3, 3, 3)))
+def _regions(heights: Array) -> Iterator[tuple[Window, Mask]]:
+    """Those that are more than faint. One whose summits stand apart is shared out among them."""
+    labels, _ = ndimage.label(heights > _FAINT, _NEIGHBOURS)
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         window = tuple(slice(max(0, span.start - 2), span.stop + 2) for span in box)
         own = labels[window] == number
-        yield window, ndimage.binary_dilation(own) & (own | (labels[window] == 0))
+        inside = ndimage.binary_dilation(own) & (own | (labels[window] == 0))
+        summits, count = ndimage.label(own & (heights[window] >= _SUMMIT * heights[window][own].max()), _NEIGHBOURS)
+        nearest = summits[tuple(ndimage.distance_transform_edt(summits == 0, return_indices=True)[1])]
+        yield from ((window, inside & (nearest == summit + 1)) for summit in range(count))
 
 
 def _scores(found: Difference, window: Window, flaw: Array, sign: int) -> Array:

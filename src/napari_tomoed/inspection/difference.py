@@ -9,7 +9,7 @@ from .model import Model
 from .scoring import MatchedFilter
 from .surface import Surface, deviation
 from .trust import Errors, Trust
-from .voxels import ball, side_of
+from .voxels import Window, ball, diameter_of, side_of
 
 _ROUNDS = 8
 _FIRST_FITS = 5  # of the surface and the weights in turn, before any flaw is looked for
@@ -19,6 +19,8 @@ _WEAKEST = 0.4  # of a round's strongest peak: weaker ones wait, as they may be 
 _FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each other
 _PEAKS = 40  # in a round, at most
 _LARGER = (2.5, 6)  # times the smallest flaw: the other sizes that a peak may have
+_SMALLER_FIRST = 0.3  # deviations by which a larger size must score better
+_LIKE_A_PORE = 0.8  # of the smallest diameter
 _BARELY_SEEN = 0.01  # of the largest curvature, so that voxels that few rays meet take no huge steps
 _PENALTY = 0.7  # deviations of a voxel's gradient
 
@@ -35,6 +37,8 @@ class Difference:
         self.flaws = np.zeros_like(model.nominal)  # in 1/mm
         self._shadows = np.zeros_like(model.excess)
         self._lowest, self._highest = np.zeros_like(self.flaws), np.zeros_like(self.flaws)
+        self._pores = np.zeros(model.grid.shape, bool)
+        self._compact: list[Window] = []  # around peaks that are no wider than the smallest pore's
         self._tried: set[tuple[int, ...]] = set()
         self.trust = self.errors.trust(model.excess, self._shadows, Trust(self.errors.noise**-1))
         self.shape = self.surface.fit(model.excess, self.trust.weights, 1)
@@ -48,6 +52,7 @@ class Difference:
             if not self._admit(_TENTATIVE * threshold):
                 return
             self._fit_flaws()
+            self._mark_pores()
             self._fit_surface()
             self._score()
 
@@ -58,7 +63,7 @@ class Difference:
         (inwards, outwards), tolerance = self.model.limits, max(self.model.tolerance, 1e-9)
         moved = moved.clip(-inwards, outwards)
         least, most = np.array([-loss * (inwards + moved), gain * (outwards - moved)]) / tolerance
-        return least, most
+        return least * ~self._pores, most
 
     def beyond(self) -> Array:
         """The part of the flaws that the tolerance does not allow."""
@@ -88,13 +93,22 @@ class Difference:
         for peak in peaks:
             self._tried.add(peak)
             sign = np.sign(self.scores[peak])
-            diameter = diameters[np.argmax([sign * scores[peak] for scores in (self.scores, *larger)])]
-            window, shares = ball(np.array(peak, float), 1.5 * diameter + side_of(model.grid), model.grid)
+            size = np.argmax([abs(self.scores[peak]) + _SMALLER_FIRST, *(sign * scores[peak] for scores in larger)])
+            window, shares = ball(np.array(peak, float), 1.5 * diameters[size] + side_of(model.grid), model.grid)
             if sign < 0:
                 self._lowest[window][shares > 0] = -model.nominal[window][shares > 0]
             else:
                 self._highest[window][shares > 0] = np.inf
+            if sign < 0 and size == 0 and model.core[ball(np.array(peak, float), 0, model.grid)[0]].any():
+                self._compact.append(window)
         return True
+
+    def _mark_pores(self) -> None:
+        """A dent within the tolerance may lack as much material as a pore, and in as small a place. It counts as one."""
+        model = self.model
+        for window in self._compact:
+            lacking = float(np.sum(-self.flaws[window].clip(max=0) / model.contrast[window]))
+            self._pores[window] |= diameter_of(lacking, model.grid) >= _LIKE_A_PORE * model.smallest
 
     def _peaks(self, least: float) -> list[tuple[int, ...]]:
         """Strong ones that share no ray with a stronger one."""
