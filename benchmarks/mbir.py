@@ -1,12 +1,13 @@
-"""mbirjax set up on our geometry. Its volumes are (y, x, z), with y mirrored and z downwards."""
+"""mbirjax and mbirtorch set up on our geometry. Their volumes are (y, x, z), with y mirrored and z downwards."""
 
-import mbirjax
+from importlib import import_module
+
 import numpy as np
 
 
-def model(geometry, grid):
+def model(geometry, grid, library="mbirjax"):
     pixel, voxel = geometry.pixel_size[0], grid.voxel_size[0]
-    result = mbirjax.ConeBeamModel(
+    result = import_module(library).ConeBeamModel(
         geometry.shape,
         np.deg2rad(geometry.angles),
         source_detector_dist=geometry.source_detector,
@@ -25,5 +26,6 @@ def our_volume(array):
     return np.asarray(array).transpose(2, 0, 1)[::-1, ::-1]
 
 
-def select_views(part, geometry, views):
-    return np.sort(mbirjax.get_opt_views(model(geometry, part.grid), volume(part.data), views, seed=0)[0])
+def select_views(part, geometry, views, library="mbirjax"):
+    scanner = model(geometry, part.grid, library)
+    return np.sort(import_module(library).get_opt_views(scanner, volume(part.data), views, seed=0)[0])

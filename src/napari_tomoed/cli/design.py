@@ -7,7 +7,9 @@ import typer
 
 import napari_tomoed as ted
 
+from ..design.fixture import room_for
 from ..io.writing import write_design
+from ..report.pages import mounting_lines
 from . import outputs
 from .bar import run
 from .errors import require_explained
@@ -64,14 +66,17 @@ def design(
         beam = None
     mask = region_from(region, training[0], given) if region else None
     widest = max((part.grid for part in training), key=lambda grid: grid.extent.max())
+    settings = given_for(ted.design_angles, given)
+    if settings.get("mounting") == "best":
+        widest = room_for(widest)
     scanner = scans[0].geometry if scans else scanner_from(widest, geometry, angles, given)
     if beam:
         show_forecast(volumes, scanner, noise, beam, given)
-    settings = given_for(ted.design_angles, given)
     found = run(ted.design_angles.steps(training, scanner, noise=noise, beam=beam, region=mask, **settings))
 
     saved = write_design(found, outputs.with_folder(record), overwrite=overwrite)
-    print(found, *duration_lines(found.duration), *(f"Saved {path}" for path in saved), sep="\n", flush=True)
+    lines = [*mounting_lines(found), *duration_lines(found.duration)]
+    print(found, *lines, *(f"Saved {path}" for path in saved), sep="\n", flush=True)
     if page:
         backend = found.recipe.backend
         verdict = run(ted.verdict.steps(found, backend=backend))

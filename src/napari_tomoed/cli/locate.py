@@ -41,7 +41,8 @@ def locate(
     if isinstance(nominal, Scan):
         raise ValueError(f"{part} holds a scan, and a mesh or a volume is needed: reconstruct it first")
 
-    pose = run(ted.locate.steps(prepared(scan, {}, given), nominal, **given_for(ted.locate, given)))
+    guess = saved.pose if saved else None
+    pose = run(ted.locate.steps(prepared(scan, {}, given), nominal, guess=guess, **given_for(ted.locate, given)))
     print(*pose_lines(pose), sep="\n")
     if saved:
         angles = sorted(saved.angles_for(pose))

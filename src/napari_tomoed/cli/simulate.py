@@ -15,7 +15,7 @@ from .inputs import SCANNING, AngleFile, GeometryFile, part_from, scanner_from
 from .options import Given, Typed, given_for, refuse, with_options
 from .outputs import Overwrite
 from .protection import protect
-from .xrays import XRAYS, beam_from, duration_lines, noise_from, show_forecast
+from .xrays import XRAYS, beam_from, duration_lines, noise_from, pose_from, show_forecast
 
 
 @with_options(*SCANNING, *XRAYS, ted.Pose, ted.random_flaws, ted.simulate, ted.read_mesh)
@@ -33,11 +33,12 @@ def simulate(
     """Project a part, and save the scan as .zarr or .tif. What is not given about the scanner is fitted to the part.
 
     --kv scans it with a tube's spectrum in place of one energy. Without --kv, a design as --geometry brings its tube.
+    It also brings its mounting.
     """
     target = outputs.file_for(output, f"{outputs.stem_of(part[0])}.ome.zarr")
     protect([*part, geometry, angles], [target], given)
     outputs.check(target, overwrite, "a scan", *SCAN_SUFFIXES)
-    beam, noise, pose = beam_from(given, geometry), noise_from(given), ted.Pose(**given_for(ted.Pose, given))
+    beam, noise, pose = beam_from(given, geometry), noise_from(given), pose_from(given, geometry)
     flaws = _flaws_in(given)
     volume = ted.as_volume(part_from(part, given, beam), str(part[0]))
     if flaws:

@@ -7,6 +7,7 @@ from pathlib import Path
 import napari_tomoed as ted
 
 from ..data import Volume
+from ..design.results import Design
 from ..geometry import Geometry
 from ..report.pages import exposure_time
 from ..simulation.noise import Noise
@@ -22,12 +23,21 @@ def beam_from(given: Given, scanner: Path | None = None) -> ted.Beam | None:
     settings = given_for(ted.Beam, given)
     if "kv" in settings:
         return ted.Beam(**settings)
-    is_design = scanner and scanner.suffix.lower() == ".json"
-    designed = ted.read_design(scanner).study.beam if scanner and is_design else None
-    if designed:
-        return replace(designed, **settings)
+    design = _design_in(scanner)
+    if design and design.study.beam:
+        return replace(design.study.beam, **settings)
     refuse([*settings, *given_for(ted.Exposure, given)], "there is no tube without --kv")
     return None
+
+
+def pose_from(given: Given, scanner: Path | None) -> ted.Pose:
+    """The mounting of a design in `scanner`, or the part as drawn, with the changes that were given."""
+    design = _design_in(scanner)
+    return replace(design.pose if design else ted.Pose(), **given_for(ted.Pose, given))
+
+
+def _design_in(scanner: Path | None) -> Design | None:
+    return ted.read_design(scanner) if scanner and scanner.suffix.lower() == ".json" else None
 
 
 def noise_from(given: Given) -> Noise:

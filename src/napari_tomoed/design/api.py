@@ -12,6 +12,7 @@ import numpy as np
 from ..data import Layer, ScanLike, VolumeLike
 from ..data.layers import shown_design
 from ..geometry import Geometry
+from ..geometry.pose import Pose
 from ..parameters import checks, choices
 from ..parameters.choices import Backend, BackendName, Seed
 from ..parameters.options import Option
@@ -24,6 +25,7 @@ from ..simulation.noise import Noise, checked_noise, counted
 from ..version import VERSION
 from .allowed import Span, allowed_weights
 from .evidence.results import Comparison, Verdict, ViewCurve
+from .fixture import DRAWN, fixture_for
 from .inputs import Given, PartLike, candidates, hardening_of, listed, prepared, region_of, scans_of
 from .results import Design
 from .study import Search, Study, natural_fidelity
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 # Signatures name long unions in quotes, or help() would spell them out.
 Parts = PartLike | Sequence[PartLike]
+Poses = Pose | Sequence[Pose]
 Own = Literal["study"]  # what the design was made for
 MAX_CANDIDATES = 5000
 
@@ -45,6 +48,13 @@ def design_angles(
     noise: Noise = None,
     *,
     beam: Beam | None = None,
+    mounting: Annotated[
+        Literal["drawn", "best"] | Poses, Option("Mounting", "best also chooses the side on which the part stands")
+    ] = "drawn",
+    up: Annotated[
+        Sequence[str], Option("Axes that may point up", "For the best mounting, such as z, -y; empty allows any", True)
+    ] = (),
+    max_tilt: Annotated[float, Option("Largest tilt (°)", "By which the fixture can lean the part", True)] = 0.0,
     seed: Seed = 0,
     method: Annotated[
         Literal["fast", "maid"], Option("Method", "maid is the paper's method, and much slower", True)
@@ -64,6 +74,9 @@ def design_angles(
         float, Option("Fixture turn (°)", "The part may sit turned by up to this much either way", True)
     ] = 0.0,
     shift: Annotated[float, Option("Fixture shift (mm)", "The part may sit shifted by up to this much", True)] = 0.0,
+    refine: Annotated[
+        int, Option("Refine", "Scan on voxels this many times finer, so that no solver meets its own model", True)
+    ] = 2,
     starts: Annotated[int, Option("Starts", "Independent searches, of which the best is kept", True)] = 1,
     batch: Annotated[int, Option("Batch", "Parts and poses in each gradient step", True)] = 5,
     effort: Annotated[float, Option("Effort", "Scales the work that a search may do", True)] = 1.0,
@@ -79,12 +92,14 @@ def design_angles(
     truth; or a (Volume, Scan) pair. Only the error where `region` is non-zero counts. `regularizer` may be a smooth
     torch function. With a Dask `client`, starts and parts run on its cluster.
 
-    With a `beam`, volumes must be `made_of` materials. They are scanned on finer voxels than the reconstruction's, and
-    their hardening is corrected, as `design.reconstruct` will do.
+    With a `beam`, volumes must be `made_of` materials. Their hardening is corrected, as in `design.reconstruct`.
+
+    `mounting` may also be a Pose, or a list of poses to choose from. The choice is `design.pose`.
     """
     from ..projection import backends
     from ..reconstruction.losses import LOSSES
     from ..reconstruction.measurement import checked_recipe
+    from .mounting import best_mounted, rough_error
     from .plan import design
 
     given = listed(parts)
@@ -118,6 +133,7 @@ def design_angles(
         parts=trained,
         noise=noise,
         beam=beam,
+        refine=checks.whole("refine", refine),
         hardening=hardening_of(trained[0], beam, geometry),
         region=region_of(region, trained[0]),
         turn=turn,
@@ -126,7 +142,10 @@ def design_angles(
         version=VERSION,
         date=datetime.now(UTC).replace(microsecond=0),
     )
-    return (yield from stage["design"].run(design(study, allowed, backends.for_small_problems(backend), client)))
+    fixture, binned = fixture_for(mounting, up, max_tilt, study.grid), backends.for_small_problems(backend)
+    estimate = functools.partial(rough_error, allowed=allowed, backend=binned)
+    designing = functools.partial(design, allowed=allowed, binned_backend=binned, client=client)
+    return (yield from stage["design"].run(best_mounted(study, fixture, estimate, designing, client=client)))
 
 
 @stepwise
@@ -266,6 +285,8 @@ def _study_for(
         raise ValueError("a design from format version 1 does not know its parts: pass them, and their noise")
     if noise == "study" and not own.knows_noise and None in scans_of([*given, *unseen]):
         raise ValueError("the design does not know with what noise to simulate a part: pass noise, or None for none")
+    if own.pose != DRAWN and own.region and isinstance(region, str) and any(scans_of([*given, *unseen])):
+        raise ValueError("the design's region is on the part as drawn, and a scan shows it mounted: pass region")
     candidates([*given, *unseen], own.geometry)
     beam = own.beam if beam == "study" else _checked_beam(beam)
     tested = yield from prepared(given, beam, backend)

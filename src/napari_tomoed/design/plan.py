@@ -20,6 +20,7 @@ from .search.coarsening import COARSE, FINE, levels
 from .search.judge import best_equidistant
 from .search.task import Selection, Task
 from .simplex import CappedSimplex, Indices
+from .standing import standing
 from .study import Study
 from .training import TESTING, TRAINING, Pair, scanned
 
@@ -30,6 +31,18 @@ _SEARCHES = {"fast": fast.search, "maid": maid.search}
 
 
 def design(
+    study: Study, allowed: CappedSimplex, binned_backend: BackendName, client: "Client | None"
+) -> Improving[Design, Design]:
+    """For the parts in the study's pose."""
+
+    def as_asked(found: Design) -> Design:
+        return replace(found, study=replace(study, recipe=replace(study.recipe, smoothing=found.recipe.smoothing)))
+
+    steps = _designed(standing(study), allowed, binned_backend, client)
+    return as_asked((yield from offering(lambda best: best and as_asked(best), steps)))
+
+
+def _designed(
     study: Study, allowed: CappedSimplex, binned_backend: BackendName, client: "Client | None"
 ) -> Improving[Design, Design]:
     stage = stages(scanning=3, rival=6, search=55, scoring=36)

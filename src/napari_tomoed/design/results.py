@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data import ScanLike
+from ..data import ScanLike, Volume
+from ..data.parts import posed
 from ..drawable import Drawable
 from ..geometry import Geometry
 from ..geometry.grid import Floats, Grid
@@ -14,6 +15,7 @@ from ..progress import Steps, finish
 from ..reconstruction.recipe import Recipe
 from ..reconstruction.results import Reconstruction, Residual
 from ..simulation.noise import Exposure
+from .fixture import DRAWN, Mounting, described
 from .score import LEAST_GAIN, Score, gain_of, times_lower
 from .simplex import CappedSimplex, Indices
 from .study import Study
@@ -36,6 +38,7 @@ class Design(Drawable):
     losses: tuple[float, ...] = ()  # as the search went, on the problem it worked on
     work: tuple[int, ...] = ()  # for `maid`, the solver iterations up to each of `losses`
     accuracies: tuple[float, ...] = ()  # for `maid`, the ε that each of `losses` really had
+    mountings: tuple[Mounting, ...] = ()  # all that were considered, if there was a choice
 
     @property
     def indices(self) -> Indices:
@@ -65,6 +68,16 @@ class Design(Drawable):
         return noise.time * len(self.indices) if isinstance(noise, Exposure) else None
 
     @property
+    def pose(self) -> Pose:
+        """How to stand the part."""
+        return self.study.pose
+
+    def mounted_part(self) -> Volume | None:
+        """The first part as it must stand, if that is not as drawn and the design holds it."""
+        part = self.study.parts[0].truth if self.pose != DRAWN else None
+        return part and posed(part, self.pose)
+
+    @property
     def geometry(self) -> Geometry:
         return self.study.geometry
 
@@ -92,13 +105,14 @@ class Design(Drawable):
 
     def angles_for(self, pose: Pose) -> Floats:
         """The angles that give the designed views of a part which sits in `pose`, as `ted.locate` finds it."""
-        return angles_for(self.angles, pose)
+        return angles_for(self.angles, pose, self.pose)
 
     def reconstruct(self, scan: ScanLike, **changes: object) -> Reconstruction:
         """From the designed views of `scan`, by the design's method. The grid follows the part, and α the scan's
         contrast and noise. `changes` go to `ted.reconstruct`.
 
         The scan may be one at `angles_for` some pose. Given that as `pose`, the volume lies on the part's own grid.
+        Otherwise it shows the part as it stood in the scanner.
         """
         return finish(self.reconstruction_steps(scan, **changes))
 
@@ -112,11 +126,14 @@ class Design(Drawable):
         if not self.equidistant:
             raise ValueError("this design was cancelled before its comparison with equidistant views")
         score = replace(self.equidistant, name=self.score.name)
-        return Design(self.study, self.allowed, self.allowed.indicator(score.indices), score, self.equidistant)
+        return replace(
+            self, weights=self.allowed.indicator(score.indices), score=score, losses=(), work=(), accuracies=()
+        )
 
     def __repr__(self) -> str:
         angles = ", ".join(f"{angle:g}" for angle in np.sort(self.angles))
-        text = f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°, α = {self.alpha:.3g}"
+        mounted = f", with the part {described(self.pose)}" if self.mountings or self.pose != DRAWN else ""
+        text = f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°{mounted}, α = {self.alpha:.3g}"
         if self.residual and not self.residual.explained:
             return f"{text}, which cannot be trusted: the full scan's volume {self.residual}"
         if not self.equidistant:

@@ -11,6 +11,8 @@ import numpy as np
 
 from ..data import Scan, ScanLike, VolumeLike, as_scan, as_volume
 from ..data.lazy import Lazy
+from ..data.parts import posed
+from ..data.resampling import posed_grid
 from ..geometry.grid import Grid
 from ..geometry.pose import Pose
 from ..parameters import checks
@@ -24,8 +26,10 @@ from ..reconstruction.measurement import INCONSISTENT, NOISE_FLOOR, Measurement
 from ..reconstruction.recipe import CUSTOM, Function, unused
 from ..reconstruction.results import Reconstruction, Residual
 from ..reconstruction.surroundings.outline import outline
+from .fixture import split
 from .score import Conditions, Score
 from .simplex import Indices
+from .standing import moved_prior
 from .study import Study, natural_fidelity
 from .turning import designed_views
 
@@ -41,24 +45,31 @@ def reconstructed(given: ScanLike, views: Score, study: Study, changes: dict[str
     any grid or reference, are in the part's own coordinates."""
     whole, changes = as_scan(given).settled(), dict(changes)
     pose = cast(Pose | None, changes.pop("pose", None))
-    indices = designed_views(study.geometry.angles[views.indices], whole, pose)
+    indices = designed_views(study.geometry.angles[views.indices], whole, pose, study.pose)
     if study.hardening and not whole.linear:
         whole = linearised(whole.changed(Lazy.over(whole.data)), whole.hardening or study.hardening)
     if not pose:
-        return (yield from _solved(whole, indices, views, study, changes))
+        return (yield from _solved(whole, indices, views, _in_place(study, study.pose), changes))
 
-    shift, seen = pose.shift_in_part, whole.changed(geometry=pose.seen_from_part(whole.geometry))
-    grid = _given_grid(changes) or study.grid
-    seen.known_grid, seen.part = Grid(grid.shape, grid.voxel_size, grid.offset + shift), None
+    (move, rest), grid = split(pose), _given_grid(changes) or study.grid
+    seen = whole.changed(geometry=rest.seen_from_part(whole.geometry))
+    seen.known_grid, seen.part = posed_grid(grid, move), None
     changes["grid"] = seen.known_grid
     if changes.get("reference") is not None:
-        changes["reference"] = as_volume(cast(VolumeLike, changes["reference"]), "reference").shifted(shift)
-    result = yield from _solved(seen, indices, views, study, changes)
-    volume = result.volume.changed(result.volume.data, grid).noted(
-        f"in the coordinates of the part, which sat as {pose}"
-    )
+        changes["reference"] = posed(as_volume(cast(VolumeLike, changes["reference"]), "reference"), move)
+    if "method" in changes:
+        changes["method"] = moved_prior(cast(str | Function, changes["method"]), move)
+    result = yield from _solved(seen, indices, views, _in_place(study, move), changes)
+    volume = result.volume.changed(posed(result.volume, move.inverse).data, grid)
+    volume = volume.noted(f"in the coordinates of the part, which sat as {pose}")
     volume.to_cad = study.parts[0].truth.to_cad if study.parts and study.parts[0].truth else None
     return replace(result, volume=volume)
+
+
+def _in_place(study: Study, pose: Pose) -> Study:
+    """With its grid and its prior where `pose` puts them."""
+    recipe = replace(study.recipe, regularizer=moved_prior(study.recipe.regularizer, pose))
+    return replace(study, grid=posed_grid(study.grid, pose), recipe=recipe)
 
 
 def _solved(

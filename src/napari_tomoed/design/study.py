@@ -11,11 +11,13 @@ from ..data import Scan, Volume
 from ..data.hardening import Hardening
 from ..geometry import Geometry
 from ..geometry.grid import Grid
+from ..geometry.pose import Pose
 from ..parameters.choices import FidelityName
 from ..reconstruction.recipe import Recipe, name_of
 from ..reconstruction.results import Residual
 from ..simulation.beam import Beam
 from ..simulation.noise import Exposure, GaussianNoise, Noise, PoissonNoise
+from .fixture import DRAWN, described
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +67,12 @@ class Study:
     parts: tuple[Part, ...] = ()
     noise: Noise = None  # of simulated parts
     beam: Beam | None = None  # that scans them; without one, their values are their attenuation
+    refine: int = 1  # they are scanned on voxels so many times finer
     hardening: Hardening | None = None  # the curve that linearised the first part's scan
     region: Volume | None = None  # 1 where the error counts
     turn: float = 0.0  # degrees, either way
     shift: float = 0.0  # mm
+    pose: Pose = DRAWN  # how the parts are mounted; `turn` and `shift` count from there
     loss: str = "mse"
     version: str = ""  # of napari-tomoed
     date: datetime | None = None
@@ -79,11 +83,11 @@ class Study:
         return sorted(self.parts, key=lambda part: part.digest)
 
     def has_conditions_of(self, other: "Study") -> bool:
-        """Whether it has the same parts, beam, noise and region, so that views have the same error in both."""
+        """Whether it has the same parts, mounting, beam, noise and region, so that views fare alike in both."""
         ours, theirs = self.sorted_parts, other.sorted_parts
         if [part.digest for part in ours] != [part.digest for part in theirs]:
             return False
-        if (self.noise, self.beam) != (other.noise, other.beam):
+        if (self.noise, self.beam, self.pose) != (other.noise, other.beam, other.pose):
             return False
         if not all(one.grid.matches(another.grid) for one, another in zip(ours, theirs, strict=True)):
             return False
@@ -127,8 +131,10 @@ class Study:
             *((f"Part {number}", str(part)) for number, part in enumerate(self.parts, 1)),
             *([("Beam", self.beam.describe())] if self.beam else []),
             *([("Hardening corrected", self.hardening.describe())] if self.hardening else []),
+            *([("Simulated on", f"voxels {self.refine} times finer")] if self.refine > 1 and self.knows_noise else []),
             ("Noise", self._noise_text()),
             ("Region", f"{np.count_nonzero(self.region.data)} voxels" if self.region else "everywhere"),
+            *([("Mounting", f"{described(self.pose)}: {self.pose}")] if self.pose != DRAWN else []),
             ("Fixture tolerance", self.tolerance or "none"),
             *how,
             ("Made", f"{self.date:%Y-%m-%d %H:%M %Z} by napari-tomoed {self.version}"),

@@ -22,7 +22,6 @@ from .simplex import Indices
 from .study import Part, Study
 
 TRAINING, TESTING = 0, 1  # draws of the noise; the search meets only the first
-_REFINE = 2  # so that a design for a beam never meets data that its own solver made
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,7 @@ class Pair:
     views: Indices | None = None
     hidden_noise: float = 1.0  # binning lowered the noise by this factor more than it lowered the α that will be used
     beam: Beam | None = None  # that simulated the scan
+    refine: int = 1  # on voxels so many times finer
 
     def select(self, views: Indices) -> "Pair":
         """`views` count among all the candidates."""
@@ -67,26 +67,31 @@ def _posed(
     if part.scan:
         scan = yield from _of_the_grid_alone(part.scan, part.grid, study.recipe.backend)
         measured = Pair(part.truth, _scan_of(part.truth, scan, scan.data, scan.geometry), region, study.loss)
-    for pose, stage in WHOLE_JOB.among(poses):
+    mounted = poses if measured or study.pose == Pose() else [pose @ study.pose for pose in poses]
+    for pose, stage in WHOLE_JOB.among(mounted):
         truth = part.truth.shifted(pose.shift_in_part)
         if measured:
             geometry = pose.seen_from_part(measured.scan.geometry)
             pair = measured if pose == Pose() else altered(measured, truth, study, geometry)
         else:
             geometry, seed = pose.seen_from_part(study.geometry), int(seeds.integers(2**31))
-            scan = yield from stage.run(
-                _simulated(truth, geometry, study.beam, study.noise, study.recipe.backend, seed)
-            )
-            pair = Pair(truth, _rows_of(scan, truth.grid), region, study.loss, beam=study.beam)
+            scanning = _simulated(truth, geometry, study.beam, study.refine, study.recipe.backend, study.noise, seed)
+            scan = yield from stage.run(scanning)
+            pair = Pair(truth, _rows_of(scan, truth.grid), region, study.loss, beam=study.beam, refine=study.refine)
         kept.append(keep(pair))
     return kept
 
 
 def _simulated(
-    truth: Volume, geometry: Geometry, beam: Beam | None, noise: Noise, backend: BackendName, seed: int = 0
+    truth: Volume,
+    geometry: Geometry,
+    beam: Beam | None,
+    refine: int,
+    backend: BackendName,
+    noise: Noise = None,
+    seed: int = 0,
 ) -> Steps[Scan]:
-    """The scan as a reconstruction will get it. A beam's is made on finer voxels, and then linearised."""
-    refine = _REFINE if beam else 1
+    """The scan as a reconstruction will get it. A beam's is linearised."""
     scan = yield from simulate.steps(truth, geometry, noise, beam=beam, seed=seed, refine=refine, backend=backend)
     return linearised(scan, hardening_for(truth, beam, geometry)) if beam else scan
 
@@ -94,8 +99,8 @@ def _simulated(
 def altered(pair: Pair, truth: Volume, study: Study, geometry: Geometry | None = None) -> Pair:
     """The pair for a changed part or scanner, with the noise that it had."""
     geometry, backend = geometry or pair.scan.geometry, study.recipe.backend
-    noise = pair.scan.data - finish(_simulated(pair.truth, pair.scan.geometry, pair.beam, None, backend)).data
-    images = finish(_simulated(truth, geometry, pair.beam, None, backend)).data + noise
+    noise = pair.scan.data - finish(_simulated(pair.truth, pair.scan.geometry, pair.beam, pair.refine, backend)).data
+    images = finish(_simulated(truth, geometry, pair.beam, pair.refine, backend)).data + noise
     return replace(pair, truth=truth, scan=_scan_of(truth, pair.scan, images, geometry))
 
 

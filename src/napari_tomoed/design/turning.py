@@ -7,6 +7,7 @@ from ..geometry.grid import Floats
 from ..geometry.pose import Pose
 from ..parameters import checks
 from .allowed import apart
+from .fixture import DRAWN, described
 from .simplex import Indices
 
 _SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
@@ -15,9 +16,10 @@ _SCOUTS = 3  # views that a short scan may hold beside its designed ones
 _STEEPEST = 10  # degrees by which a view may rise out of the plane of rotation
 
 
-def angles_for(angles: Floats, pose: Pose) -> Floats:
-    """The scanner's angles that look along the same lines through the part in `pose`."""
+def angles_for(angles: Floats, pose: Pose, mounting: Pose) -> Floats:
+    """The angles that look along the same lines through the part in `pose` as `angles` do in its `mounting`."""
     checks.instance("pose", pose, Pose)
+    pose = pose if mounting == DRAWN else pose @ mounting.inverse
     if not any(pose.tilt):
         return (angles + pose.turn) % 360 if pose.turn else angles
     t = np.deg2rad(angles)
@@ -26,15 +28,15 @@ def angles_for(angles: Floats, pose: Pose) -> Floats:
     if rise > _STEEPEST:
         raise ValueError(
             f"the part is tilted or lies on another face, so a designed view would be {rise:.0f}° out of the "
-            "scanner's plane: stand it as in the design, or design for this pose with ted.posed(part, pose)"
+            f"scanner's plane: stand it {described(mounting)}, or design for this pose with mounting=pose"
         )
     return np.rad2deg(np.arctan2(-x, y)) % 360
 
 
-def designed_views(angles: Floats, scan: Scan, pose: Pose | None) -> Indices:
+def designed_views(angles: Floats, scan: Scan, pose: Pose | None, mounting: Pose) -> Indices:
     """Which of the scan's views are the design's. A short scan may have them all turned by a pose that is not given."""
     taken = scan.geometry.angles
-    wanted = angles_for(angles, pose) if pose else angles
+    wanted = angles_for(angles, pose, mounting) if pose else angles
     tries = [(wanted, _SAME_IF_TURNED if pose else _SAME_VIEW)]
     if not pose and len(taken) <= len(angles) + _SCOUTS:
         tries += [(first + way * (angles - angles[0]), _SAME_IF_TURNED) for way in (1, -1) for first in taken]

@@ -70,6 +70,11 @@ class Pose:
         """The shift along the part's own axes, which has the same effect before the rotation."""
         return (self.rotation.T @ self.shift).round(12)
 
+    @property
+    def inverse(self) -> "Pose":
+        """The move that undoes this one."""
+        return Pose.from_matrix(np.linalg.inv(self.matrix))
+
     def __matmul__(self, earlier: "Pose") -> "Pose":
         """This move after an `earlier` one."""
         return Pose.from_matrix(self.matrix @ earlier.matrix)

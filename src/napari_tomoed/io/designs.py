@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..design.fixture import Mounting
 from ..design.results import Design
 from ..design.score import Conditions, Score
 from ..design.simplex import CappedSimplex
 from ..geometry.grid import Grid
+from ..geometry.pose import Pose
 from ..parameters import checks
 from . import records, studies
 from .records import Record
@@ -48,6 +50,7 @@ def as_json(design: Design) -> str:
         "losses": design.losses,
         "work": design.work,
         "accuracies": [_finite(accuracy) for accuracy in design.accuracies],
+        "mountings": [asdict(one) | {"cost": _finite(one.cost)} for one in design.mountings],
         **studies.record_of(design.study),
     }
     return "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items()) + "\n}\n"
@@ -74,6 +77,7 @@ def read(path: Path) -> Design:
         losses=tuple(record["losses"]),
         work=tuple(record["work"]),
         accuracies=tuple(math.inf if accuracy is None else accuracy for accuracy in record["accuracies"]),
+        mountings=tuple(map(_mounting_from, record.get("mountings", []))),
     )
 
 
@@ -105,6 +109,11 @@ def _score_from(record: Record) -> Score:
     conditions = record["conditions"] and Conditions(**record["conditions"])
     alpha = checks.non_negative("alpha", record["alpha"])
     return Score(record["name"], np.array(record["indices"]), alpha, mse, worst, conditions, record["converged"])
+
+
+def _mounting_from(record: Record) -> Mounting:
+    cost = math.nan if record["cost"] is None else record["cost"]
+    return Mounting(Pose(**record["pose"]), cost, record["rough"], record["obstacle"])
 
 
 def _finite(value: float) -> float | None:

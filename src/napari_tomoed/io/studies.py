@@ -7,6 +7,7 @@ from datetime import datetime
 from ..data import Scan, Volume
 from ..design.study import Part, Search, Study
 from ..geometry.grid import Grid
+from ..geometry.pose import Pose
 from ..parameters import checks
 from ..reconstruction.recipe import Recipe, name_of, tidy_bounds
 from ..reconstruction.results import Residual
@@ -51,9 +52,11 @@ def record_of(study: Study) -> Record:
         "loss": study.loss,
         "noise": noise and _noise_record(noise),
         "beam": study.beam and study.beam.arguments(),
+        "refine": study.refine,
         "hardening": study.hardening and asdict(study.hardening),
         "turn": study.turn,
         "shift": study.shift,
+        "pose": asdict(study.pose),
         "made_by": study.version,
         "date": study.date and study.date.isoformat(),
         "grid": asdict(study.grid),
@@ -74,10 +77,12 @@ def restored(record: Record) -> Study:
         parts=tuple(map(_part_from, record["parts"])),
         noise=noise and _NOISES[noise["type"]](**noise["parameters"]),
         beam=Beam(**record["beam"]) if record.get("beam") else None,
+        refine=checks.whole("refine", record.get("refine", 2 if record.get("beam") else 1)),
         hardening=records.hardening_from(record),
         region=region if isinstance(region, Volume) else None,
         turn=checks.non_negative("turn", record["turn"]),
         shift=checks.non_negative("shift", record["shift"]),
+        pose=Pose(**record.get("pose", {})),
         loss=record["loss"],
         version=record["made_by"],
         date=record["date"] and datetime.fromisoformat(record["date"]),

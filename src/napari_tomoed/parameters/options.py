@@ -6,7 +6,7 @@ import re
 import types
 import typing
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any
 
 
@@ -46,9 +46,14 @@ def is_switch(kind: object) -> bool:
 def choices_of(kind: object) -> tuple[str, ...]:
     """The words to pick from, for a type that allows nothing else that can be typed."""
     members = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
-    typed = [member for member in members if typing.get_origin(member) is not Callable]
+    typed = [member for member in members if not _is_for_scripts(member)]
     only_words = len(typed) == 1 and typing.get_origin(typed[0]) is typing.Literal
     return typing.get_args(typed[0]) if only_words else ()
+
+
+def _is_for_scripts(kind: object) -> bool:
+    """A function, an object, or a list of objects."""
+    return typing.get_origin(kind) is Callable or any(map(is_dataclass, (kind, *typing.get_args(kind))))
 
 
 def parse(parameter: Declared, text: str) -> object:

@@ -9,6 +9,7 @@ from ..data import Array, Mesh, Scan, Volume, as_volume
 from ..data.layers import mesh_metadata, scan_metadata, volume_metadata
 from ..data.lazy import Lazy
 from ..design.evidence.results import Comparison
+from ..design.fixture import described
 from ..design.results import Design
 from ..geometry import ConeBeam, Geometry
 from ..geometry.grid import Floats, Grid
@@ -50,7 +51,7 @@ def as_layer_data(result: object, name: str | None = None, origin: Floats = ORIG
             captions = [f"axis at column {column:.2f}" for column in result.columns]
             return [_series(result.slices[:, None], result.grid, name, "axis", captions, origin, result)]
         case Design():
-            return [_directions(result, name or f"{len(result.indices)} designed views", origin)]
+            return _design(result, name or f"{len(result.indices)} designed views", origin)
         case Comparison():
             return [*_side_by_side(result, origin), *as_layer_data(result.design, name, origin)]
         case Inspection():
@@ -203,11 +204,20 @@ def _lines(
     )
 
 
-def _directions(design: Design, name: str, origin: Floats) -> LayerData:
+def _design(design: Design, name: str, origin: Floats) -> list[LayerData]:
+    """A mounted part stands below the drawn one, and the views point at it."""
+    part = design.mounted_part()
+    if not part:
+        return [_directions(design, design.grid, name, origin)]
+    below = origin + np.array([0, 0.55 * (design.grid.extent[1] + part.grid.extent[1:].max()), 0])
+    return [_volume(part, f"mounted {described(design.pose)}", below), _directions(design, part.grid, name, below)]
+
+
+def _directions(design: Design, grid: Grid, name: str, origin: Floats) -> LayerData:
     """Each chosen view's central ray, from its source's side to the axis."""
-    t, radius = np.deg2rad(design.angles), 0.5 * max(design.grid.extent[1:])
+    t, radius = np.deg2rad(design.angles), 0.5 * max(grid.extent[1:])
     sources = radius * np.c_[-np.cos(t), np.sin(t)]
-    data, settings, kind = _lines(sources, 0 * sources, design.grid, origin, name, "#e8833a", 0.005)
+    data, settings, kind = _lines(sources, 0 * sources, grid, origin, name, "#e8833a", 0.005)
     settings["metadata"]["design"] = design
     return data, settings, kind
 

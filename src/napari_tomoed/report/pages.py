@@ -8,6 +8,7 @@ from pathlib import Path
 from ..data import Mesh, Scan, Volume
 from ..data.hardening import Hardening
 from ..design.evidence.results import Comparison, Tabular, Verdict, ViewCurve
+from ..design.fixture import described
 from ..design.results import Design
 from ..inspection.results import Inspection
 from ..io.writing import check_suffix, replacing
@@ -27,7 +28,19 @@ def summary(result: object, full: bool = False) -> str:
     """A result's table and conclusion, or else its description and notes. `full` is for a page, not a widget."""
     timed = result.design if isinstance(result, Comparison) else result
     seconds = timed.duration if isinstance(timed, Scan | Design) else None
-    return _description(result, full) + (paragraphs(f"Duration: {exposure_time(seconds)}") if seconds else "")
+    lines = [f"Duration: {exposure_time(seconds)}"] if seconds else []
+    if isinstance(timed, Design) and (timed is result or not full):  # a page has a section for the design
+        lines += mounting_lines(timed)
+    return _description(result, full) + paragraphs(*lines)
+
+
+def mounting_lines(design: Design) -> list[str]:
+    """How to stand the part, and what the other mountings would cost."""
+    if not design.mountings:
+        return []
+    others = [f"Instead {one}." for one in design.mountings if one.pose != design.pose]
+    doubts = [f"But {one.obstacle}." for one in design.mountings if one.pose == design.pose and one.obstacle]
+    return [f"Stand the part {described(design.pose)}.", *doubts, *others]
 
 
 def exposure_time(seconds: float) -> str:

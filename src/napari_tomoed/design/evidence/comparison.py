@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from ...data import Volume
+from ...data.parts import posed
 from ...progress import Steps, stages
 from ...reconstruction.metrics import quality
+from ..fixture import split
 from ..poses import testing_poses
 from ..results import Design
 from ..score import Score
 from ..scoring import rescored, scored
+from ..standing import standing
 from ..study import Study
 from ..training import TESTING, scanned
 from .results import Comparison
@@ -27,21 +30,23 @@ def compared(design: Design, study: Study, seed: int) -> Steps[Comparison]:
     if not design.equidistant:
         raise ValueError("this design was cancelled before its comparison with equidistant views")
     stage, known = stages(scanning=1, solving=9), known_scores(design, study, seed)
-    parts, poses = study.parts, testing_poses(study)
+    stood, back = standing(study), split(study.pose)[0].inverse
+    parts, poses = stood.parts, testing_poses(study)
     if known:  # only the pictures are missing
         parts, poses = parts[:1], poses[:1]
     views = np.union1d(design.indices, design.equidistant.indices)
-    scanning = scanned(study, poses, TESTING + seed, lambda pair: pair.select(views), parts)
+    scanning = scanned(stood, poses, TESTING + seed, lambda pair: pair.select(views), parts)
     pairs = yield from stage["scanning"].run(scanning)
 
-    scores, results, truth = [], {}, parts[0].truth
+    scores, results, truth = [], {}, study.parts[0].truth
     assert truth
     for score, share in stage["solving"].among([design.score, design.equidistant]):
         if known:
-            _, result = yield from share.run(rescored(score, pairs, study.recipe))
+            _, result = yield from share.run(rescored(score, pairs, stood.recipe))
         else:
-            score, result = yield from share.run(scored(score.name, score.indices, pairs, study.recipe))
+            score, result = yield from share.run(scored(score.name, score.indices, pairs, stood.recipe))
         scores.append(score)
-        volume = Volume.on(truth.grid, result.volume.data)  # back from its pose
+        volume = result.volume if study.parts[0].scan else posed(result.volume, back)
+        volume = Volume.on(truth.grid, volume.data)  # back from its pose
         results[score.name] = replace(result, volume=volume, quality=quality(volume, truth))
     return Comparison(design, study, truth, scores, results)

@@ -11,6 +11,7 @@ from ...data import Volume
 from ...drawable import Drawable
 from ...reconstruction.metrics import psnr
 from ...reconstruction.results import Reconstruction, Residual
+from ..fixture import DRAWN, described
 from ..results import Design
 from ..score import LEAST_GAIN, Score, gain_of, times_lower
 from ..simplex import Indices
@@ -164,7 +165,11 @@ class ViewCurve(Tabular):
 
     def table(self) -> list[list[str]]:
         rows = [[str(views), f"{one.mse:.3g}", f"{one.mse * one.gain:.3g}"] for views, one in self.designs.items()]
-        return [["Views", "Designed MSE", "Equidistant MSE"], *rows]
+        table = [["Views", "Designed MSE", "Equidistant MSE"], *rows]
+        if not any(design.mountings for design in self.designs.values()):
+            return table
+        mountings = ["Mounting", *(described(design.pose) for design in self.designs.values())]
+        return [[*row, mounting] for row, mounting in zip(table, mountings, strict=True)]
 
     @property
     def conclusion(self) -> str:
@@ -186,8 +191,9 @@ class ViewCurve(Tabular):
 
 
 def _scope(study: Study) -> str:
+    mounted = f", mounted {described(study.pose)}" if study.pose != DRAWN else ""
     region = ", in the region" if study.region else ""
-    return f"{region}, over poses within {study.tolerance}" if study.tolerance else region
+    return mounted + region + (f", over poses within {study.tolerance}" if study.tolerance else "")
 
 
 def _gain_sentence(where: str, gain: float, rival: str) -> str:

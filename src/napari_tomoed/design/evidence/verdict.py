@@ -22,6 +22,7 @@ from ..scoring import rescored, scored
 from ..search.coarsening import COARSE, levels
 from ..search.judge import Judge, best_equidistant
 from ..simplex import Indices
+from ..standing import standing
 from ..study import Part, Study
 from ..training import TESTING, Pair, altered, scanned
 from .comparison import known_scores
@@ -65,17 +66,18 @@ def judged(
     client: "Client | None",
 ) -> Steps[Verdict]:
     stage, known = stages(rivals=3, scanning=2, rows=45), known_scores(design, study, seed)
-    first = study.parts[0]
+    first, stood = study.parts[0], standing(study)
     diameters = diameters or usual_diameters(first.grid)
-    rivals = yield from stage["rivals"].run(_rivals(design, study, seed))
+    rivals = yield from stage["rivals"].run(_rivals(design, stood, seed))
     if known and design.equidistant:
         rivals[design.equidistant.name] = design.equidistant.indices
     contest = {"designed": design.indices, **rivals}
 
     views = np.unique(np.concatenate(list(contest.values())))
-    trials = yield from stage["scanning"].run(_trials(study, unseen, askew, diameters, views, seed))
+    others = standing(replace(study, parts=unseen)) if unseen else replace(stood, parts=())
+    trials = yield from stage["scanning"].run(_trials(stood, others, askew, diameters, views, seed))
     distinct = {tuple(indices): name for name, indices in reversed(contest.items())}
-    jobs = [partial(_row, name, np.array(key), known.get(key), trials, study.recipe) for key, name in distinct.items()]
+    jobs = [partial(_row, name, np.array(key), known.get(key), trials, stood.recipe) for key, name in distinct.items()]
     found = dict(zip(distinct, (yield from stage["rows"].run(spread(jobs, client))), strict=True))
 
     rows = [replace(found[tuple(indices)], name=name) for name, indices in contest.items()]
@@ -105,7 +107,7 @@ def _rivals(design: Design, study: Study, seed: int) -> Steps[dict[str, Indices]
 
 def _trials(
     study: Study,
-    unseen: tuple[Part, ...],
+    unseen: Study,
     askew: tuple[float, float] | None,
     diameters: tuple[float, ...],
     views: Indices,
@@ -116,7 +118,7 @@ def _trials(
 
     stage, poses = stages(trained=1, unseen=1, askew=1), testing_poses(study)
     trained = yield from stage["trained"].run(pairs(study, poses))
-    others = yield from stage["unseen"].run(pairs(replace(study, parts=unseen), poses))
+    others = yield from stage["unseen"].run(pairs(unseen, poses))
     moved = []
     if askew:
         turn, side = askew[0], askew[1] / math.sqrt(2)

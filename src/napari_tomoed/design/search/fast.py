@@ -30,11 +30,22 @@ _ALIKE = 0.7  # of its slope remains to a view near one that was just added
 _POWERS = np.linspace(2, 3, 10)  # of the weights, one for each step of thinning
 _LONGEST_MOVE = 0.3  # of a weight, in one step
 _NEGLIGIBLE = 0.02  # of the largest weight; such a view is not projected
+_SKETCHY = 0.3  # of the usual effort
 _RETURN = 0.05  # a weight counts as at least this in the chain rule, so that a view can come back
 
 
 def search(task: Task) -> Improving[Selection, Selection]:
     return (yield from _Fast(task).run())
+
+
+def sketch(task: Task) -> Improving[Selection, Selection]:
+    """A rough design from the first step and a few swaps."""
+    fast, stage = _Fast(task), stages(grow=5, rank=1, swap=4)
+    grown = yield from stage["grow"].run(fast.grow(fast.coarse, fast.first_views(), task.allowed.views, _GROWING))
+    judge = Judge(fast.fine, task.allowed, fast.smoothing)
+    rivals = yield from stage["rank"].run(judge.ranked([np.sort(grown), task.even], "Comparing designs"))
+    yield from stage["swap"].run(descend(judge, rivals, _SKETCHY * task.swapping_effort, fast.starts))
+    return fast.best_of(judge)
 
 
 class _Fast:

@@ -11,6 +11,7 @@ import napari_tomoed as ted
 from ...data import is_scan
 from ...data.layers import is_surface
 from ...design.evidence.results import Comparison
+from ...design.fixture import room_for
 from ...design.results import Design
 from ...parameters import checks
 from ...progress import Improving, keeping, stages
@@ -25,6 +26,7 @@ class DesignPanel(ScanningPanel):
     """From a part to the best angles for it, and the evidence for them."""
 
     method: widgets.ComboBox
+    mounting: widgets.ComboBox
     region: widgets.ComboBox
     unseen: widgets.ComboBox
 
@@ -36,6 +38,7 @@ class DesignPanel(ScanningPanel):
         )
         self.form = self.add_form(ted.design_angles)
         self.add_scanning_controls()
+        self.mounting.changed.connect(lambda: self._guarded(self._refit_scanner, quietly=True))
         self.add_layer_choice(
             "region",
             "Region",
@@ -84,12 +87,25 @@ class DesignPanel(ScanningPanel):
         """Also the other parts to train on, and the unseen one."""
         return [self.part.value, *self.others.value, *([] if self.unseen.value is None else [self.unseen.value])]
 
+    def room(self) -> ted.Grid:
+        """For the best mounting, the part on any of its sides."""
+        return room_for(self.grid()) if self.mounting.value == "best" else self.grid()
+
+    def _refit_scanner(self) -> None:
+        """Unless the user has set it."""
+        fitted = [ted.scanner_for(grid, angles=self.angles()) for grid in (self.grid(), room_for(self.grid()))]
+        if self.geometry() in fitted:
+            for form in (self.beam_form, self.distance_form):
+                form.fill(**ted.scanner_for(self.room()).arguments())
+
     def hint(self) -> str:
         """The time and memory of a run."""
         grid, layer = self.grid(), self.part.value
         _, *detector = layer.metadata["geometry"].shape if is_scan(layer) else self.geometry().shape
         views = checks.whole("views", self.form.values().get("views", 10))
-        return costs.estimate(self.method.value, grid, (views, *detector), self.backend.value) + self.duration(views)
+        estimate = costs.estimate(self.method.value, grid, (views, *detector), self.backend.value)
+        longer = " Choosing the mounting takes up to three times as long." * (self.mounting.value == "best")
+        return estimate + longer + self.duration(views)
 
     def call(self) -> Call[Design]:
         """Of `design_angles`."""

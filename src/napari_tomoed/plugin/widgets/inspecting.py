@@ -182,7 +182,8 @@ class InspectPanel(Panel):
             if design:
                 self._show_angles(design, pose)
 
-        self.start(Call(ted.locate, *self._inputs(), **self.backend_form.values()), deliver)
+        guess = {"guess": design.pose} if design and design.pose != ted.Pose() else {}
+        self.start(Call(ted.locate, *self._inputs(), **guess, **self.backend_form.values()), deliver)
 
     def _show_angles(self, design: Design, pose: ted.Pose) -> None:
         try:

@@ -189,12 +189,16 @@ class ScanningPanel(Panel):
             return grid_around(self.pieces(), **self.mesh_form.values())
         return duck_layers.scan_grid(layer) if is_scan(layer) else duck_layers.grid(layer)
 
+    def room(self) -> Grid:
+        """What a scanner that is fitted to the part must see."""
+        return self.grid()
+
     def fit_scanner(self) -> None:
         """Set the form to the scanner that last scanned this part, or else to one that covers it."""
         layer = self.part.value
         if layer is None or is_scan(layer):
             return
-        grid = self.grid()
+        grid = self.room()
         geometry, attenuation, count = layer.metadata.get("scanner", (None, None, None))
         if layer.metadata.get("pieces", [])[1:] != [piece.name for piece in self.pieces()[1:]]:
             geometry = None  # it scanned another assembly

@@ -29,7 +29,7 @@ class SimulatePanel(ScanningPanel):
         self.add_layer_choice(
             "design",
             "Angles of",
-            "Scan only a design's angles, with its scanner, tube and noise",
+            "Scan only a design's angles, with its scanner, tube, noise and mounting",
             is_design,
             optional=True,
         )
@@ -44,6 +44,7 @@ class SimulatePanel(ScanningPanel):
     def _adopt_design(self) -> None:
         if self.design.value is not None:
             self.adopt_xrays(self.design.value.metadata["design"].study)
+            self.pose_form.fill(**vars(self.design.value.metadata["design"].pose))
             geometry = self.design.value.metadata["design"].geometry
             self.beam.value = "cone" if isinstance(geometry, ted.ConeBeam) else "parallel"
             for form in (self.beam_form, self.distance_form):

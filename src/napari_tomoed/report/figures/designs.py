@@ -10,9 +10,16 @@ from .style import OURS, THEIRS, draw_slice
 
 
 def draw_design(figure: Figure, design: Design, brief: bool) -> None:
-    """The views' weights, and the loss as the search went."""
-    _draw_weights(figure.add_subplot(1, 2, 1, projection="polar"), design, y_down=brief)
-    axes = figure.add_subplot(1, 2, 2)
+    """The views' weights, and the loss as the search went. Before them, a mounted part as it must stand."""
+    part = None if brief else design.mounted_part()
+    columns = 4 if part else 2
+    if part:
+        z, y, x = part.grid.voxel_size
+        front, above = figure.add_subplot(1, columns, 1), figure.add_subplot(1, columns, 2)
+        draw_slice(front, part.data.sum(axis=1), (z, x), "Mounted, from the source at 0°")
+        draw_slice(above, part.data.sum(axis=0), (y, x), "From above")
+    _draw_weights(figure.add_subplot(1, columns, columns - 1, projection="polar"), design, y_down=brief)
+    axes = figure.add_subplot(1, columns, columns)
     axes.plot(design.work or range(1, len(design.losses) + 1), design.losses, ".-", color=OURS)
     axes.set(title="Loss while searching", xlabel="Solver iterations" if design.work else "Designs tried")
     axes.ticklabel_format(axis="y", scilimits=(-2, 2))
