@@ -12,7 +12,7 @@ from napari_tomoed.design.fixture import Fixture, described, fixture_for, split
 from napari_tomoed.design.mounting import best_mounted
 from napari_tomoed.design.search.coarsening import COARSE, levels
 from napari_tomoed.design.standing import standing
-from napari_tomoed.design.training import Pair
+from napari_tomoed.design.training import Pair, scanned
 from napari_tomoed.progress import finish
 from napari_tomoed.report.pages import page
 
@@ -67,7 +67,7 @@ def test_without_a_pose_the_volume_shows_the_part_as_it_stood(plate, design):
 
 def test_angles_follow_a_mounted_part_that_is_turned(plate, design):
     assert design.angles_for(design.pose) == pytest.approx(design.angles)
-    pose = ted.Pose(31, (1, 0), (1, 2, 0)) @ design.pose
+    pose = ted.Pose(31, shift=(1, 2, 0)) @ design.pose
     result = design.reconstruct(scan_of(plate, design, pose, design.angles_for(pose)), pose=pose, reference=plate)
     assert result.quality.mse == pytest.approx(error(result.volume, plate), rel=1e-3)
     assert result.quality.mse < 2 * design.mse
@@ -85,9 +85,20 @@ def test_a_saved_design_keeps_its_mounting_and_its_evidence_shows_it(plate, desi
     assert "Instead as drawn: error" in text
 
 
-def test_a_verdict_tests_all_parts_in_the_mounting(plate, design):
+def test_a_verdict_tests_all_parts_in_the_mounting(plate, scanner):
+    design = ted.design_angles(plate, scanner.select([0, 4]), 2, ted.GaussianNoise(20), mounting=X_UP)
     ours = ted.verdict(design, unseen=[plate], turn=0, shift=0, pores=[2]).rows[0]
-    assert (ours.unseen_mse, ours.misaligned_mse) == pytest.approx((design.mse,) * 2, rel=0.3)
+    assert (ours.unseen_mse, ours.misaligned_mse) == pytest.approx((design.mse,) * 2, rel=0.2)
+
+
+def test_a_tilted_part_is_trained_on_the_scan_of_its_pose(plate, design):
+    pose = ted.Pose(20, (8, 90), (1, 0, 2))
+    stood = standing(replace(design.study, pose=pose, noise=None, geometry=design.geometry.select([1, 6])))
+    ((pair,),) = finish(scanned(stood, [ted.Pose()], 0, lambda pair: pair))
+    assert np.array_equal(np.sort(pair.truth.data, None), np.sort(plate.data, None))
+    rows, _ = pose.seen_from_part(stood.geometry).vectors().shadow(plate.shifted(pose.shift_in_part).grid)
+    expected = ted.simulate(plate, stood.geometry, pose=pose, refine=2).data[:, rows]
+    assert np.linalg.norm(pair.scan.data - expected) < 0.05 * np.linalg.norm(expected)
 
 
 def test_gaussian_noise_is_as_strong_in_every_mounting(design):
@@ -101,9 +112,9 @@ def test_gaussian_noise_is_as_strong_in_every_mounting(design):
 
 
 def test_a_prior_and_a_region_are_mounted_with_the_part(plate, scanner):
-    flawed, pose = ted.with_flaws(plate, ted.Pore((1, 2, -9), 3)), ted.Pose(tilt=(5, 90))
+    flawed, pose = ted.with_flaws(plate, ted.Pore((1, 2, -9), 3)), ted.Pose(10, 90)
     options = {"regularizer": ted.Nominal(plate), "region": plate, "mounting": pose, "effort": 0.005}
-    design = ted.design_angles(flawed, scanner.select(np.s_[::2]), 3, NOISE, **options)
+    design = ted.design_angles(flawed, scanner.select([0, 3, 5]), 3, NOISE, **options)
     result = design.reconstruct(scan_of(flawed, design, pose, design.angles), pose=pose)
     inside = plate.data > 0
     assert np.mean((result.volume.data - flawed.data)[inside] ** 2) == pytest.approx(design.mse, rel=0.5)

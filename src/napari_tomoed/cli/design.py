@@ -20,7 +20,7 @@ from .protection import protect
 from .xrays import XRAYS, beam_from, duration_lines, noise_from, show_forecast
 
 
-@with_options(ted.design_angles, ted.read, *SCANNING, *XRAYS)
+@with_options(ted.design_angles, ted.Turntable, ted.read, *SCANNING, *XRAYS)
 def design(
     parts: Annotated[list[Path], typer.Argument(help="Volumes, meshes or full scans to train on")],
     output: Annotated[
@@ -70,9 +70,12 @@ def design(
     if settings.get("mounting") == "best":
         widest = room_for(widest)
     scanner = scans[0].geometry if scans else scanner_from(widest, geometry, angles, given)
+    turntable = ted.Turntable(**given_for(ted.Turntable, given))
+    turntable.readings(scanner.angles)  # which refuses steps that are too coarse, before the work
     if beam:
         show_forecast(volumes, scanner, noise, beam, given)
     found = run(ted.design_angles.steps(training, scanner, noise=noise, beam=beam, region=mask, **settings))
+    found = found.on(turntable)
 
     saved = write_design(found, outputs.with_folder(record), overwrite=overwrite)
     lines = [*mounting_lines(found), *duration_lines(found.duration)]

@@ -10,6 +10,7 @@ import typer
 import napari_tomoed as ted
 
 from ..data import Mesh, Scan, Volume
+from ..design.results import Design
 from ..geometry import Geometry
 from ..geometry.grid import Grid
 from ..io.reading import read_any
@@ -96,6 +97,10 @@ def region_from(path: Path, part: Volume | Scan, given: Given) -> Volume:
 def _placed(mesh: Mesh, part: Volume | Scan, given: Given, attenuation: float | None = None) -> Volume:
     unit = given_for(ted.voxelize, given).get("unit", "mm")
     return ted.voxelize(mesh, unit="mm" if mesh.stated_unit else unit, attenuation=attenuation, like=part)
+
+
+def design_in(path: Path | None) -> Design | None:
+    return ted.read_design(path) if path and path.suffix.lower() == ".json" else None
 
 
 def scanner_from(grid: Grid, file: Path | None, angles: Path | None, given: Given) -> Geometry:

@@ -7,11 +7,11 @@ from pathlib import Path
 import napari_tomoed as ted
 
 from ..data import Volume
-from ..design.results import Design
 from ..geometry import Geometry
 from ..report.pages import exposure_time
 from ..simulation.noise import Noise
 from .bar import run
+from .inputs import design_in
 from .options import Given, given_for, refuse
 
 _NOISES = (ted.GaussianNoise, ted.PoissonNoise, ted.Exposure)
@@ -23,7 +23,7 @@ def beam_from(given: Given, scanner: Path | None = None) -> ted.Beam | None:
     settings = given_for(ted.Beam, given)
     if "kv" in settings:
         return ted.Beam(**settings)
-    design = _design_in(scanner)
+    design = design_in(scanner)
     if design and design.study.beam:
         return replace(design.study.beam, **settings)
     refuse([*settings, *given_for(ted.Exposure, given)], "there is no tube without --kv")
@@ -32,12 +32,8 @@ def beam_from(given: Given, scanner: Path | None = None) -> ted.Beam | None:
 
 def pose_from(given: Given, scanner: Path | None) -> ted.Pose:
     """The mounting of a design in `scanner`, or the part as drawn, with the changes that were given."""
-    design = _design_in(scanner)
+    design = design_in(scanner)
     return replace(design.pose if design else ted.Pose(), **given_for(ted.Pose, given))
-
-
-def _design_in(scanner: Path | None) -> Design | None:
-    return ted.read_design(scanner) if scanner and scanner.suffix.lower() == ".json" else None
 
 
 def noise_from(given: Given) -> Noise:

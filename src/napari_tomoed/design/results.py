@@ -1,7 +1,7 @@
 """A design."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..drawable import Drawable
 from ..geometry import Geometry
 from ..geometry.grid import Floats, Grid
 from ..geometry.pose import Pose
+from ..parameters import checks
 from ..progress import Steps, finish
 from ..reconstruction.recipe import Recipe
 from ..reconstruction.results import Reconstruction, Residual
@@ -20,6 +21,7 @@ from .score import LEAST_GAIN, Score, gain_of, times_lower
 from .simplex import CappedSimplex, Indices
 from .study import Study
 from .turning import angles_for
+from .turntable import Turntable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +41,7 @@ class Design(Drawable):
     work: tuple[int, ...] = ()  # for `maid`, the solver iterations up to each of `losses`
     accuracies: tuple[float, ...] = ()  # for `maid`, the ε that each of `losses` really had
     mountings: tuple[Mounting, ...] = ()  # all that were considered, if there was a choice
+    turntable: Turntable = field(default_factory=Turntable)  # for which its angle list is written
 
     @property
     def indices(self) -> Indices:
@@ -106,6 +109,12 @@ class Design(Drawable):
     def angles_for(self, pose: Pose) -> Floats:
         """The angles that give the designed views of a part which sits in `pose`, as `ted.locate` finds it."""
         return angles_for(self.angles, pose, self.pose)
+
+    def on(self, turntable: Turntable) -> "Design":
+        """The same design, with its angle list in the readings of this turntable."""
+        checks.instance("turntable", turntable, Turntable)
+        turntable.readings(self.angles)  # which refuses steps that are too coarse
+        return replace(self, turntable=turntable)
 
     def reconstruct(self, scan: ScanLike, **changes: object) -> Reconstruction:
         """From the designed views of `scan`, by the design's method. The grid follows the part, and α the scan's

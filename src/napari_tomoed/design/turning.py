@@ -11,8 +11,8 @@ from .fixture import DRAWN, described
 from .simplex import Indices
 
 _SAME_VIEW = 0.05  # degrees by which a scanner may miss an angle
-_SAME_IF_TURNED = 0.5  # the same for angles that come from a measured pose
-_SCOUTS = 3  # views that a short scan may hold beside its designed ones
+SAME_IF_TURNED = 0.5  # the same for angles that come from a measured pose, or were rounded to a turntable's steps
+MOST_SCOUTS = 3  # views that a short scan may hold beside its designed ones
 _STEEPEST = 10  # degrees by which a view may rise out of the plane of rotation
 
 
@@ -37,9 +37,10 @@ def designed_views(angles: Floats, scan: Scan, pose: Pose | None, mounting: Pose
     """Which of the scan's views are the design's. A short scan may have them all turned by a pose that is not given."""
     taken = scan.geometry.angles
     wanted = angles_for(angles, pose, mounting) if pose else angles
-    tries = [(wanted, _SAME_IF_TURNED if pose else _SAME_VIEW)]
-    if not pose and len(taken) <= len(angles) + _SCOUTS:
-        tries += [(first + way * (angles - angles[0]), _SAME_IF_TURNED) for way in (1, -1) for first in taken]
+    tries = [(wanted, SAME_IF_TURNED if pose else _SAME_VIEW)]
+    if not pose and len(taken) <= len(angles) + MOST_SCOUTS:
+        # The first view may be rounded one way, and another the other way.
+        tries += [(first + way * (angles - angles[0]), 2 * SAME_IF_TURNED) for way in (1, -1) for first in taken]
     for expected, slack in tries:
         distances = apart(expected[:, None], taken)
         if distances.min(axis=1).max() <= slack:

@@ -3,25 +3,30 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..design.fixture import Mounting
+from ..design.allowed import apart
+from ..design.fixture import DRAWN, Mounting, described
 from ..design.results import Design
 from ..design.score import Conditions, Score
 from ..design.simplex import CappedSimplex
-from ..geometry.grid import Grid
+from ..design.turntable import Turntable
+from ..geometry.grid import Floats, Grid
 from ..geometry.pose import Pose
 from ..parameters import checks
+from ..simulation.noise import Exposure
 from . import records, studies
 from .records import Record
 from .text import MAX_BYTES, read_text
 
 FORMAT = f"{records.KEY} design"
-_CSV_LINE = re.compile(r"#.*|view,angle_deg|\d+,[-+.\de]+|")
-_ANGLES_VERSION = 1  # of the CSV, which no later format has changed
+_CSV_LINE = re.compile(r"view,angle_deg(,exposure_s|,relative_exposure)?(,role)?|\d+(,[-+.\de]+)+(,scout|,designed)?")
+_ANGLES_VERSION = 1  # of the CSV, to which later formats only add columns
 
 
 def recognises(path: Path) -> bool:
@@ -33,7 +38,9 @@ def is_angle_list(path: Path) -> bool:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         return False
     text = read_text(path)
-    return text.startswith(f"# {FORMAT} angles") and all(map(_CSV_LINE.fullmatch, text.splitlines()))
+    rows = [line for line in text.splitlines() if line and not line.startswith("#")]
+    is_table = all(map(_CSV_LINE.fullmatch, rows)) and len({row.count(",") for row in rows}) <= 1
+    return text.startswith(f"# {FORMAT} angles") and is_table
 
 
 def as_json(design: Design) -> str:
@@ -50,6 +57,7 @@ def as_json(design: Design) -> str:
         "losses": design.losses,
         "work": design.work,
         "accuracies": [_finite(accuracy) for accuracy in design.accuracies],
+        "turntable": asdict(design.turntable),
         "mountings": [asdict(one) | {"cost": _finite(one.cost)} for one in design.mountings],
         **studies.record_of(design.study),
     }
@@ -77,6 +85,7 @@ def read(path: Path) -> Design:
         losses=tuple(record["losses"]),
         work=tuple(record["work"]),
         accuracies=tuple(math.inf if accuracy is None else accuracy for accuracy in record["accuracies"]),
+        turntable=Turntable(**record.get("turntable", {})),
         mountings=tuple(map(_mounting_from, record.get("mountings", []))),
     )
 
@@ -121,15 +130,47 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def as_csv(design: Design) -> str:
-    """In the order of travel: the direction in which the candidates' angles mostly run."""
+def as_csv(design: Design, exposures: ArrayLike | None = None) -> str:
+    """The readings of the design's turntable: the scouts, and then the designed views in the order of travel, which is
+    the direction in which the candidates' angles mostly run. `exposures` are relative, for each of `design.indices`."""
+    turntable, noise, scouts = design.turntable, design.study.noise, _scouts(design)
     falling = len(design.weights) > 1 and np.median(np.diff(design.geometry.angles)) < 0
-    angles = np.sort(design.angles)[:: -1 if falling else 1]
-    lines = [
-        f"# {FORMAT} angles in format version {_ANGLES_VERSION}",
-        "# At 0 degrees the source lies on the -y side of the part and the beam runs along +y",
-        "# As the angle grows the source moves counter-clockwise seen from above (+z) and so the part turns clockwise",
-        "view,angle_deg",
-        *(f"{number},{angle:.10g}" for number, angle in enumerate(angles, 1)),
+    readings = turntable.readings(np.r_[scouts, design.angles])
+    is_designed = np.arange(len(readings)) >= len(scouts)
+    order = np.lexsort((-readings if falling else readings, is_designed))
+
+    given = checks.numbers("exposures", 1 if exposures is None else exposures, len(design.indices), positive=True)
+    relative = np.r_[np.ones(len(scouts)), given][order]
+    columns = {"view": _cells(range(1, len(order) + 1)), "angle_deg": _cells(readings[order])}
+    if isinstance(noise, Exposure):
+        columns["exposure_s"] = _cells(noise.time * relative)
+    elif exposures is not None:
+        columns["relative_exposure"] = _cells(relative)
+    if turntable.scouts:
+        columns["role"] = ["designed" if designed else "scout" for designed in is_designed]
+    rows = map(",".join, [columns, *zip(*columns.values(), strict=True)])
+    return "\n".join([*(f"# {line}" for line in _heading(design)), *rows]) + "\n"
+
+
+def _scouts(design: Design) -> Floats:
+    """The allowed angles that come nearest to an even spread over half a turn, or over as much of it as there is."""
+    allowed, count = design.geometry.angles[design.allowed.high > 0], design.turntable.scouts
+    last = min(np.ptp(allowed), 180 - 180 / max(count, 1))
+    return allowed[apart(np.linspace(0, last, count)[:, None] + allowed.min(), allowed).argmin(axis=1)]
+
+
+def _cells(values: Iterable[float]) -> list[str]:
+    return [f"{value:.10g}" for value in values]
+
+
+def _heading(design: Design) -> list[str]:
+    """In ASCII and without commas, for any program that reads CSV."""
+    turntable, is_mounted = design.turntable, design.pose != DRAWN
+    part, source = turntable.direction, "counter-clockwise" if turntable.direction == "clockwise" else "clockwise"
+    stance = described(design.pose).replace(",", " and").replace("°", " degrees")
+    return [
+        f"{FORMAT} angles in format version {_ANGLES_VERSION}",
+        *[f"Stand the part {stance}; the axes below are then the scanner's"] * is_mounted,
+        f"At {turntable.zero:g} degrees the source lies on the -y side of the part and the beam runs along +y",
+        f"As the angle grows the source moves {source} seen from above (+z) and so the part turns {part}",
     ]
-    return "\n".join(lines) + "\n"

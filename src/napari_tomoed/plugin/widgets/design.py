@@ -56,6 +56,7 @@ class DesignPanel(ScanningPanel):
             "unseen", "Unseen part", "For the verdict: a part that is not trained on", is_part, True, advanced=True
         )
         self.target_form = self.add_form(ted.views_needed)
+        self.turntable_form = self.add_form(ted.Turntable)
 
         def designed() -> bool:
             return bool(self.evidence)
@@ -167,7 +168,7 @@ class DesignPanel(ScanningPanel):
         """Write the design as JSON with its angles beside it, or only the angles if `path` is a CSV."""
         design = self.evidence[Design]
         assert isinstance(design, Design)
-        files = saving.save_design(design, path, add_angles=True)
+        files = saving.save_design(design.on(ted.Turntable(**self.turntable_form.values())), path, add_angles=True)
         self.say(f"Saved {' and '.join(file.name for file in files)}.")
 
     def save_report(self, path: Path) -> None:
