@@ -53,3 +53,21 @@ def test_a_design_takes_a_nominal_prior_through_its_binned_search(cone):
     flawed = ted.with_flaws(part, ted.Crack((0, 0, 0), 10, 2, (0, 0, 1)))
     design = ted.design_angles(flawed, cone(12), 3, NOISE, regularizer=ted.Nominal(part), effort=0.02)
     assert design.mse < 0.5 * np.mean((part.data - flawed.data) ** 2)
+
+
+def test_a_measured_design_is_judged_on_exposures_that_the_search_never_met(finned, cone):
+    """The first turn of the scan is quiet and the second noisy."""
+    angles, loud = np.arange(4) * 45.0, ted.GaussianNoise(10)
+    first, second = (ted.simulate(finned, cone(angles=angles), noise) for noise in (NOISE, loud))
+    both = ted.Scan(np.r_[first.data, second.data], cone(angles=np.r_[angles, angles + 360]))
+    design, on_second = (ted.design_angles((finned, scan), views=4) for scan in (both, second))
+    assert design.indices.tolist() == [0, 1, 2, 3]
+    assert design.mse == pytest.approx(on_second.mse, rel=0.01)
+
+
+def test_a_design_does_not_meet_its_own_model(finned, cone):
+    geometry = cone(8)
+    design = ted.design_angles(finned, geometry, 8)
+    own, finer = (ted.simulate(finned, geometry, refine=refine) for refine in (1, 2))
+    on_own, on_finer = (design.reconstruct(scan, alpha=design.alpha, reference=finned) for scan in (own, finer))
+    assert abs(design.mse - on_finer.quality.mse) < abs(design.mse - on_own.quality.mse)

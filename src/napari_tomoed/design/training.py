@@ -20,6 +20,7 @@ from ..simulation.simulate import simulate
 from .inputs import hardening_for
 from .simplex import Indices
 from .study import Part, Study
+from .turning import twins
 
 TRAINING, TESTING = 0, 1  # draws of the noise; the search meets only the first
 
@@ -49,10 +50,13 @@ def scanned[Item](
     """What `keep` makes of each part's pair in each pose. Only one whole scan is held at a time.
 
     A part's noise does not depend on its place in the list, nor on whether only some `parts` are asked for.
+    A measured scan is tested on other exposures of its views, where it has any.
     """
     in_order, kept = study.sorted_parts, []
     for part, share in WHOLE_JOB.among(parts or study.parts):
         seeds = np.random.default_rng([study.search.seed, draw, in_order.index(part)])
+        if part.scan and draw != TRAINING:
+            part = replace(part, scan=part.scan.select(twins(part.scan.geometry.angles)))
         kept.append((yield from share.run(_posed(study, part, poses, seeds, keep), previews=False)))
     return kept
 
@@ -60,7 +64,7 @@ def scanned[Item](
 def _posed[Item](
     study: Study, part: Part, poses: Sequence[Pose], seeds: np.random.Generator, keep: Callable[[Pair], Item]
 ) -> Steps[list[Item]]:
-    """The scanner turns in place of the part, so nothing is resampled. A measured scan keeps its own noise."""
+    """The scanner turns in place of the part, so nothing is resampled."""
     assert part.truth
     region, kept = region_on(part.grid, study.region), []
     measured = None

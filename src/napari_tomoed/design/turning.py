@@ -33,6 +33,16 @@ def angles_for(angles: Floats, pose: Pose, mounting: Pose) -> Floats:
     return np.rad2deg(np.arctan2(-x, y)) % 360
 
 
+def twins(angles: Floats) -> Indices:
+    """For each view, another exposure at much the same angle; or the view itself, where there is none."""
+    order = np.argsort(angles % 360, kind="stable")
+    found = np.arange(len(angles))
+    for neighbours in (np.roll(order, 1), np.roll(order, -1)):
+        is_near = apart(angles[order], angles[neighbours]) <= SAME_IF_TURNED + 1e-6
+        found[order[is_near]] = neighbours[is_near]
+    return found
+
+
 def designed_views(angles: Floats, scan: Scan, pose: Pose | None, mounting: Pose) -> Indices:
     """Which of the scan's views are the design's. A short scan may have them all turned by a pose that is not given."""
     taken = scan.geometry.angles
