@@ -26,6 +26,16 @@ def tomoed(tmp_path, monkeypatch, capsys, finned):
     return run
 
 
+def test_a_mounted_design_brings_its_mounting_and_its_turntable(tomoed):
+    status, output = tomoed(
+        "design part.tif -o d.json --views 1 --angle-count 1 --snr-db 5 --mounting best --up y --zero 9"
+    )
+    assert (status, "stand the part +y up" in output) == (0, True)
+    assert ted.read_angles("d.csv").tolist() == [9]
+    assert tomoed("simulate part.tif -o a.tif --geometry d.json")[0] == 0
+    assert ted.read("a.tif").grid.shape == (40, 3, 40)
+
+
 def test_design_then_scan_then_reconstruct_a_batch(tomoed, tmp_path):
     assert (
         tomoed("design part.tif -o d.json --views 4 --angle-count 24 --snr-db 25 --effort 0.01 --excluded 80:100")[0]

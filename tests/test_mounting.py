@@ -81,7 +81,7 @@ def test_a_saved_design_keeps_its_mounting_and_its_evidence_shows_it(plate, desi
     comparison = ted.compare(saved)
     assert error(comparison.results["designed"].volume, plate) == pytest.approx(design.mse, rel=0.3)
     text = page(saved, comparison, title="")
-    assert f"Stand the part {described(design.pose)}" in text
+    assert f"stand the part {described(design.pose)}" in text
     assert "Instead as drawn: error" in text
 
 
@@ -149,6 +149,7 @@ def test_tilts_start_from_the_best_side_and_keep_within_the_limit(design):
 
     chosen = choice(design, fixture_for("best", (), 10, design.grid), cost, cost)
     assert described(chosen.pose) == "+y up, tilted 10° about y"
+    assert described(Y_UP, fully=True) == "+y up, -z towards the detector"
     assert chosen.pose.matrix @ (*design.grid.offset, 1) == pytest.approx((*design.grid.offset, 1))
 
 

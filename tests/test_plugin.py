@@ -270,6 +270,22 @@ def test_every_control_changes_the_result(viewer, part, cone, panel, name):
     assert len(seen) == len(CHANGES[name])
 
 
+def test_a_mounted_design_is_shown_standing_and_rehearsed_so(viewer, part, panel, finned, cone, tmp_path):
+    designing = panel("Design angles", part=part)
+    low = designing.geometry().detector_shape[0]
+    assert fill(designing, mounting="best").geometry().detector_shape[0] > 2 * low
+
+    pose = ted.Pose(tilt=90)
+    design = ted.design_angles(finned, cone(1, detector_shape=(48, 64)), 1, ted.GaussianNoise(5), mounting=pose)
+    standing, views = ted.show(design, viewer)
+    assert np.array_equal(standing.data, np.rot90(finned.data, -1))
+    assert "pose=ted.Pose(tilt=(0, 90))" in panel("Simulate projections", part=part, design=views).call().script()
+
+    designing.evidence = {type(design): design}
+    fill(designing, zero="25").save_design(tmp_path / "design.json")
+    assert ted.read_angles(tmp_path / "design.csv").tolist() == [25]
+
+
 def test_every_design_control_reaches_the_function(viewer, part, panel):
     region, other = (
         viewer.add_labels(np.ones(part.data.shape, int), units="mm"),
@@ -285,6 +301,10 @@ def test_every_design_control_reaches_the_function(viewer, part, panel):
         "shift": "0.5",
     }
     texts |= {
+        "mounting": "best",
+        "up": "z, -y",
+        "max_tilt": "5",
+        "refine": "1",
         "starts": "2",
         "batch": "3",
         "effort": "2",

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..geometry.grid import Grid
+from ..geometry.grid import Floats, Grid
 from ..geometry.pose import Pose
 from ..parameters import checks
 
@@ -70,33 +70,36 @@ def fixture_for(mounting: object, up: Sequence[str], max_tilt: float, grid: Grid
 
 def room_for(grid: Grid) -> Grid:
     """The cube that holds `grid` on any of its sides."""
-    return Grid(np.ceil(grid.extent.max() / grid.voxel_size), grid.voxel_size, grid.offset)
+    return Grid(np.ceil(grid.extent.max() / np.array(grid.voxel_size)), grid.voxel_size, grid.offset)
 
 
 def split(pose: Pose) -> tuple[Pose, Pose]:
     """The move by quarter turns and a shift that comes nearest, and the rotation that follows it."""
-    side = _SIDES[_upward(pose)]
+    side = _SIDES[_axis_along(pose.rotation[0])]
     rest = Pose(pose.turn, pose.tilt) @ side.inverse
-    return replace(side, shift=rest.rotation.T @ pose.shift), rest
+    return Pose(side.turn, side.tilt, rest.rotation.T @ pose.shift), rest
 
 
-def described(pose: Pose) -> str:
-    """How to stand the part, in a few words."""
+def described(pose: Pose, fully: bool = False) -> str:
+    """How to stand the part, in a few words. `fully` adds which way it faces at 0°."""
     if pose == DRAWN:
         return "as drawn"
-    rest = split(pose)[1]
+    side, rest = split(pose)
+    facing = [f"{_axis_along(side.rotation[1])} towards the detector"] * fully
     moves = {
         "tilted {:.3g}° about x": rest.tilt[1],
         "tilted {:.3g}° about y": rest.tilt[0],
         "turned {:.4g}°": rest.turn,
     }
-    return ", ".join([f"{_upward(pose)} up", *(text.format(angle) for text, angle in moves.items() if angle)])
+    then = [text.format(angle) for text, angle in moves.items() if angle]
+    return ", ".join([f"{_axis_along(side.rotation[0])} up", *facing, *then])
 
 
-def _upward(pose: Pose) -> str:
-    return max(_SIDES, key=lambda axis: round(_SIDES[axis].rotation[0] @ pose.rotation[0], 9))
+def _axis_along(direction: Floats) -> str:
+    return max(_SIDES, key=lambda axis: round(_SIDES[axis].rotation[0] @ direction, 9))
 
 
 def _about(centre: ArrayLike, rotation: Pose) -> Pose:
     """So that a part stays where it is in the beam."""
-    return replace(rotation, shift=((np.eye(3) - rotation.rotation) @ centre).round(9) + 0.0)
+    shift = (np.eye(3) - rotation.rotation) @ np.asarray(centre)
+    return Pose(rotation.turn, rotation.tilt, shift.round(9) + 0.0)

@@ -167,10 +167,10 @@ def _heading(design: Design) -> list[str]:
     """In ASCII and without commas, for any program that reads CSV."""
     turntable, is_mounted = design.turntable, design.pose != DRAWN
     part, source = turntable.direction, "counter-clockwise" if turntable.direction == "clockwise" else "clockwise"
-    stance = described(design.pose).replace(",", " and").replace("°", " degrees")
+    stance = described(design.pose, fully=True).replace(",", " and").replace("°", " degrees")
     return [
         f"{FORMAT} angles in format version {_ANGLES_VERSION}",
-        *[f"Stand the part {stance}; the axes below are then the scanner's"] * is_mounted,
+        *[f"At {turntable.zero:g} degrees stand the part {stance}; the axes below are the scanner's"] * is_mounted,
         f"At {turntable.zero:g} degrees the source lies on the -y side of the part and the beam runs along +y",
         f"As the angle grows the source moves {source} seen from above (+z) and so the part turns {part}",
     ]

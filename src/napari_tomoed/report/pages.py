@@ -8,7 +8,7 @@ from pathlib import Path
 from ..data import Mesh, Scan, Volume
 from ..data.hardening import Hardening
 from ..design.evidence.results import Comparison, Tabular, Verdict, ViewCurve
-from ..design.fixture import described
+from ..design.fixture import DRAWN, described
 from ..design.results import Design
 from ..inspection.results import Inspection
 from ..io.writing import check_suffix, replacing
@@ -36,11 +36,11 @@ def summary(result: object, full: bool = False) -> str:
 
 def mounting_lines(design: Design) -> list[str]:
     """How to stand the part, and what the other mountings would cost."""
-    if not design.mountings:
+    if not design.mountings and design.pose == DRAWN:
         return []
     others = [f"Instead {one}." for one in design.mountings if one.pose != design.pose]
     doubts = [f"But {one.obstacle}." for one in design.mountings if one.pose == design.pose and one.obstacle]
-    return [f"Stand the part {described(design.pose)}.", *doubts, *others]
+    return [f"At 0°, stand the part {described(design.pose, fully=True)}.", *doubts, *others]
 
 
 def exposure_time(seconds: float) -> str:

@@ -16,7 +16,7 @@ def draw_design(figure: Figure, design: Design, brief: bool) -> None:
     if part:
         z, y, x = part.grid.voxel_size
         front, above = figure.add_subplot(1, columns, 1), figure.add_subplot(1, columns, 2)
-        draw_slice(front, part.data.sum(axis=1), (z, x), "Mounted, from the source at 0°")
+        draw_slice(front, part.data.sum(axis=1), (z, x), "Mounted,\nseen at 0°")
         draw_slice(above, part.data.sum(axis=0), (y, x), "From above")
     _draw_weights(figure.add_subplot(1, columns, columns - 1, projection="polar"), design, y_down=brief)
     axes = figure.add_subplot(1, columns, columns)
