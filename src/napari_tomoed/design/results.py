@@ -1,23 +1,27 @@
 """A design."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..data import ScanLike
+from ..data import ScanLike, Volume
+from ..data.parts import posed
 from ..drawable import Drawable
 from ..geometry import Geometry
 from ..geometry.grid import Floats, Grid
 from ..geometry.pose import Pose
+from ..parameters import checks
 from ..progress import Steps, finish
 from ..reconstruction.recipe import Recipe
 from ..reconstruction.results import Reconstruction, Residual
 from ..simulation.noise import Exposure
+from .fixture import DRAWN, Mounting, described
 from .score import LEAST_GAIN, Score, gain_of, times_lower
 from .simplex import CappedSimplex, Indices
 from .study import Study
 from .turning import angles_for
+from .turntable import Turntable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +40,8 @@ class Design(Drawable):
     losses: tuple[float, ...] = ()  # as the search went, on the problem it worked on
     work: tuple[int, ...] = ()  # for `maid`, the solver iterations up to each of `losses`
     accuracies: tuple[float, ...] = ()  # for `maid`, the ε that each of `losses` really had
+    mountings: tuple[Mounting, ...] = ()  # all that were considered, if there was a choice
+    turntable: Turntable = field(default_factory=Turntable)  # for which its angle list is written
 
     @property
     def indices(self) -> Indices:
@@ -65,6 +71,16 @@ class Design(Drawable):
         return noise.time * len(self.indices) if isinstance(noise, Exposure) else None
 
     @property
+    def pose(self) -> Pose:
+        """How to stand the part."""
+        return self.study.pose
+
+    def mounted_part(self) -> Volume | None:
+        """The first part as it must stand, if that is not as drawn and the design holds it."""
+        part = self.study.parts[0].truth if self.pose != DRAWN else None
+        return part and posed(part, self.pose)
+
+    @property
     def geometry(self) -> Geometry:
         return self.study.geometry
 
@@ -92,13 +108,20 @@ class Design(Drawable):
 
     def angles_for(self, pose: Pose) -> Floats:
         """The angles that give the designed views of a part which sits in `pose`, as `ted.locate` finds it."""
-        return angles_for(self.angles, pose)
+        return angles_for(self.angles, pose, self.pose)
+
+    def on(self, turntable: Turntable) -> "Design":
+        """The same design, with its angle list in the readings of this turntable."""
+        checks.instance("turntable", turntable, Turntable)
+        turntable.readings(self.angles)  # which refuses steps that are too coarse
+        return replace(self, turntable=turntable)
 
     def reconstruct(self, scan: ScanLike, **changes: object) -> Reconstruction:
         """From the designed views of `scan`, by the design's method. The grid follows the part, and α the scan's
         contrast and noise. `changes` go to `ted.reconstruct`.
 
         The scan may be one at `angles_for` some pose. Given that as `pose`, the volume lies on the part's own grid.
+        Otherwise it shows the part as it stood in the scanner.
         """
         return finish(self.reconstruction_steps(scan, **changes))
 
@@ -112,11 +135,14 @@ class Design(Drawable):
         if not self.equidistant:
             raise ValueError("this design was cancelled before its comparison with equidistant views")
         score = replace(self.equidistant, name=self.score.name)
-        return Design(self.study, self.allowed, self.allowed.indicator(score.indices), score, self.equidistant)
+        return replace(
+            self, weights=self.allowed.indicator(score.indices), score=score, losses=(), work=(), accuracies=()
+        )
 
     def __repr__(self) -> str:
         angles = ", ".join(f"{angle:g}" for angle in np.sort(self.angles))
-        text = f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°, α = {self.alpha:.3g}"
+        mounted = f", with the part {described(self.pose)}" if self.mountings or self.pose != DRAWN else ""
+        text = f"Design of {len(self.indices)} of {len(self.weights)} views at {angles}°{mounted}, α = {self.alpha:.3g}"
         if self.residual and not self.residual.explained:
             return f"{text}, which cannot be trusted: the full scan's volume {self.residual}"
         if not self.equidistant:
