@@ -43,8 +43,7 @@ def inspect(
     tolerance = checks.non_negative("tolerance", tolerance)
     if pose is not None:
         checks.instance("pose", pose, Pose)
-    if not 0 < checks.number("false_calls", false_calls) < 1:
-        raise ValueError(f"false_calls must be a share between 0 and 1, got {false_calls!r}")
+    false_calls = checks.share("false_calls", false_calls)
     stage = stages(nominal=20 if is_scan(part) else 0, locate=2, judge=3)
     if is_scan(part):
         part = yield from stage["nominal"].run(reconstructed(as_scan(part), smallest, backend), previews=False)

@@ -11,7 +11,7 @@ from ..parameters.choices import BackendName
 from ..projection.operator import Projector
 from .match import Match
 from .rays import Rays
-from .voxels import Mask, diameter_of, gradient, grown, in_voxels, side_of, smoothed
+from .voxels import Mask, core_of, diameter_of, gradient, grown, in_voxels, side_of, smoothed
 
 ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
 _FAINTEST = 0.1  # of the densest material: less counts as air
@@ -74,11 +74,7 @@ class Model:
 
     @cached_property
     def core(self) -> Mask:
-        """Where the middle of the smallest flaw can lie: deep enough to hold it, or midway through a thinner wall."""
-        depth = ndimage.distance_transform_edt(self.solid, self.grid.voxel_size)
-        enough = (self.smallest + side_of(self.grid)) / 2
-        deepest = ndimage.maximum_filter(depth, 2 * np.ceil(in_voxels(2 * enough, self.grid)).astype(int) + 1)
-        return self.solid & (depth >= np.minimum(enough, deepest))
+        return core_of(self.solid, self.smallest, self.grid)
 
     @cached_property
     def outline(self) -> Array:

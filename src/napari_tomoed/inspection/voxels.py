@@ -49,6 +49,14 @@ def grown(values: Array, distance: float, grid: Grid) -> Array:
     return values
 
 
+def core_of(solid: Mask, diameter: float, grid: Grid) -> Mask:
+    """Where the middle of such a pore can lie: deep enough to hold it, or midway through a thinner wall."""
+    depth = ndimage.distance_transform_edt(solid, grid.voxel_size)
+    enough = (diameter + side_of(grid)) / 2
+    deepest = ndimage.maximum_filter(depth, 2 * np.ceil(in_voxels(2 * enough, grid)).astype(int) + 1)
+    return solid & (depth >= np.minimum(enough, deepest))
+
+
 def ball(centre: Floats, diameter: float, grid: Grid) -> tuple[Window, Array]:
     """The voxels around a ball, whose `centre` is given in indices, and roughly its share of each."""
     reach = in_voxels(diameter / 2 + side_of(grid), grid)

@@ -68,12 +68,16 @@ def _scores(readings: Readings, signal: Array, fit: Fit, curve: Hardening, whole
 
 
 def noise_and_misfit(scan: Scan, expected: Array) -> tuple[float, float]:
-    """The noise shows in the differences between rays of the shadow that lie two pixels apart."""
-    scores = (scan.data - expected) * np.sqrt(scan.photon_weights(expected))
-    shaded = in_shadow(expected / expected.max())
+    weights = scan.photon_weights(expected)
+    noise, squares = noise_in(scan.data, expected, weights), (scan.data - expected) ** 2 * weights
+    return noise, float(np.sqrt(np.mean(squares[in_shadow(expected / expected.max())]))) / noise
+
+
+def noise_in(images: Array, expected: Array, weights: np.ndarray) -> float:
+    """Of a ray whose weight is 1. It shows in the differences between rays of the shadow that lie two pixels apart."""
+    scores, shaded = (images - expected) * np.sqrt(weights), in_shadow(expected / expected.max())
     steps = (scores[..., 2:] - scores[..., :-2])[shaded[..., 2:] & shaded[..., :-2]]
-    noise = max(usual(steps) / math.sqrt(2), _LEAST_NOISE * float(expected.max()))
-    return noise, float(np.sqrt(np.mean(scores[shaded] ** 2))) / noise
+    return max(usual(steps) / math.sqrt(2), _LEAST_NOISE * float(expected.max()))
 
 
 def _nominal(shadows: Shadows, fit: Fit, factor: float) -> Volume:

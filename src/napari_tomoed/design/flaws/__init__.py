@@ -1,0 +1,1 @@
+"""Designs for what an inspection finds."""
