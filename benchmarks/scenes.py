@@ -25,9 +25,12 @@ MESHES = {
     "arches": "ansys/double_arches_p.stl",
     "gears": "gears/gears.stl",
     "crossed walls": "ansys/crossed_walls_p.stl",
+    "angle block": "trimesh/angle_block.STL",
+    "plate": "trimesh/plate_holes.STL",
+    "cantilever": "ansys/cantilever_s.stl",
 }
 TUNED_ON = ("heat sink", "block", "machined block", "riser", "gears")
-HELD_OUT = ("arches", "crossed walls", "bracket")
+HELD_OUT = ("arches", "crossed walls", "bracket", "angle block", "plate", "cantilever")
 
 
 def _block():
@@ -104,13 +107,13 @@ class Scene:
     flaws: list
 
 
-def scene(name, angles, pores=0, diameter=3.0, seed=0, exact=False):
+def scene(name, angles, pores=0, diameter=3.0, seed=0, exact=False, mounting=None):
     """An ordinary part, or an `exact` one, with pores. A seed gives the same part and pose at any `angles`.
 
     `angles` is a list, or a function that makes one from the pose.
     """
     rng = np.random.default_rng(seed)
-    pose = random_pose(rng)
+    pose = random_pose(rng) @ (mounting or ted.Pose())
     part = drawn(name) if exact else ordinary(drawn(name), rng)
     flaws = ted.random_flaws(part, pores, flaw_size=diameter, seed=seed)
     angles = angles(pose) if callable(angles) else angles

@@ -9,6 +9,7 @@ from .design.api import design_angles as design_angles
 from .design.api import reconstruct_designed as reconstruct_designed
 from .design.api import verdict as verdict
 from .design.api import views_needed as views_needed
+from .design.goals import Defects as Defects
 from .design.turntable import Turntable as Turntable
 from .geometry.grid import Grid as Grid
 from .geometry.pose import Pose as Pose

@@ -20,7 +20,7 @@ from .protection import protect
 from .xrays import XRAYS, beam_from, duration_lines, noise_from, show_forecast
 
 
-@with_options(ted.design_angles, ted.Turntable, ted.read, *SCANNING, *XRAYS)
+@with_options(ted.design_angles, ted.Defects, ted.Turntable, ted.read, *SCANNING, *XRAYS)
 def design(
     parts: Annotated[list[Path], typer.Argument(help="Volumes, meshes or full scans to train on")],
     output: Annotated[
@@ -41,7 +41,7 @@ def design(
     overwrite: Overwrite = False,
     **given: Typed,
 ) -> None:
-    """Find the angles that reconstruct the parts best.
+    """Find the angles that reconstruct the parts best, or with --diameter those that show such pores best.
 
     --kv designs for a tube's spectrum in place of one energy. Meshes with a material each, as in
     --material "steel, nylon", are the pieces of one part.
@@ -67,6 +67,11 @@ def design(
     mask = region_from(region, training[0], given) if region else None
     widest = max((part.grid for part in training), key=lambda grid: grid.extent.max())
     settings = given_for(ted.design_angles, given)
+    flaws = given_for(ted.Defects, given)
+    if "diameter" in flaws:
+        settings["goal"] = ted.Defects(**flaws)
+    else:
+        refuse(flaws, "give the --diameter of the flaws to find")
     if settings.get("mounting") == "best":
         widest = room_for(widest)
     scanner = scans[0].geometry if scans else scanner_from(widest, geometry, angles, given)

@@ -26,6 +26,7 @@ from ..version import VERSION
 from .allowed import Span, allowed_weights
 from .evidence.results import Comparison, Verdict, ViewCurve
 from .fixture import DRAWN, fixture_for
+from .goals import Defects
 from .inputs import Given, PartLike, candidates, hardening_of, listed, prepared, region_of, scans_of
 from .results import Design
 from .study import Search, Study, natural_fidelity
@@ -48,6 +49,7 @@ def design_angles(
     noise: Noise = None,
     *,
     beam: Beam | None = None,
+    goal: Defects | None = None,
     mounting: Annotated[
         Literal["drawn", "best"] | Poses, Option("Mounting", "best also chooses the side on which the part stands")
     ] = "drawn",
@@ -94,11 +96,14 @@ def design_angles(
 
     With a `beam`, volumes must be `made_of` materials. Their hardening is corrected, as in `design.reconstruct`.
 
+    With `goal=Defects(diameter)`, the views are those from which `inspect` misses the fewest such pores.
+
     `mounting` may also be a Pose, or a list of poses to choose from. The choice is `design.pose`.
     """
     from ..projection import backends
     from ..reconstruction.losses import LOSSES
     from ..reconstruction.measurement import checked_recipe
+    from .flaws.plan import least_cost
     from .mounting import best_mounted, rough_error
     from .plan import design
 
@@ -122,6 +127,7 @@ def design_angles(
     if shift and isinstance(regularizer, Nominal):
         raise ValueError("a Nominal prior needs the part's pose, so it is designed for without a shift")
     loss = checks.choice("loss", loss, LOSSES)
+    _check_goal(goal, noise, given)
 
     stage = stages(truths=1, design=24)
     trained = yield from stage["truths"].run(prepared(given, beam, recipe.backend))
@@ -139,11 +145,13 @@ def design_angles(
         turn=turn,
         shift=shift,
         loss=loss,
+        goal=goal,
         version=VERSION,
         date=datetime.now(UTC).replace(microsecond=0),
     )
     fixture, binned = fixture_for(mounting, up, max_tilt, study.grid), backends.for_small_problems(backend)
-    estimate = functools.partial(rough_error, allowed=allowed, backend=binned)
+    rough = functools.partial(rough_error, backend=binned)
+    estimate = functools.partial(least_cost if goal else rough, allowed=allowed)
     designing = functools.partial(design, allowed=allowed, binned_backend=binned, client=client)
     return (yield from stage["design"].run(best_mounted(study, fixture, estimate, designing, client=client)))
 
@@ -218,8 +226,9 @@ def views_needed(
     noise: Noise = None,
     *,
     beam: Beam | None = None,
+    goal: Defects | None = None,
     target: Annotated[
-        float | None, Option("Target MSE (1/mm²)", "For Error against K: find the fewest views that reach this", True)
+        float | None, Option("Target MSE (1/mm²)", "For Views needed: find the fewest views that reach this", True)
     ] = None,
     required: Sequence[float] = (),
     excluded: Sequence[Span] = (),
@@ -228,6 +237,8 @@ def views_needed(
     **options: object,
 ) -> Steps[ViewCurve]:
     """A design for each number of `views`. With a `target` MSE, bisection finds the fewest views that reach it.
+
+    With a `goal`, it finds the fewest from which inspections of fresh simulated parts confirm the goal's rate.
 
     The other arguments go to `design_angles`.
     """
@@ -241,13 +252,31 @@ def views_needed(
     for count in counts:
         allowed = allowed_weights(geometry.angles, count, required, excluded)
     target = None if target is None else checks.number("target", target, positive=True)
+    _check_goal(goal, noise, given)
+    if goal and (target or not noise):
+        raise ValueError("a goal takes the place of a target, and needs noise with which to simulate its parts")
 
     stage = stages(truths=1, designs=24)
     trained = yield from stage["truths"].run(prepared(given, _checked_beam(beam), backend))
     designing: Callable[..., Improving[Design, Design]] = design_angles.steps
-    options |= {"noise": noise, "beam": beam, "required": required, "excluded": excluded, "backend": backend}
+    options |= {
+        "noise": noise,
+        "beam": beam,
+        "goal": goal,
+        "required": required,
+        "excluded": excluded,
+        "backend": backend,
+    }
     design_for = functools.partial(designing, trained, geometry, **options)
     return (yield from stage["designs"].run(view_curve(design_for, counts, allowed, target, client)))
+
+
+def _check_goal(goal: object, noise: Noise, parts: Sequence[Given]) -> None:
+    if goal is None:
+        return
+    checks.instance("goal", goal, Defects)
+    if not noise and None in scans_of(parts):
+        raise ValueError("which flaws a scan shows depends on its noise: give noise, such as PoissonNoise(10_000)")
 
 
 def _checked_beam(beam: object) -> Beam | None:

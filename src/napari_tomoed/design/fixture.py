@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..geometry.grid import Floats, Grid
 from ..geometry.pose import Pose
 from ..parameters import checks
+from .score import percent
 
 DRAWN = Pose()
 _SIDES = {  # by the axis of the part that points up
@@ -35,6 +37,10 @@ class Mounting:
     def __str__(self) -> str:
         error = f"error about {self.cost:.2g}" if self.rough else f"error {self.cost:.3g}"
         return f"{described(self.pose)}: {self.obstacle or error}"
+
+    def with_misses(self) -> str:
+        """For a design whose cost is the share of pores that it misses."""
+        return str(self) if self.obstacle else f"{described(self.pose)}: {percent(self.cost)} of the pores missed"
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ def fixture_for(mounting: object, up: Sequence[str], max_tilt: float, grid: Grid
     poses = [DRAWN] if mounting == "drawn" else list(mounting) if isinstance(mounting, list | tuple) else [mounting]
     if not poses or not all(isinstance(pose, Pose) for pose in poses):
         raise ValueError(f"mounting must be 'drawn', 'best', a Pose or a list of poses, got {mounting!r}")
-    return Fixture(tuple(dict.fromkeys(poses)), max_tilt, grid.offset)
+    return Fixture(tuple(dict.fromkeys(cast(list[Pose], poses))), max_tilt, grid.offset)
 
 
 def room_for(grid: Grid) -> Grid:

@@ -43,10 +43,9 @@ def best_mounted(
     fixture: Fixture,
     estimate: Estimate,
     design: Callable[[Study], Improving[Design, Design]],
-    cost: Callable[[Design], float] = attrgetter("mse"),
     client: "Client | None" = None,
 ) -> Improving[Design, Design]:
-    """The `design` of least `cost`. It and the cheap `estimate` of that cost get the study in each pose."""
+    """The `design` of least cost. It and the cheap `estimate` of that cost get the study in each pose."""
     if fixture.poses == (DRAWN,) and not fixture.max_tilt:
         return (yield from design(study))
     if any(part.scan for part in study.parts):
@@ -62,7 +61,7 @@ def best_mounted(
     for pose, share in stage["finalists"].among(_finalists(sides, tilts)):
         steps = share.run(design(replace(study, pose=pose)))
         found = yield from keeping(best, steps) if best else steps
-        costs[pose] = cost(found)
+        costs[pose] = found.cost
         if not best or gain_of(costs[pose], costs[best.pose]) >= LEAST_GAIN:
             best = found
     assert best

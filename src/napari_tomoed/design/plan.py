@@ -1,5 +1,6 @@
 """From a study to its design: the rival, the search, and the errors of both."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from ..cluster import spread
 from ..parameters.choices import BackendName
 from ..progress import Improving, keeping, offering, stages
 from .bilevel import Bilevel
+from .flaws.plan import selected, tested
 from .poses import testing_poses, training_poses
 from .results import Design
 from .score import LEAST_GAIN, Score
@@ -38,7 +40,8 @@ def design(
     def as_asked(found: Design) -> Design:
         return replace(found, study=replace(study, recipe=replace(study.recipe, smoothing=found.recipe.smoothing)))
 
-    steps = _designed(standing(study), allowed, binned_backend, client)
+    stood = standing(study)
+    steps = _for_flaws(stood, allowed, client) if study.goal else _designed(stood, allowed, binned_backend, client)
     return as_asked((yield from offering(lambda best: best and as_asked(best), steps)))
 
 
@@ -67,6 +70,20 @@ def _designed(
     found = yield from stage["scoring"].run(_with_scores(found, rival, even, client))
     least = LEAST_GAIN if study.tolerance else 1  # a mean over some poses is less certain
     return found.as_equidistant() if search.method == "fast" and found.gain < least else found
+
+
+def _for_flaws(study: Study, allowed: CappedSimplex, client: "Client | None") -> Improving[Design, Design]:
+    """Its α and its errors are those of ordinary reconstructions from its views."""
+    stage = stages(search=2, testing=1, scoring=9)
+    selection, rival, even = yield from keeping(None, stage["search"].run(selected(study, allowed)))
+    misses = yield from keeping(None, stage["testing"].run(tested(study)))
+    unscored = _unfinished(study, allowed, math.nan, selection)
+    found = yield from keeping(None, stage["scoring"].run(_with_scores(unscored, rival, even, client)))
+    assert found.equidistant
+    ours, theirs = (
+        replace(one, misses=misses(allowed.indicator(one.indices))) for one in (found.score, found.equidistant)
+    )
+    return replace(found, score=ours, equidistant=theirs)
 
 
 def _levels(pair: Pair, backend: BackendName, whole: bool) -> tuple[Pair, Pair, Pair]:

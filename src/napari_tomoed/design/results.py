@@ -17,7 +17,7 @@ from ..reconstruction.recipe import Recipe
 from ..reconstruction.results import Reconstruction, Residual
 from ..simulation.noise import Exposure
 from .fixture import DRAWN, Mounting, described
-from .score import LEAST_GAIN, Score, gain_of, times_lower
+from .score import LEAST_GAIN, Score, cost_of, gain_of, percent, times_lower
 from .simplex import CappedSimplex, Indices
 from .study import Study
 from .turning import angles_for
@@ -58,6 +58,11 @@ class Design(Drawable):
     @property
     def mse(self) -> float:
         return self.score.mse
+
+    @property
+    def cost(self) -> float:
+        """What it was made to lower."""
+        return cost_of(self.score.misses) if self.study.goal else self.mse
 
     @property
     def gain(self) -> float:
@@ -148,6 +153,10 @@ class Design(Drawable):
         if not self.equidistant:
             return f"{text} (unfinished)"
         within = f" within {self.study.tolerance}" if self.study.tolerance else ""
+        if self.study.goal:
+            ours, theirs = (percent(1 - score.misses) for score in (self.score, self.equidistant))
+            pores = f"pores of {self.study.goal.diameter:g} mm{within}"
+            return f"{text}: it should find {ours} of the {pores}, and {self.equidistant.name} {theirs}"
         outcome = f"{times_lower(self.gain)} than" if self.gain >= LEAST_GAIN else "no gain over"
         rival = f"{self.equidistant.name} ({self.equidistant.mse:.3g})"
         unsettled = "" if self.score.converged and self.equidistant.converged else "; the solves did not converge"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from .simplex import Indices
 
 LEAST_GAIN = 1.1  # below this ratio of errors, a design counts as no better
+_FEW_MISSES = 1e-3  # no design is better for avoiding so few
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,20 @@ class Score:
     worst_mse: float = math.nan
     conditions: Conditions | None = None
     converged: bool = True  # otherwise a solve met its limit, and the errors may be too high
+    misses: float = math.nan  # the share of pores that an inspection is predicted to miss, if that is the goal
+
+
+def cost_of(misses: float) -> float:
+    return misses + _FEW_MISSES
 
 
 def gain_of(ours: float, theirs: float) -> float:
     """How many times lower our error is."""
     return theirs / max(ours, 1e-300)
+
+
+def percent(share: float) -> str:
+    return f"{round(100 * max(0, share))}%"
 
 
 def times_lower(gain: float) -> str:

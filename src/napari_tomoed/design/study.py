@@ -18,6 +18,7 @@ from ..reconstruction.results import Residual
 from ..simulation.beam import Beam
 from ..simulation.noise import Exposure, GaussianNoise, Noise, PoissonNoise
 from .fixture import DRAWN, described
+from .goals import Defects
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,7 @@ class Study:
     shift: float = 0.0  # mm
     pose: Pose = DRAWN  # how the parts are mounted; `turn` and `shift` count from there
     loss: str = "mse"
+    goal: Defects | None = None  # in place of the least loss
     version: str = ""  # of napari-tomoed
     date: datetime | None = None
 
@@ -99,6 +101,10 @@ class Study:
     def knows_noise(self) -> bool:
         """Whether `noise` says how to simulate further parts."""
         return bool(self.noise) or any(part.kind == "simulated" for part in self.parts)
+
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.noise) or all(part.scan for part in self.parts)
 
     @property
     def tolerance(self) -> str:
@@ -133,6 +139,7 @@ class Study:
             *([("Hardening corrected", self.hardening.describe())] if self.hardening else []),
             *([("Simulated on", f"voxels {self.refine} times finer")] if self.refine > 1 and self.knows_noise else []),
             ("Noise", self._noise_text()),
+            *([("Goal", f"to find {self.goal}")] if self.goal else []),
             ("Region", f"{np.count_nonzero(self.region.data)} voxels" if self.region else "everywhere"),
             *([("Mounting", f"{described(self.pose)}: {self.pose}")] if self.pose != DRAWN else []),
             ("Fixture tolerance", self.tolerance or "none"),

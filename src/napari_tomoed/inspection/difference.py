@@ -104,7 +104,7 @@ class Difference:
         return True
 
     def _mark_pores(self) -> None:
-        """A dent within the tolerance may lack as much material as a pore, and in as small a place. It counts as one."""
+        """A dent within the tolerance may lack as much material as a pore, in as small a place. It counts as one."""
         model = self.model
         for window in self._compact:
             lacking = float(np.sum(-self.flaws[window].clip(max=0) / model.contrast[window]))

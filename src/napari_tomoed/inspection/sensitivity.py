@@ -66,7 +66,7 @@ def _score_per_gain(found: Difference, gains: Array) -> float:
 
 
 def _shadow(model: Model, centre: Floats) -> Array:
-    """Of the smallest flaw at an attenuation of 1. It gets finer voxels of its own, since the search's would blur it."""
+    """Of the smallest flaw at an attenuation of 1. It gets finer voxels, since the search's would blur it."""
     across = np.greater(model.grid.shape, 1)
     sides = np.where(across, model.smallest / _FINE, model.grid.voxel_size)
     grid = Grid(np.where(across, _FINE + 3, 1), sides, model.grid.origin + centre * model.grid.voxel_size)

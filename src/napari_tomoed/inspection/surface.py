@@ -48,7 +48,12 @@ class Surface:
         move = _USUAL_MOVE * float(np.clip(model.tolerance, side / 2, side))
         curvature = _curvature(model)
         bends = [laplacian(model.outline, grid), curvature.clip(max=0), curvature.clip(min=0)]
-        changes = [model.steepness, *model.slope, *(side / 2 * bend for bend in bends), _CLOSING / move * model.hairlines]
+        changes = [
+            model.steepness,
+            *model.slope,
+            *(side / 2 * bend for bend in bends),
+            _CLOSING / move * model.hairlines,
+        ]
         self._changes = move * np.stack([change.ravel()[self._band] for change in changes], axis=1)
         places = np.transpose(np.unravel_index(self._band, grid.shape))
         spacing = max(_SPACING * model.smallest, _LEAST_SPACING * side)

@@ -26,6 +26,7 @@ from .text import MAX_BYTES, read_text
 
 FORMAT = f"{records.KEY} design"
 _CSV_LINE = re.compile(r"view,angle_deg(,exposure_s|,relative_exposure)?(,role)?|\d+(,[-+.\de]+)+(,scout|,designed)?")
+_ERRORS = ("mse", "worst_mse", "misses")
 _ANGLES_VERSION = 1  # of the CSV, to which later formats only add columns
 
 
@@ -109,15 +110,17 @@ def _from_version_1(record: Record) -> Record:
 
 
 def _score_record(score: Score) -> Record:
-    errors = {"mse": _finite(score.mse), "worst_mse": _finite(score.worst_mse)}
+    errors = {name: _finite(getattr(score, name)) for name in _ERRORS}
     return asdict(score) | errors | {"indices": score.indices.tolist()}
 
 
 def _score_from(record: Record) -> Score:
-    mse, worst = (math.nan if record[name] is None else record[name] for name in ("mse", "worst_mse"))
+    mse, worst, misses = (math.nan if record.get(name) is None else record[name] for name in _ERRORS)
     conditions = record["conditions"] and Conditions(**record["conditions"])
     alpha = checks.non_negative("alpha", record["alpha"])
-    return Score(record["name"], np.array(record["indices"]), alpha, mse, worst, conditions, record["converged"])
+    return Score(
+        record["name"], np.array(record["indices"]), alpha, mse, worst, conditions, record["converged"], misses
+    )
 
 
 def _mounting_from(record: Record) -> Mounting:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from datetime import datetime
 
 from ..data import Scan, Volume
+from ..design.goals import Defects
 from ..design.study import Part, Search, Study
 from ..geometry.grid import Grid
 from ..geometry.pose import Pose
@@ -50,6 +51,7 @@ def record_of(study: Study) -> Record:
         "smoothing": recipe.smoothing,
         "backend": recipe.backend,
         "loss": study.loss,
+        "goal": study.goal and asdict(study.goal),
         "noise": noise and _noise_record(noise),
         "beam": study.beam and study.beam.arguments(),
         "refine": study.refine,
@@ -84,6 +86,7 @@ def restored(record: Record) -> Study:
         shift=checks.non_negative("shift", record["shift"]),
         pose=Pose(**record.get("pose", {})),
         loss=record["loss"],
+        goal=Defects(**record["goal"]) if record.get("goal") else None,
         version=record["made_by"],
         date=record["date"] and datetime.fromisoformat(record["date"]),
     )

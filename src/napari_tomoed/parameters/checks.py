@@ -36,6 +36,13 @@ def non_negative(name: str, value: object) -> float:
     return result
 
 
+def share(name: str, value: object) -> float:
+    result = number(name, value)
+    if not 0 < result < 1:
+        raise ValueError(f"{name} must be a share between 0 and 1, got {value!r}")
+    return result
+
+
 def whole(name: str, value: object, least: int = 1) -> int:
     result = number(name, value)
     if result != int(result) or result < least:

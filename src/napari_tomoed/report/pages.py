@@ -8,7 +8,7 @@ from pathlib import Path
 from ..data import Mesh, Scan, Volume
 from ..data.hardening import Hardening
 from ..design.evidence.results import Comparison, Tabular, Verdict, ViewCurve
-from ..design.fixture import DRAWN, described
+from ..design.fixture import DRAWN, Mounting, described
 from ..design.results import Design
 from ..inspection.results import Inspection
 from ..io.writing import check_suffix, replacing
@@ -18,7 +18,7 @@ _TITLES: dict[type, str] = {
     Design: "The design",
     Comparison: "Beside equidistant views",
     Verdict: "Verdict",
-    ViewCurve: "Error against views",
+    ViewCurve: "How many views are needed",
     Hardening: "Beam hardening",
 }
 _STYLE = "body{font:16px sans-serif;max-width:62em;margin:2em auto}img{max-width:100%}td,th{padding:.2em .8em}"
@@ -38,7 +38,8 @@ def mounting_lines(design: Design) -> list[str]:
     """How to stand the part, and what the other mountings would cost."""
     if not design.mountings and design.pose == DRAWN:
         return []
-    others = [f"Instead {one}." for one in design.mountings if one.pose != design.pose]
+    text = Mounting.with_misses if design.study.goal else str
+    others = [f"Instead {text(one)}." for one in design.mountings if one.pose != design.pose]
     doubts = [f"But {one.obstacle}." for one in design.mountings if one.pose == design.pose and one.obstacle]
     return [f"At 0°, stand the part {described(design.pose, fully=True)}.", *doubts, *others]
 

@@ -21,13 +21,15 @@ from ..score import Score
 from ..scoring import rescored, scored
 from ..search.coarsening import COARSE, levels
 from ..search.judge import Judge, best_equidistant
-from ..simplex import Indices
+from ..simplex import CappedSimplex, Indices
 from ..standing import standing
 from ..study import Part, Study
 from ..training import TESTING, Pair, altered, scanned
 from .comparison import known_scores
+from .detection import detection_curve, found_at, views_for_flaws
 from .pores import Pores, usual_diameters
 from .results import Row, Verdict
+from .savings import equal_views
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -65,10 +67,10 @@ def judged(
     seed: int,
     client: "Client | None",
 ) -> Steps[Verdict]:
-    stage, known = stages(rivals=3, scanning=2, rows=45), known_scores(design, study, seed)
+    stage, known = stages(rivals=3, scanning=2, rows=45, flaws=2, savings=8), known_scores(design, study, seed)
     first, stood = study.parts[0], standing(study)
     diameters = diameters or usual_diameters(first.grid)
-    rivals = yield from stage["rivals"].run(_rivals(design, stood, seed))
+    rivals, coarse = yield from stage["rivals"].run(_rivals(design, stood, seed))
     if known and design.equidistant:
         rivals[design.equidistant.name] = design.equidistant.indices
     contest = {"designed": design.indices, **rivals}
@@ -80,15 +82,34 @@ def judged(
     jobs = [partial(_row, name, np.array(key), known.get(key), trials, stood.recipe) for key, name in distinct.items()]
     found = dict(zip(distinct, (yield from stage["rows"].run(spread(jobs, client))), strict=True))
 
-    rows = [replace(found[tuple(indices)], name=name) for name, indices in contest.items()]
+    curve = yield from stage["flaws"].run(detection_curve(stood, seed))
+    rows = [
+        replace(found[tuple(indices)], name=name, found=found_at(curve, design.allowed.indicator(indices)))
+        for name, indices in contest.items()
+    ]
     evens = [row for row in rows if row.name.startswith("equidistant")]
     even = design.equidistant.name if known and design.equidistant else min(evens, key=lambda row: row.mse).name
+    if study.goal and curve:
+        saving = views_for_flaws(design, curve[study.goal.diameter])
+    else:
+        errors = rows[0].mse, next(row.mse for row in rows if row.name == even)
+        saving = equal_views(partial(_even_error, stood, coarse, seed), design.allowed, *errors)
+    equal = yield from stage["savings"].run(saving)
     turn, shift = askew or (study.turn, study.shift)
-    return Verdict(study, unseen, rows, even, turn, shift, askew is None, diameters)
+    return Verdict(study, unseen, rows, even, turn, shift, askew is None, diameters, equal, tuple(curve))
 
 
-def _rivals(design: Design, study: Study, seed: int) -> Steps[dict[str, Indices]]:
-    """By name. Binned parts rank the equidistant starts and the random draws."""
+def _even_error(study: Study, coarse: list[Pair], seed: int, allowed: CappedSimplex) -> Steps[float]:
+    stage = stages(ranking=2, scanning=1, scoring=6)
+    evens = yield from stage["ranking"].run(best_equidistant(coarse, study.recipe, allowed))
+    name, views = next(iter(evens.items()))
+    scanning = scanned(study, testing_poses(study), TESTING + seed, lambda pair: pair.select(views))
+    pairs = yield from stage["scanning"].run(scanning)
+    return (yield from stage["scoring"].run(scored(name, views, pairs, study.recipe)))[0].mse
+
+
+def _rivals(design: Design, study: Study, seed: int) -> Steps[tuple[dict[str, Indices], list[Pair]]]:
+    """By name, and the binned parts that rank the equidistant starts and the random draws."""
     allowed, recipe, stage = design.allowed, study.recipe, stages(scanning=2, even=4, random=1)
     poses = testing_poses(study)
     scanning = scanned(study, poses, TESTING + seed, lambda pair: levels(pair, recipe.backend, COARSE)[0])
@@ -99,10 +120,11 @@ def _rivals(design: Design, study: Study, seed: int) -> Steps[dict[str, Indices]
     rng, judge = np.random.default_rng([design.seed, seed]), Judge([Bilevel(pair, recipe) for pair in coarse], allowed)
     draws = [allowed.largest(rng.random(len(allowed.low))) for _ in range(_DRAWS)]
     draws = yield from stage["random"].run(judge.ranked(draws, "Trying random views"))
-    return dict(sorted(evens.items(), reverse=True)) | {
+    others = {
         "golden angle": golden(study.geometry.angles, allowed),
         f"random (median of {_DRAWS})": draws[_DRAWS // 2],
     }
+    return dict(sorted(evens.items(), reverse=True)) | others, coarse
 
 
 def _trials(

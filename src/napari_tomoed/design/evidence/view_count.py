@@ -1,6 +1,7 @@
 """How many views are needed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,8 @@ from ..results import Design
 from ..simplex import CappedSimplex
 from ..study import Study
 from ..training import region_on
-from .results import ViewCurve
+from .results import Trial, ViewCurve
+from .trials import tried
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -29,17 +31,30 @@ def view_curve(
     target: float | None,
     client: "Client | None",
 ) -> Steps[ViewCurve]:
-    def designed(counts: list[int]) -> Steps[list[Design]]:
-        return keeping(None, spread([partial(design_for, count) for count in counts], client))
+    designs: dict[int, Design] = {}
+    trials: dict[int, Trial] = {}
 
-    stage = stages(listed=3, bisection=2 if target else 0, floor=0.1)
-    found = yield from stage["listed"].run(designed(counts))
-    designs = dict(zip(counts, found, strict=True))
-    while target and (count := _next_count(designs, target, allowed)):
-        share = stage["bisection"].round(len(designs) - len(counts), share=1 / 3)
-        (designs[count],) = yield from share.run(designed([count]))
-    floor = yield from stage["floor"].run(_floor(found[0].study), "Measuring the reference's error", previews=False)
-    return ViewCurve(dict(sorted(designs.items())), target, floor)
+    def extended(counts: list[int]) -> Steps[ViewCurve]:
+        jobs = [partial(_design_and_trial, design_for, count) for count in counts]
+        for count, (design, trial) in zip(counts, (yield from keeping(None, spread(jobs, client))), strict=True):
+            designs[count] = design
+            trials.update({count: trial} if trial else {})
+        return ViewCurve(dict(sorted(designs.items())), target, trials=trials)
+
+    stage = stages(listed=3, bisection=2, floor=0.1)
+    curve = yield from stage["listed"].run(extended(counts))
+    while (target or trials) and (count := _next_count(curve, allowed)):
+        curve = yield from stage["bisection"].round(len(designs) - len(counts), share=1 / 3).run(extended([count]))
+    measuring = stage["floor"].run(_floor(designs[counts[0]].study), "Measuring the reference's error", previews=False)
+    return replace(curve, floor=(yield from measuring))
+
+
+def _design_and_trial(
+    design_for: Callable[[int], Improving[Design, Design]], count: int
+) -> Steps[tuple[Design, Trial | None]]:
+    stage = stages(design=1, trial=1)
+    design = yield from keeping(None, stage["design"].run(design_for(count)))
+    return design, (yield from keeping(None, stage["trial"].run(tried(design)))) if design.study.goal else None
 
 
 def _floor(study: Study) -> Steps[float]:
@@ -58,10 +73,10 @@ def _floor(study: Study) -> Steps[float]:
     return sum(errors) / len(study.parts)
 
 
-def _next_count(designs: dict[int, Design], target: float, allowed: CappedSimplex) -> int | None:
+def _next_count(curve: ViewCurve, allowed: CappedSimplex) -> int | None:
     """Doubles until the target is reached, then bisects. None when nothing is left to try."""
-    enough = min((count for count in designs if designs[count].mse <= target), default=None)
-    below = [count for count in designs if not enough or count < enough]
+    enough = curve.fewest
+    below = [count for count in curve.designs if not enough or count < enough]
     too_few = max(below, default=max(0, int(allowed.low.sum()) - 1))
     count = (too_few + enough) // 2 if enough else min(2 * too_few, int(allowed.high.sum()))
     return None if count == too_few else count

@@ -5,18 +5,14 @@ import numpy as np
 from ...geometry.grid import Floats
 from ...progress import Progress, Steps
 from ..allowed import equidistant
+from ..score import cost_of
 from ..search.task import Selection
 from ..simplex import CappedSimplex, Indices
 from .misses import Misses
 
 _MOVES = np.geomspace(0.3, 0.02, 30)  # the longest of a weight, in each step
 _TRIED, _ROUNDS = 3, 4  # replacements for each view, and times that every view is tried
-_NEGLIGIBLE = 1e-3  # misses: no design is better for avoiding so few
 _WORTHWHILE = 0.998  # of the cost, below which a change is made
-
-
-def cost_of(misses: float) -> float:
-    return misses + _NEGLIGIBLE
 
 
 def best_even(misses: Misses, angles: Floats, allowed: CappedSimplex) -> tuple[str, Indices]:

@@ -56,8 +56,6 @@ class Sightings:
 
 def sighted(study: Study, poses: list[Pose], draw: int, diameter: float) -> Steps[list[Sightings]]:
     """One for each part and pose, with places where a pore of this diameter can lie."""
-    if not study.noise and not all(part.scan for part in study.parts):
-        raise ValueError("which flaws a scan shows depends on its noise: give noise, such as PoissonNoise(10_000)")
     count, rng = math.ceil(_PLACES / len(poses) / len(study.parts)), np.random.default_rng([study.search.seed, draw])
     of_pair = partial(_sightings, study=study, diameter=diameter, count=count, rng=rng)
     by_part = yield from scanned(study, poses, draw, of_pair, study.sorted_parts)
@@ -67,16 +65,16 @@ def sighted(study: Study, poses: list[Pose], draw: int, diameter: float) -> Step
 def _sightings(pair: Pair, study: Study, diameter: float, count: int, rng: np.random.Generator) -> Sightings:
     truth, scan, grid = pair.truth, pair.scan, pair.truth.grid
     solid = truth.data > 0.5 * np.quantile(truth.data[truth.data > truth.data.max() / 100], 0.9)
-    voxels = np.argwhere(core_of(solid, diameter, grid) & (pair.region.data > 0 if pair.region else True))
-    if not len(voxels):
-        raise ValueError(f"region holds no material in which a pore of {diameter:g} mm could lie")
+    region = pair.region.data > 0 if pair.region else solid
+    within = core_of(solid, diameter, grid) & region
+    voxels = np.argwhere(within if within.any() else region)
     voxels = voxels[rng.integers(len(voxels), size=count)]
 
     vectors, axes = scan.geometry.vectors(), axes_of(grid)
     *pixels, depths = vectors.project(grid.origin + voxels * grid.voxel_size)
     views = np.broadcast_to(np.arange(len(depths))[:, None], depths.shape)
     weights = ndimage.map_coordinates(_weights(pair, study), [views, *pixels], order=0, mode="grid-constant")
-    sides = (np.array(vectors.footprint(grid)) * grid.voxel_size[::2])[3 - len(axes) :]
+    sides = (np.array(vectors.footprint(grid)) * (grid.voxel_size[0], min(grid.voxel_size[1:])))[3 - len(axes) :]
     pixel = np.prod(sides) * (depths / depths.mean()) ** len(sides)
 
     directions = vectors.directions(vectors.centre)[:, axes]

@@ -21,10 +21,13 @@ from . import costs
 from .panel import Delivery, Run
 from .scanning import ScanningPanel, is_part
 
+_FLAWS = "find flaws"
+
 
 class DesignPanel(ScanningPanel):
     """From a part to the best angles for it, and the evidence for them."""
 
+    goal: widgets.ComboBox
     method: widgets.ComboBox
     mounting: widgets.ComboBox
     region: widgets.ComboBox
@@ -36,6 +39,9 @@ class DesignPanel(ScanningPanel):
         self.add_layer_choice(
             "part", "Part", "A volume, a mesh, or a full scan", lambda layer: is_part(layer) or is_scan(layer)
         )
+        tooltip = "The best reconstruction, or the most flaws found by an inspection"
+        self.add(widgets.ComboBox(name="goal", label="Goal", choices=["least error", _FLAWS], tooltip=tooltip))
+        self.flaw_form = self.add_form(ted.Defects, lambda: self.goal.value == _FLAWS)
         self.form = self.add_form(ted.design_angles)
         self.add_scanning_controls()
         self.mounting.changed.connect(lambda: self._guarded(self._refit_scanner, quietly=True))
@@ -55,7 +61,7 @@ class DesignPanel(ScanningPanel):
         self.add_layer_choice(
             "unseen", "Unseen part", "For the verdict: a part that is not trained on", is_part, True, advanced=True
         )
-        self.target_form = self.add_form(ted.views_needed)
+        self.target_form = self.add_form(ted.views_needed, lambda: self.goal.value != _FLAWS)
         self.turntable_form = self.add_form(ted.Turntable)
 
         def designed() -> bool:
@@ -64,7 +70,7 @@ class DesignPanel(ScanningPanel):
         self.action(
             "verdict", "Verdict", "Test the design against its rivals, misalignment and pores", self._verdict, designed
         )
-        self.action("curve", "Error against K", "How many views are needed?", self._curve)
+        self.action("curve", "Views needed", "The error, or the flaws found, against the number of views", self._curve)
         self.action(
             "save",
             "Save…",
@@ -119,6 +125,8 @@ class DesignPanel(ScanningPanel):
             first, geometry = self.part_call(layer), self.geometry_call()
             self.remember_scanner()
         parts = [first, *(self.part_call(other) for other in self.others.value if other is not layer)]
+        if self.flaw_form.active():
+            options["goal"] = Call(ted.Defects, **self.flaw_form.values())
         region = {} if self.region.value is None else {"region": self.region.value}
         return Call(
             ted.design_angles, parts, geometry, noise=self.noise_call(), **self.tube_options(), **options, **region

@@ -35,7 +35,7 @@ def plot(result: object, figure: Figure | None = None, *, brief: bool = False) -
         case Comparison():
             designs.draw_comparison(figure, result, brief)
         case Verdict():
-            designs.draw_verdict(figure, result)
+            designs.draw_verdict(figure, result, brief)
         case ViewCurve():
             designs.draw_view_curve(figure, result)
         case Inspection():

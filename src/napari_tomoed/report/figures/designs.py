@@ -1,8 +1,11 @@
 """Figures of designs, and of the evidence for them."""
 
+import itertools
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from ...design.evidence.results import Comparison, Verdict, ViewCurve
 from ...design.results import Design
@@ -41,9 +44,30 @@ def draw_comparison(figure: Figure, comparison: Comparison, brief: bool) -> None
         draw_slice(figure.add_subplot(2, 3, column + 3), abs(found - truth), sides, title, peak, "magma")
 
 
-def draw_verdict(figure: Figure, verdict: Verdict) -> None:
-    """Bars of the errors of the design and of its rivals."""
-    axes, rows = figure.subplots(), verdict.rows
+def draw_verdict(figure: Figure, verdict: Verdict, brief: bool) -> None:
+    """The errors of the design and of its rivals, and the pores that each should find. The design's aim comes first."""
+    plots = [_draw_errors, _draw_detection] if verdict.sizes else [_draw_errors]
+    plots = (plots[::-1] if verdict.study.goal else plots)[: 1 if brief else 2]
+    for column, draw in enumerate(plots, 1):
+        draw(figure.add_subplot(1, len(plots), column), verdict)
+
+
+def _draw_detection(axes: Axes, verdict: Verdict) -> None:
+    ours, *rivals = verdict.rows
+    axes.plot(verdict.sizes, ours.found, color=OURS, linewidth=2, label=ours.name, zorder=3)
+    for row, style in zip(rivals, itertools.cycle(["-", "--", ":", "-."])):
+        axes.plot(verdict.sizes, row.found, style, color=THEIRS, label=_short(row.name))
+    axes.set(xlabel="Pore (mm)", ylabel="Found, as predicted", ylim=(0, 1.02))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(fontsize="small", frameon=False)
+
+
+def _short(name: str) -> str:
+    return name.replace(" over ", " ").split(" (")[0]
+
+
+def _draw_errors(axes: Axes, verdict: Verdict) -> None:
+    rows = verdict.rows
     bars = [
         ("Trained on", OURS, [row.mse for row in rows]),
         ("Worst pose" if verdict.at_worst else "Misaligned", THEIRS, [row.misaligned_mse for row in rows]),
@@ -53,7 +77,7 @@ def draw_verdict(figure: Figure, verdict: Verdict) -> None:
     places = np.arange(len(rows))
     for number, (label, colour, errors) in enumerate(bars):
         axes.barh(places + 0.27 * (number - 1), errors, 0.25, label=label, color=colour)
-    axes.set_yticks(places, [row.name.replace(" over ", " ").split(" (")[0] for row in rows])
+    axes.set_yticks(places, [_short(row.name) for row in rows])
     axes.invert_yaxis()
     axes.set_xlabel("MSE")
     axes.ticklabel_format(axis="x", scilimits=(-2, 2))
@@ -61,7 +85,9 @@ def draw_verdict(figure: Figure, verdict: Verdict) -> None:
 
 
 def draw_view_curve(figure: Figure, curve: ViewCurve) -> None:
-    """The error against the number of views, designed and equidistant."""
+    """The error, or the pores found, against the number of views."""
+    if curve.goal:
+        return _draw_trials(figure.subplots(), curve, curve.goal.rate)
     axes, views, designs = figure.subplots(), list(curve.designs), curve.designs.values()
     even = [design.equidistant.mse if design.equidistant else np.nan for design in designs]
     axes.semilogy(views, [design.mse for design in designs], "o-", color=OURS, label="Designed")
@@ -71,6 +97,19 @@ def draw_view_curve(figure: Figure, curve: ViewCurve) -> None:
     if curve.floor:
         axes.axhline(curve.floor, color="grey", linestyle="--", label="The reference's own error")
     axes.set(xlabel="Views", ylabel="MSE", xticks=views)
+    axes.legend(frameon=False)
+
+
+def _draw_trials(axes: Axes, curve: ViewCurve, rate: float) -> None:
+    views, trials = zip(*sorted(curve.trials.items()), strict=True)
+    even = [1 - design.equidistant.misses if design.equidistant else np.nan for design in curve.designs.values()]
+    axes.vlines(views, *np.transpose([trial.bounds for trial in trials]), color=OURS)
+    axes.plot(views, [trial.found / trial.pores for trial in trials], "o-", color=OURS, label="Designed")
+    axes.plot(views, even, "--", color=THEIRS, label="Equidistant, as predicted")
+    axes.axhline(rate, color="grey", linestyle=":", label="Goal")
+    axes.set(xlabel="Views", ylabel="Pores found", ylim=(0, 1.02))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.locator_params(axis="x", integer=True)
     axes.legend(frameon=False)
 
 
