@@ -144,6 +144,26 @@ def test_no_tolerance_excuses_a_feature_that_has_vanished():
     assert (lump.kind, lump.position) == ("extra", pytest.approx((0, -6, -8), abs=0.5))
 
 
+def test_no_tolerance_excuses_a_pore_in_a_thin_wall():
+    pore = ted.Pore((0, 9, -9), 2)
+    found = ted.inspect(scanned(ted.with_flaws(bracket(), pore), photons=8000), bracket().binned(2), tolerance=0.8)
+    assert found.outcome == "fail"
+    assert found.defects[0].position == pytest.approx(pore.position, abs=1)
+
+
+def test_pores_that_lie_close_are_listed_apart():
+    pores = [ted.Pore((0, -6, -8), 2), ted.Pore((0, -6, -4), 2)]
+    found = inspected_slice(ted.with_flaws(bracket(SLICE), pores))
+    assert sorted(defect.position[2] for defect in found.defects) == pytest.approx([-8, -4], abs=0.5)
+
+
+def test_a_gap_that_is_narrower_than_a_voxel_may_close():
+    part = bracket(SLICE)
+    _, y, x = SLICE.coordinates()
+    slit = part.changed(part.data * (1 - (abs(x + 3.125) < 0.1) * (y < -1)))
+    assert inspected_slice(part, nominal=slit, photons=100_000).outcome == "pass"
+
+
 def test_a_flaw_that_noise_hides_does_not_pass():
     found = inspected_slice(ted.with_flaws(bracket(SLICE), ted.Pore((0, -6, -3), 1.5)), smallest=1.5, photons=400)
     assert found.outcome == "undecided"
@@ -154,8 +174,8 @@ def test_the_detectable_size_is_what_is_found():
     place = (0, -6, -3)
     size = at(inspected_slice(bracket(SLICE), photons=5000).detectable, place)
     larger, smaller = (ted.with_flaws(bracket(SLICE), ted.Pore(place, factor * size)) for factor in (1.35, 0.6))
-    assert inspected_slice(larger, photons=5000, seed=1).outcome == "fail"
-    assert inspected_slice(smaller, photons=5000, seed=1).outcome != "fail"
+    assert inspected_slice(larger, size, photons=5000, seed=1).outcome == "fail"
+    assert inspected_slice(smaller, size, photons=5000, seed=1).outcome != "fail"
 
 
 def test_a_part_that_the_detector_cuts_off_is_undecided_unless_a_flaw_shows():

@@ -15,6 +15,8 @@ import napari_tomoed as ted
 from ..data import Mesh, Scan, Volume
 from ..io.findings import Finding, write_flaws, write_parts
 from ..io.writing import replacing
+from ..parameters import checks
+from ..parameters.options import declared
 from ..report.pages import error_page, page
 from . import outputs
 from .bar import run
@@ -55,6 +57,8 @@ def inspect(
     for source in (ted.inspect, ted.read):
         given_for(source, given)  # a typing error is no fault of a scan's
     nominal = nominal_from(part, given)
+    if isinstance(nominal, Scan):
+        nominal = _reconstructed(nominal, given)
 
     jobs = [
         partial(_inspected, scan.expanduser().absolute(), _text(scan), report.name, nominal, given)
@@ -72,6 +76,14 @@ def inspect(
     raise typer.Exit(next(status for outcome, status in _STATUS.items() if counts[outcome]))
 
 
+def _reconstructed(good: Scan, given: Given) -> Volume:
+    """Once for the whole batch."""
+    from ..inspection.inputs import reconstructed
+
+    settings = {name: one.default for name, one in declared(ted.inspect).items()} | given_for(ted.inspect, given)
+    return run(reconstructed(good, checks.number("smallest", settings["smallest"], positive=True), settings["backend"]))
+
+
 def _text(path: Path) -> str:
     return os.fsencode(path).decode(errors="replace")
 
@@ -84,7 +96,7 @@ def _report_names(scans: list[Path]) -> list[str]:
     return [f"{number}-{name}" for number, name in enumerate(names, 1)]
 
 
-def _inspected(path: Path, name: str, report: str, nominal: Mesh | Volume | Scan, given: Given) -> tuple[Finding, str]:
+def _inspected(path: Path, name: str, report: str, nominal: Mesh | Volume, given: Given) -> tuple[Finding, str]:
     found = run(ted.inspect.steps(prepared(path, {}, given), nominal, **given_for(ted.inspect, given)))
     return Finding(name, report, found.outcome, found.cause, found.defects, found.pose), page(found, title=name)
 

@@ -70,7 +70,12 @@ def equidistant(angles: Floats, allowed: CappedSimplex, arc: float, most: int = 
     if len(starts) > 2 * most:
         starts = starts[starts < starts[0] + step - _SAME]
         starts = starts[:: -(-len(starts) // most)]
-    designs = (tuple(snapped(start + step * np.arange(allowed.views), angles, allowed)) for start in starts)
+    targets = starts[:, None] + step * np.arange(allowed.views)
+    gaps = np.array([apart(each[:, None], angles).min(axis=1).max() for each in targets])
+    within = targets[
+        gaps <= gaps.min() + step / 2
+    ]  # the others run off the candidates' arc, and would bunch at its ends
+    designs = (tuple(snapped(each, angles, allowed)) for each in within)
     return [np.array(design) for design in dict.fromkeys(designs)]
 
 

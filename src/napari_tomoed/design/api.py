@@ -13,6 +13,7 @@ from ..data import Layer, ScanLike, VolumeLike
 from ..data.layers import shown_design
 from ..geometry import Geometry
 from ..geometry.pose import Pose
+from ..inspection.results import LEAST_VIEWS
 from ..parameters import checks, choices
 from ..parameters.choices import Backend, BackendName, Seed
 from ..parameters.options import Option
@@ -127,7 +128,7 @@ def design_angles(
     if shift and isinstance(regularizer, Nominal):
         raise ValueError("a Nominal prior needs the part's pose, so it is designed for without a shift")
     loss = checks.choice("loss", loss, LOSSES)
-    _check_goal(goal, noise, given)
+    _check_goal(goal, noise, given, allowed.views)
 
     stage = stages(truths=1, design=24)
     trained = yield from stage["truths"].run(prepared(given, beam, recipe.backend))
@@ -252,7 +253,7 @@ def views_needed(
     for count in counts:
         allowed = allowed_weights(geometry.angles, count, required, excluded)
     target = None if target is None else checks.number("target", target, positive=True)
-    _check_goal(goal, noise, given)
+    _check_goal(goal, noise, given, counts[0])
     if goal and (target or not noise):
         raise ValueError("a goal takes the place of a target, and needs noise with which to simulate its parts")
 
@@ -271,10 +272,12 @@ def views_needed(
     return (yield from stage["designs"].run(view_curve(design_for, counts, allowed, target, client)))
 
 
-def _check_goal(goal: object, noise: Noise, parts: Sequence[Given]) -> None:
+def _check_goal(goal: object, noise: Noise, parts: Sequence[Given], views: int) -> None:
     if goal is None:
         return
     checks.instance("goal", goal, Defects)
+    if views < LEAST_VIEWS:
+        raise ValueError(f"views must be at least {LEAST_VIEWS}, for a flaw to have a position")
     if not noise and None in scans_of(parts):
         raise ValueError("which flaws a scan shows depends on its noise: give noise, such as PoissonNoise(10_000)")
 

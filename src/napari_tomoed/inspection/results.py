@@ -11,6 +11,7 @@ from ..geometry.pose import Pose
 Outcome = Literal["pass", "fail", "undecided"]
 Kind = Literal["missing", "extra"]
 Position = tuple[float, float, float]
+LEAST_VIEWS = 2  # that must see a place, for a flaw there to have a position
 
 
 def described(position: Iterable[float]) -> str:

@@ -19,6 +19,7 @@ _USUAL_MOVE = 0.12  # of the tolerance, at a node
 _CLOSING = 0.4  # of a gap that is narrower than a voxel, at a node
 _STRAIN, _LOOSEST = 1.5, 6  # a strained prior's variance over its node's square, and how many times it may widen
 _EVENED = 1.5  # voxels, over which the deviation is averaged
+_SETTLED = 1e-12  # of χ², that a step must promise
 _RIDGE = 1e-6  # keeps changes apart that look alike in this scan
 _HALOS = (1, 3, 10, 30)  # pixels, over which a detector's signal may spread more or less than was calibrated
 _FLAT = 0.02  # of the steepest slope that a surface can have: below this, a voxel is not at one
@@ -101,7 +102,7 @@ class Surface:
         for _ in range(steps):
             scaled = np.einsum("nij,nj->ni", inverses, descent)
             size, earlier = float(np.vdot(scaled, descent)), size
-            if not size > 0:
+            if not size > _SETTLED:
                 break
             direction = scaled + size / earlier * direction
             moved = shadow(direction)

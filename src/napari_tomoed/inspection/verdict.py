@@ -9,14 +9,13 @@ from .defects import defects
 from .difference import Difference
 from .locating.finding import NOT_THIS_PART
 from .model import Model
-from .results import Defect, Inspection, Outcome, described
+from .results import LEAST_VIEWS, Defect, Inspection, Outcome, described
 from .scoring import Chance
 from .sensitivity import Sensitivity, sensitivity
 from .surface import deviation
 from .voxels import axes_of, side_of, smoothed
 
 _STAGES = stages(surface=2, search=3, sensitivity=1)
-_LEAST_VIEWS = 2  # that must see a place, for a flaw there to have a position
 _UNEXPLAINED = 2  # times the noise: a larger residual is an error of the model
 _RULED_OUT = 2  # deviations below a flaw's usual score, which it falls short of once in 44
 _DOUBTFUL = 0.3  # the chance that noise makes such a flaw somewhere: it fails no part, but is listed unless one passes
@@ -100,10 +99,10 @@ def _outcome(
 
 
 def _uncovered(model: Model) -> str:
-    unseen = np.mean(model.views_seeing[model.solid] < _LEAST_VIEWS)
+    unseen = np.mean(model.views_seeing[model.solid] < LEAST_VIEWS)
     if not unseen:
         return ""
-    return f"The scan does not cover the part: {100 * unseen:.3g}% of it shows in fewer than {_LEAST_VIEWS} views."
+    return f"The scan does not cover the part: {100 * unseen:.3g}% of it shows in fewer than {LEAST_VIEWS} views."
 
 
 def _unexplained(found: Difference, limits: Sensitivity, threshold: float) -> str:

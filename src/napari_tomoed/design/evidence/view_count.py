@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ...cluster import spread
+from ...inspection.results import LEAST_VIEWS
 from ...progress import WHOLE_JOB, Improving, Steps, keeping, stages
 from ...projection.operator import as_tensor
 from ...reconstruction.losses import LOSSES
@@ -77,6 +78,6 @@ def _next_count(curve: ViewCurve, allowed: CappedSimplex) -> int | None:
     """Doubles until the target is reached, then bisects. None when nothing is left to try."""
     enough = curve.fewest
     below = [count for count in curve.designs if not enough or count < enough]
-    too_few = max(below, default=max(0, int(allowed.low.sum()) - 1))
+    too_few = max(below, default=max(LEAST_VIEWS if curve.goal else 1, int(allowed.low.sum())) - 1)
     count = (too_few + enough) // 2 if enough else min(2 * too_few, int(allowed.high.sum()))
     return None if count == too_few else count

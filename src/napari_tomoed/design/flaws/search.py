@@ -17,7 +17,8 @@ _WORTHWHILE = 0.998  # of the cost, below which a change is made
 
 def best_even(misses: Misses, angles: Floats, allowed: CappedSimplex) -> tuple[str, Indices]:
     """The equidistant views that miss the fewest, and their name."""
-    evens = [(f"equidistant over {arc}°", views) for arc in (180, 360) for views in equidistant(angles, allowed, arc)]
+    arcs = (180, 360) if np.ptp(angles) > 270 else (180,)
+    evens = [(f"equidistant over {arc}°", views) for arc in arcs for views in equidistant(angles, allowed, arc)]
     return min(evens, key=lambda even: round(misses(allowed.indicator(even[1])), 6))
 
 

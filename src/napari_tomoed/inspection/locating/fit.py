@@ -94,7 +94,7 @@ def _improved(response: Response, paths: Paths, readings: Readings, flat: bool) 
         aims, step = agreement.errors.ravel()[rays] * trust, np.zeros(len(now))
         step[free] = _bounded_step(derivatives * trust, aims, now[free], low[free], high[free], doubt[free])
         for share in (1, 0.4, 0.1):
-            tried = response.holding(now + share * step)
+            tried = response.holding(np.clip(now + share * step, low, high))  # rounding may overstep a bound
             outcome = Agreement(readings, tried, paths)
             if np.linalg.norm(outcome.errors.ravel()[rays] * trust) <= np.linalg.norm(aims) * 1.001:
                 response, agreement = tried, outcome
