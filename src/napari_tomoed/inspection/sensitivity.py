@@ -13,7 +13,8 @@ from .surface import deviation
 from .voxels import axes_of, ball, side_of, smoothed
 
 _DRAWS, _STEPS = 4, 6  # simulated scans, and steps of the fit to each
-_TEST_PORES, _TEST_STEPS, _FINE = 9, 16, 8  # how many; steps of the fit to them; voxels across each
+_TEST_PORES, _TEST_STEPS, _FINE = 15, 16, 8  # how many; steps of the fit to them; voxels across each
+_OFF_CENTRE = 12**-0.5  # voxels by which a pore usually misses the middle of one
 _AVERAGED = {2: 5, 3: 2.5}  # smallest flaws: the reach of an average over simulated noise, in a slice and in a volume
 _SIZES = np.geomspace(0.05, 50, 200)  # in smallest flaws
 
@@ -59,7 +60,7 @@ def _score_per_gain(found: Difference, gains: Array) -> float:
     if not len(places):
         return 0.0
     places = places[rng.integers(len(places), size=_TEST_PORES)]
-    centres = places + rng.uniform(-0.5, 0.5, places.shape) * np.greater(model.grid.shape, 1)
+    centres = places + rng.choice([-_OFF_CENTRE, _OFF_CENTRE], places.shape) * np.greater(model.grid.shape, 1)
     shadows = np.sum([_shadow(model, centre) for centre in centres], axis=0)
     scores = found.filter(found.surface.fit(shadows, found.trust.weights, _TEST_STEPS).residual)
     return float(np.median(ndimage.maximum_filter(scores, 3)[tuple(places.T)] / gains[tuple(places.T)]))
