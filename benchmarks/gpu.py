@@ -1,13 +1,16 @@
 """Tests and benchmarks on an NVIDIA GPU, beside tomosipo where it is installed: python benchmarks/gpu.py [--no-tests]
 
-It needs torch, Numba, SciPy, scikit-image, pytest and hypothesis; neither napari nor the file libraries.
+It needs torch, Numba, SciPy, scikit-image, xraylib, tifffile, pytest, pytest-xdist and hypothesis, but no napari.
 """
 
+import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+import scenes
 import textbook
 import torch
 from workloads import cube, header, paper, row, seconds
@@ -20,12 +23,13 @@ RUNNABLE = [name for name in ("cuda", "astra", "tomosipo") if not backends.obsta
 
 
 def run_tests():
-    files = [
-        TESTS / f"test_{name}.py"
-        for name in ("projection", "solvers", "reconstruction", "hypergradient", "design", "gpu")
-    ]
-    chosen = "cuda or astra or tomosipo or test_gpu"
-    return subprocess.run([sys.executable, "-m", "pytest", "-q", "-rf", "--tb=line", "-k", chosen, *files]).returncode
+    """On all cores. The test that fills the card runs alone, since it would starve the others."""
+    names = "projection", "orbits", "solvers", "reconstruction", "hypergradient", "design", "gpu"
+    pytest = [sys.executable, "-m", "pytest", "-q", "-rf", "--tb=short", *(TESTS / f"test_{name}.py" for name in names)]
+    together = ["-n", "auto", "--dist", "worksteal", "-k", "(cuda or astra or tomosipo or test_gpu) and not full_gpu"]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
+    runs = subprocess.run(pytest + together, env=one_thread), subprocess.run([*pytest, "-k", "full_gpu"])
+    return any(run.returncode for run in runs)
 
 
 def milliseconds(job):
@@ -92,13 +96,37 @@ def designs(part):
         row(backend, taken, errors[backend], errors[backend] / errors["cpu"])
 
 
+def orbits():
+    """A pose's tilt turns the scanner about the part, so these are tilted orbits."""
+    geometry, grid = paper(20)
+    header("A.T(A(x)) on P, tilted by", *(f"{backend} (ms)" for backend in RUNNABLE))
+    x = torch.rand(grid.shape, device="cuda")
+    for tilt in (0, 10, 45, 85):
+        tilted = ted.Pose(tilt=(tilt, 0)).seen_from_part(geometry)
+        projectors = (ted.projector(tilted, grid, backend) for backend in RUNNABLE)
+        row(f"{tilt}°", *(milliseconds(lambda A=A: A.T(A(x))) for A in projectors))
+
+
+def inspections():
+    scene = scenes.scene("block", scenes.equidistant(6), pores=8, diameter=3.0)
+    header("The block, 6 views", "Simulate (s)", "Locate (s)", "Inspect (s)", "Of 8 pores, found", "False calls")
+    for backend in ["cpu", *RUNNABLE, "auto"]:
+        physics = {"noise": scenes.NOISE, "beam": scenes.BEAM, "pose": scene.pose}
+        simulate = partial(ted.simulate, scenes.drawn("block"), scene.scan.geometry, **physics, backend=backend)
+        locate = partial(ted.locate, scene.scan, scene.part, backend=backend)
+        inspect = partial(ted.inspect, scene.scan, scene.part, 3.0, backend=backend)
+        row(backend, *(seconds(job, 1) for job in (simulate, locate, inspect)), *scenes.scored(inspect(), scene))
+
+
 if __name__ == "__main__":
     if "cuda" not in RUNNABLE:
         sys.exit(f"This needs a GPU: {backends.obstacle('cuda')}")
     status = 0 if "--no-tests" in sys.argv else run_tests()
     cooler = ted.cooling_device(1)
     projections()
+    orbits()
     if "tomosipo" in RUNNABLE:
         reconstruction(cooler)
     designs(cooler)
+    inspections()
     sys.exit(status)
