@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from truth import ball, chords, error
+from truth import ball, box_chords, chords, error, orbit
 
 import napari_tomoed as ted
-from napari_tomoed.projection.astra import to_astra, to_tomosipo
+from napari_tomoed.geometry.trajectory import from_vectors
+from napari_tomoed.projection.astra import pointing_away, to_astra, to_tomosipo
 
 astra = pytest.importorskip("astra")
 
@@ -43,6 +44,14 @@ def test_tomosipo_has_our_volume_and_projects_a_point_where_we_do(geometry):
     np.testing.assert_allclose(volume.pos[0], GRID.offset)
     found = projections.project_point(POINT) + (np.array(geometry.detector_shape) - 1) / 2
     np.testing.assert_allclose(found, centroids(geometry), atol=0.05)
+
+
+def test_rays_that_would_meet_a_board_behind_the_source_are_known():
+    source, centre, row, column = vectors = orbit([0, 90, 130], 25, near=32, far=40, pixel=3)
+    backwards = box_chords([source, 2 * source - centre, -row, -column], (40, 44), (21, 91, 101)) > 0
+    assert 0.2 < backwards.mean() < 0.4
+    away = pointing_away(from_vectors(*vectors, (40, 44)).vectors(), ted.Grid((20, 90, 100)))
+    np.testing.assert_array_equal(away, backwards)
 
 
 def test_astras_cpu_fan_beam_agrees_with_our_central_slice(cone):

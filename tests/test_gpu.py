@@ -174,6 +174,13 @@ def test_flaws_are_found_as_on_the_cpu(gpu_backend):
     assert error(gpu.deviation, cpu.deviation) < 0.1
 
 
+def test_an_inspection_takes_an_exact_pair_by_itself():
+    """The same numbers as `cuda`, also where `auto` otherwise takes tomosipo."""
+    scan = scanned(bracket(thicker=0.1))
+    auto, cuda = (ted.inspect(scan, bracket().binned(2), backend=name) for name in ("auto", "cuda"))
+    assert error(auto.deviation, cuda.deviation) < 1e-5
+
+
 def test_a_good_part_passes(gpu_backend):
     found = ted.inspect(scanned(bracket(thicker=-0.2)), bracket().binned(2), backend=gpu_backend)
     assert (found.outcome, found.defects) == ("pass", ())

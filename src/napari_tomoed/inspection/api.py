@@ -33,6 +33,7 @@ def inspect(
     least half the `smallest` diameter, or a surface beyond the `tolerance`. It passes only if the scan rules out a
     pore of that diameter everywhere in it. Otherwise the outcome is undecided, and `cause` says why.
     """
+    from ..projection.backends import for_small_problems
     from ..projection.cpu.blas import one_blas_thread
     from .inputs import coarsened, reconstructed
     from .match import matched
@@ -53,5 +54,5 @@ def inspect(
         match = yield from stage["locate"].run(
             matched(coarsened(scan, nominal.grid, smallest), nominal, pose, beam, backend)
         )
-        model = Model(match, smallest, tolerance, backend)
+        model = Model(match, smallest, tolerance, for_small_problems(backend))
         return (yield from stage["judge"].run(judged(model, false_calls, nominal.to_cad)))

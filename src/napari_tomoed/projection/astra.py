@@ -17,6 +17,7 @@ from torch import Tensor
 from ..geometry.grid import Grid
 from ..geometry.vectors import ViewVectors
 from .detector import obliquity, rays_per_pixel
+from .faces import crossing, rays_in_voxels
 
 if TYPE_CHECKING:
     from tomosipo.geometry.base_projection import ProjectionGeometry
@@ -60,6 +61,23 @@ def _is_flat_fan(vectors: ViewVectors, grid: Grid) -> bool:
     return rows == 1 and bool(rise.max() < grid.voxel_size[0])
 
 
+def pointing_away(vectors: ViewVectors, grid: Grid) -> Tensor:
+    """The rays whose lines meet `grid` behind the source, as (view, row, column); or one False, if none can.
+
+    ASTRA follows whole lines, and so would count material that these rays never reach.
+    """
+    depths = vectors.matrices()[:, 2] @ np.c_[grid.corners(), np.ones(8)].T
+    if (depths > 0).all():
+        return torch.zeros((1, 1, 1), dtype=torch.bool)
+    views, rows, columns = vectors.shape
+    away = np.empty(vectors.shape, bool)
+    for view in range(views):
+        source, rays = rays_in_voxels(vectors.select([view]), (slice(0, rows), slice(0, columns)), grid)
+        enters, leaves = crossing(source, -rays, grid)
+        away[view] = enters < leaves
+    return torch.from_numpy(away)
+
+
 class _AstraBased(ABC):
     def __init__(self, vectors: ViewVectors, grid: Grid, device: torch.device) -> None:
         import astra
@@ -67,8 +85,9 @@ class _AstraBased(ABC):
         self.device = device
         self._volume_shape = grid.shape
         views, rows, columns = vectors.shape
-        self._astra_shape = (rows, views, columns)
-        self._obliquity = obliquity(vectors).transpose(0, 1).to(self.device)  # ASTRA's back projection leaves it out
+        self._shape, self._astra_shape = vectors.shape, (rows, views, columns)
+        self._counted = ~pointing_away(vectors, grid).to(device)
+        self._obliquity = obliquity(vectors).to(device) * self._counted  # ASTRA's back projection leaves it out
         # It also takes rows to fill each voxel's height, which the one row of a fan beam does not.
         self._fan_height = vectors.footprint(grid)[0] if _is_flat_fan(vectors, grid) else 1.0
         voxel_samples = min(_MAX_VOXEL_SAMPLES, max(1, math.floor(1 / min(vectors.footprint(grid)) + 0.5)))
@@ -85,11 +104,11 @@ class _AstraBased(ABC):
     def forward(self, volume: Tensor) -> Tensor:
         images = volume.new_empty(self._astra_shape)
         self._run(volume, images, forward=True)
-        return images.transpose(0, 1).contiguous()
+        return torch.mul(images.transpose(0, 1), self._counted, out=volume.new_empty(self._shape))
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
         weights = self._obliquity if smear else self._obliquity * self._fan_height
-        weighted = torch.mul(images.transpose(0, 1), weights, out=images.new_empty(self._astra_shape))
+        weighted = torch.mul(images.transpose(0, 1), weights.transpose(0, 1), out=images.new_empty(self._astra_shape))
         volume = images.new_empty(self._volume_shape)
         self._run(volume, weighted, forward=False)
         return volume

@@ -71,10 +71,8 @@ class _Patch:
 def _patches(
     vectors: ViewVectors, view: int, window: Window, grid: Grid, pitch: float
 ) -> Iterator[tuple[Face, _Patch]]:
-    one = vectors.select([view])
-    pixels = one.pixels(*(np.arange(span.start, span.stop) for span in window))
-    rays = np.moveaxis(one.directions(pixels)[:, :, 0] / grid.voxel_size, -1, 0).copy()
-    enters, leaves = _crossing((one.source[0] - grid.offset) / grid.voxel_size, rays, grid)
+    source, rays = rays_in_voxels(vectors.select([view]), window, grid)
+    enters, leaves = crossing(source, rays, grid)
     dominant, hits = np.abs(rays).argmax(axis=0), enters < leaves
     for axis in range(3):
         up = _ORDERS[axis][0]
@@ -88,7 +86,14 @@ def _patches(
             yield (axis, sign), _Patch(view, distance, owned, places.astype(np.float32))
 
 
-def _crossing(source: Floats, rays: Floats, grid: Grid) -> tuple[Floats, Floats]:
+def rays_in_voxels(view: ViewVectors, window: Window, grid: Grid) -> tuple[Floats, Floats]:
+    """One view's source, from the grid's middle, and the directions of its rays as (axis, row, column)."""
+    pixels = view.pixels(*(np.arange(span.start, span.stop) for span in window))
+    rays = np.moveaxis(view.directions(pixels)[:, :, 0] / grid.voxel_size, -1, 0).copy()
+    return (view.source[0] - grid.offset) / grid.voxel_size, rays
+
+
+def crossing(source: Floats, rays: Floats, grid: Grid) -> tuple[Floats, Floats]:
     """The multiples of `rays` at which they enter and leave `grid`. All is in voxels, from the grid's middle."""
     rays = np.where(rays == 0, 1e-30, rays)
     middle, half = -source[:, None, None] / rays, (np.add(grid.shape, 1) / 2)[:, None, None] / np.abs(rays)

@@ -7,6 +7,7 @@ from ...data import Scan, Volume
 from ...geometry.pose import Pose
 from ...parameters.choices import BackendName
 from ...progress import Steps, finish, stages
+from ...projection.backends import for_small_problems
 from ...simulation.beam import Beam
 from .agreement import Agreement
 from .body import Body
@@ -31,7 +32,7 @@ def found(
     scan: Scan, part: Volume, guess: Pose | None, beam: Beam | None, backend: BackendName
 ) -> Steps[tuple[Fit, Shadows, str]]:
     """The text says why the scan is not of this part, if it is not."""
-    stage = stages(search=3, fit=3, rivals=1)
+    stage, backend = stages(search=3, fit=3, rivals=1), for_small_problems(backend)
     rows, columns = scan.geometry.detector_shape
     body, scouts = Body(part, rows), scan.select(_spread(scan, _SEARCH_VIEWS)).loaded()
     if np.ptp(scouts.data) == 0:
