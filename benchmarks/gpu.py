@@ -9,6 +9,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import scenes
 import textbook
@@ -110,12 +111,14 @@ def orbits():
 def inspections():
     scene = scenes.scene("block", scenes.equidistant(6), pores=8, diameter=3.0)
     header("The block, 6 views", "Simulate (s)", "Locate (s)", "Inspect (s)", "Of 8 pores, found", "False calls")
-    for backend in ["cpu", *RUNNABLE, "auto"]:
-        physics = {"noise": scenes.NOISE, "beam": scenes.BEAM, "pose": scene.pose}
+    physics = {"noise": scenes.NOISE, "beam": scenes.BEAM, "pose": scene.pose}
+    for backend in ["cpu", *RUNNABLE]:
         simulate = partial(ted.simulate, scenes.drawn("block"), scene.scan.geometry, **physics, backend=backend)
         locate = partial(ted.locate, scene.scan, scene.part, backend=backend)
         inspect = partial(ted.inspect, scene.scan, scene.part, 3.0, backend=backend)
-        row(backend, *(seconds(job, 1) for job in (simulate, locate, inspect)), *scenes.scored(inspect(), scene))
+        simulated = seconds(simulate, 1)
+        counts = scenes.scored(inspect(), scene)  # which also compiles
+        row(backend, simulated, timeit(locate, number=1), timeit(inspect, number=1), *counts)
 
 
 if __name__ == "__main__":

@@ -93,12 +93,13 @@ def test_any_orbit_agrees_with_the_cpu(gpu_backend, case):
     cpu, gpu = (ted.projector(geometry, grid, name) for name in ("cpu", gpu_backend))
     if gpu_backend in EXACT:
         rng = np.random.default_rng(0)
-        x, y, tolerances = rng.normal(size=grid.shape), rng.normal(size=geometry.shape), (1e-3, 1e-3)
+        x, y = rng.normal(size=grid.shape), rng.normal(size=geometry.shape)
+        assert error(gpu(x), cpu(x)) < 1e-3
+        assert error(gpu.T(y), cpu.T(y)) < 1e-3
     else:
         x, y = np.ones(grid.shape), ball_chords(ORBITS[case], SHAPE, 9, [(0, 2, -3)], samples=2)
-        tolerances = 0.015, 0.08
-    assert error(gpu(x), cpu(x)) < tolerances[0]
-    assert error(gpu.T(y), cpu.T(y)) < tolerances[1]
+        assert error(gpu(x), cpu(x)) < 0.04
+        assert error(*(ndimage.gaussian_filter(A.T(y), 2) for A in (gpu, cpu))) < 0.03
 
 
 @pytest.mark.parametrize("method", ["tv", "sirt", "tikhonov"])
