@@ -1,6 +1,6 @@
 """Tests and benchmarks on an NVIDIA GPU, beside tomosipo where it is installed: python benchmarks/gpu.py [--no-tests]
 
-It needs torch, Numba, SciPy, scikit-image, xraylib, tifffile, pytest, pytest-xdist and hypothesis, but no napari.
+It needs torch, Numba, SciPy, scikit-image, xraylib, tifffile, typer, pytest, pytest-xdist and hypothesis; no napari.
 """
 
 import os

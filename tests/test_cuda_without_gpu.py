@@ -33,12 +33,16 @@ def compare_with_cpu():
     assert error(cuda.back(y), cpu.back(y)) < 1e-5
     assert error(cuda.back(y, smear=True), cpu.back(y, smear=True)) < 1e-5
 
-    # A steep, wide cone: its rays leave through two faces, and the board reaches behind the source.
-    vectors, grid = from_vectors(*orbit([10], 50, near=4, far=8), (4, 4)).vectors(), ted.Grid((2, 12, 5), offset=0.3)
-    cpu, cuda = (Faces(kind, vectors, grid, torch.device("cpu")) for kind in (CpuKernels, interpreted))
-    x, y = torch.randn(grid.shape), torch.randn(vectors.shape)
-    assert error(cuda.forward(x), cpu.forward(x)) < 1e-5
-    assert error(cuda.back(y), cpu.back(y)) < 1e-5
+    # Steep, wide cones, whose rays leave through two faces. The boards reach behind the source, and one skims it.
+    for view, grid in [
+        (orbit([10], 50, near=4, far=8), ted.Grid((2, 12, 5), offset=0.3)),
+        (orbit([10], 40, near=2.5, far=5), ted.Grid((2, 6, 5))),
+    ]:
+        vectors = from_vectors(*view, (4, 4)).vectors()
+        cpu, cuda = (Faces(kind, vectors, grid, torch.device("cpu")) for kind in (CpuKernels, interpreted))
+        x, y = torch.randn(grid.shape), torch.randn(vectors.shape)
+        assert error(cuda.forward(x), cpu.forward(x)) < 1e-5
+        assert error(cuda.back(y), cpu.back(y)) < 1e-5
 
 
 def test_interpreted_kernels_agree_with_the_cpu():

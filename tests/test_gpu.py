@@ -116,7 +116,10 @@ def test_solvers_find_a_ball_on_any_orbit(gpu_backend, vectors, method):
     scan, grid = scan_of(vectors, [(3, 2, 1)], 5, (22, 22)), ted.Grid((22, 22, 22))
     cpu, gpu = (ted.reconstruct(scan, method, grid, iterations=40, backend=b).volume for b in ("cpu", gpu_backend))
     assert gpu.data[distances(grid, (3, 2, 1)) < 3].mean() == pytest.approx(1, abs=0.1)
-    assert error(gpu, cpu) < (0.01 if gpu_backend in EXACT else 0.08)
+    if gpu_backend in EXACT:
+        assert error(gpu, cpu) < 0.01
+    else:  # few views leave much open, which another back projection fills in otherwise
+        assert error(gpu, ball(grid, 5, (3, 2, 1))) < 1.5 * error(cpu, ball(grid, 5, (3, 2, 1)))
 
 
 @pytest.mark.parametrize("tilt", [(0, 0), (3, -4), (35, 60), (90, 0)])

@@ -180,11 +180,12 @@ def spread_sums(
         w = wy * yf + wx * xf + w1
         u = (uy * yf + ux * xf + u1) / w
         # No fan further from u than this passes within one voxel.
-        reach = tl.maximum(tl.abs(uy - u * wy), tl.abs(ux - u * wx)) / (w - tl.maximum(tl.abs(wy), tl.abs(wx)))
+        nearest = w - tl.maximum(tl.abs(wy), tl.abs(wx))
+        reach = tl.maximum(tl.abs(uy - u * wy), tl.abs(ux - u * wx)) / nearest
         if SMEAR:
             reach += 1
-        # Beside the source, where no fan passes, u is unbounded.
-        lowest = tl.minimum(tl.maximum(tl.ceil(u - reach).to(tl.int32), 0), width)
+        # Within a voxel of the source's plane, u is unbounded and any fan may pass.
+        lowest = tl.where(nearest > 0, tl.minimum(tl.maximum(tl.ceil(u - reach), 0.0), width), 0.0).to(tl.int32)
         for tap in range(TAPS):
             number = view * width + tl.minimum(lowest + tap, width - 1)
             fan = fans + number * FIELDS

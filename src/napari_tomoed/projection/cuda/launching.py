@@ -47,7 +47,7 @@ class CudaKernels:
 
         # Rows and fans lie closest together where the volume comes nearest to the source.
         nearest = vectors.depths(grid)[0].min()
-        slack = plan.group * np.abs(plan.locate[:, 1, :2]).sum(axis=1).max()
+        slack = max(plan.group, 2) * np.abs(plan.locate[:, 1, :2]).sum(axis=1).max()
         step = max(nearest - slack, 1e-6) * -vectors.row[0, 0] / grid.voxel_size[0]
         self._rows_per_voxel, self._fans_per_voxel = 1 / step, 1 / (step * plan.fans[..., ASPECT].min())
 
