@@ -72,7 +72,7 @@ def maid():
     even = tuned_error(scan, np.arange(0, 100, 10))
     header("Heat sink binned by 2, no noise, K = 10", "MSE", "Equidistant over 360°", "Ratio", "Seconds")
     for method in ("fast", "maid"):
-        design, taken = timed(ted.design_angles, part, geometry, 10, method=method, backend="cpu")
+        design, taken = timed(ted.design_angles, part, geometry, 10, method=method, refine=1, backend="cpu")
         row(method, mse := tuned_error(scan, design.indices), even, even / mse, taken)
 
 

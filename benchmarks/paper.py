@@ -35,7 +35,7 @@ VIEWS = (10, 20, 30)
 
 
 def design(views, **options):
-    return ted.design_angles(PART, GEOMETRY, views, method="maid", effort=GIVEN.effort, **options)
+    return ted.design_angles(PART, GEOMETRY, views, method="maid", refine=1, effort=GIVEN.effort, **options)
 
 
 def table(title, designs, noise):

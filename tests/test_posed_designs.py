@@ -57,7 +57,7 @@ def test_a_design_takes_a_nominal_prior_through_its_binned_search(cone):
 
 def test_a_measured_design_is_judged_on_exposures_that_the_search_never_met(finned, cone):
     """The first turn of the scan is quiet and the second noisy."""
-    angles, loud = np.arange(4) * 45.0, ted.GaussianNoise(10)
+    angles, loud = np.arange(4) * 40.0, ted.GaussianNoise(10)
     first, second = (ted.simulate(finned, cone(angles=angles), noise) for noise in (NOISE, loud))
     both = ted.Scan(np.r_[first.data, second.data], cone(angles=np.r_[angles, angles + 360]))
     design, on_second = (ted.design_angles((finned, scan), views=4) for scan in (both, second))

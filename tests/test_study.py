@@ -151,7 +151,7 @@ def test_testing_poses_lie_between_the_training_ones(design, turn, shift):
 
 def test_the_error_without_noise_is_converged(finned, cone):
     scanner = cone(24, detector_shape=(10, 64))
-    design = ted.design_angles(finned, scanner, 6, effort=0.01)
+    design = ted.design_angles(finned, scanner, 6, refine=1, effort=0.01)
     assert design.mse == pytest.approx(rescored(design, finned, None, scanner, iterations=6000), rel=0.2)
 
 

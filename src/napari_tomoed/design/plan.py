@@ -65,7 +65,8 @@ def _designed(
     found = unfinished(min(selections, key=lambda selection: selection.loss))
 
     found = yield from stage["scoring"].run(_with_scores(found, rival, even, client))
-    least = LEAST_GAIN if study.tolerance else 1  # a mean over some poses is less certain
+    is_uncertain = study.tolerance or study.grid.shape[0] == 1  # as a mean over some poses is, or over one slice
+    least = LEAST_GAIN if is_uncertain else 1
     return found.as_equidistant() if search.method == "fast" and found.gain < least else found
 
 

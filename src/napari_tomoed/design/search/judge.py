@@ -39,12 +39,14 @@ class Judge:
         """Of the designs tried so far."""
         return np.array(min(self.losses, key=self.losses.__getitem__))
 
+    def parameters(self, indices: Indices) -> Parameters:
+        return Parameters(self.allowed.indicator(indices), self.alpha, self._smoothing)
+
     def evaluate(self, indices: Indices) -> Evaluation:
         key = tuple(indices)
         if key in self._of_best:
             return self._of_best[key]
-        parameters = Parameters(self.allowed.indicator(indices), self.alpha, self._smoothing)
-        evaluation = Evaluation.after(self.iterations, self.batch, parameters)
+        evaluation = Evaluation.after(self.iterations, self.batch, self.parameters(indices))
         loss = evaluation.error
         self.losses[key] = loss if math.isfinite(loss) else math.inf
         if self.losses[key] == min(self.losses.values()):
