@@ -15,7 +15,7 @@ import napari_tomoed as ted
 
 ALIGNED, OTHERS = ("04c", "05a", "06b", "07a"), ("03c", "ta", "tb")
 VIEWS, NOISE = 10, ted.GaussianNoise(35)
-EVEN = [np.arange(start, arc, arc // VIEWS) for arc in (180, 360) for start in range(0, arc // VIEWS, arc // 90)]
+EVEN = [np.arange(start, arc, arc // VIEWS) for arc in (180, 360) for start in range(arc // VIEWS)]
 
 
 def gain(design, full):
@@ -27,7 +27,8 @@ def gain(design, full):
     def rough_error(views):
         return ted.reconstruct(scan.select(views), alpha=alpha, iterations=150, reference=truth).quality.mse
 
-    return tuned_views(scan, min(EVEN, key=rough_error)).mse / tuned_views(scan, design.indices).mse
+    best = min(tuned_views(scan, views).mse for views in sorted(EVEN, key=rough_error)[:3])
+    return best / tuned_views(scan, design.indices).mse
 
 
 def gains(name):

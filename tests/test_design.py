@@ -150,7 +150,7 @@ def turned(part, degrees):
 def test_a_robust_design_holds_up_better_when_the_part_is_turned(finned):
     part = ted.Volume(finned.data[3:4])
     geometry = ted.ParallelBeam(detector_shape=(1, 60), pixel_size=1, angles=np.arange(36) * 5)
-    plain, robust = (ted.design_angles(part, geometry, 4, NOISE, turn=turn, batch=4, **QUICK) for turn in (0, 10))
+    plain, robust = (ted.design_angles(part, geometry, 6, NOISE, turn=turn, batch=4, **QUICK) for turn in (0, 10))
     errors = [sum(mse(turned(part, turn), geometry, d.indices, "auto") for turn in (-10, 10)) for d in (plain, robust)]
     assert errors[1] < 0.8 * errors[0]
 
