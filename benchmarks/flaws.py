@@ -5,60 +5,75 @@ Run it with the names of some parts, or of none for all. `--trials` sets the sca
 
 import argparse
 import time
-from functools import partial
 
 import numpy as np
 import scenes
+from scipy import optimize
 from workloads import header, row
 
 import napari_tomoed as ted
+from napari_tomoed.design.flaws.misses import Misses
+from napari_tomoed.design.flaws.search import best_even
+from napari_tomoed.design.flaws.sightings import sighted
+from napari_tomoed.progress import finish
 
+PARTS = ("heat sink", "block", "machined block", "riser", "crossed walls", "arches", "angle block")
 VIEWS, PORES = 10, 16
-FALSE_CALLS = 0.3  # the chance of one in a part, down to which an inspection lists doubtful flaws
-# In mm. Equidistant views miss a fair share of such pores.
-DIAMETERS = {
-    "heat sink": 2.0,
-    "block": 2.5,
-    "machined block": 2.2,
-    "riser": 2.0,
-    "crossed walls": 1.7,
-    "arches": 1.5,
-    "angle block": 2.2,
-}
+FAIR_SHARE = 0.25  # of the pores, which equidistant views should miss
 
 
 def timed_design(name, **options):
     start = time.process_time()
-    candidates = scenes.scanner(np.arange(120) * 3)
-    design = ted.design_angles(scenes.nominal(name), candidates, VIEWS, scenes.NOISE, beam=scenes.BEAM, **options)
-    return design, time.process_time() - start
+    return scenes.designed(name, VIEWS, **options), time.process_time() - start
+
+
+def fair_goal(design):
+    sightings = finish(sighted(design.study, [ted.Pose()], 0, 2.0))
+
+    def surplus(diameter):
+        misses = Misses(sightings, ted.Defects(diameter, scenes.FALSE_CALLS))
+        _, even = best_even(misses, design.geometry.angles, design.allowed)
+        return misses(design.allowed.indicator(even)) - FAIR_SHARE
+
+    return ted.Defects(round(optimize.brentq(surplus, 0.5, 6, xtol=0.01), 2), scenes.FALSE_CALLS)
 
 
 def tried(name, design, trials):
-    """The pores that were missed, and the false calls. A seed gives the same part and pores for every design."""
-    hits_and_false = np.zeros(2, int)
+    """A seed gives the same part and pores for every design."""
+    diameter, counts = design.study.goal.diameter, np.zeros(2, int)
     for seed in range(300, 300 + trials):
-        scene = scenes.scene(name, design.angles_for, PORES, DIAMETERS[name], seed, mounting=design.pose)
-        hits_and_false += scenes.scored(ted.inspect(scene.scan, scene.part, DIAMETERS[name]), scene, reach=0)
-    return PORES * trials - hits_and_false[0], hits_and_false[1]
+        scene = scenes.scene(name, design.angles_for, PORES, diameter, seed, mounting=design.pose)
+        counts += scenes.scored(ted.inspect(scene.scan, scene.part, diameter), scene, reach=0)
+    return f"{PORES * trials - counts[0]} + {counts[1]} ({design.score.misses * PORES * trials:.0f})"
 
 
-def cell(design, missed, false, trials):
-    return f"{missed} + {false} ({design.score.misses * PORES * trials:.0f})"
+def with_exposures(design):
+    """The predicted misses if the same total exposure is shared out best among the design's views, over those without."""
+    misses = Misses(finish(sighted(design.study, [ted.Pose()], 0, design.study.goal.diameter)), design.study.goal)
+    spread = np.eye(len(design.weights))[design.indices]
+    best = optimize.minimize(
+        lambda shares: (misses(shares @ spread), spread @ misses.gradient(shares @ spread)),
+        np.ones(VIEWS),
+        jac=True,
+        bounds=[(0.05, VIEWS)] * VIEWS,
+        constraints={"type": "eq", "fun": lambda shares: shares.sum() - VIEWS},
+    )
+    return best.fun / misses(design.weights)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(DIAMETERS))
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument("--trials", type=int, default=2)
     arguments = parser.parse_args()
     print(f"Of {PORES * arguments.trials} pores: missed + false calls (predicted misses)")
-    header(
-        "Part", "Pores (mm)", "Equidistant", "Designed", "With the mounting", "CPU s: plain, for flaws, with mounting"
-    )
-    for name in arguments.parts or DIAMETERS:
-        for_flaws = partial(timed_design, name, goal=ted.Defects(DIAMETERS[name], FALSE_CALLS))
-        (_, drawn, mounted), times = zip(timed_design(name), for_flaws(), for_flaws(mounting="best"), strict=True)
-        designs = [drawn.as_equidistant(), drawn, *[mounted] * (mounted.pose != drawn.pose)]
-        cells = [cell(design, *tried(name, design, arguments.trials), arguments.trials) for design in designs]
-        row(name, DIAMETERS[name], *cells[:2], cells[-1], ", ".join(f"{seconds:.0f}" for seconds in times))
+    header("Part", "Pores (mm)", "Equidistant", "Designed", "Mounted", "Exposures", "CPU s: plain, flaws, mounted")
+    for name in arguments.parts or PARTS:
+        plain, seconds = timed_design(name)
+        goal = fair_goal(plain)
+        (drawn, mounted), times = zip(
+            *(timed_design(name, goal=goal, mounting=way) for way in ("drawn", "best")), strict=True
+        )
+        cells = [tried(name, design, arguments.trials) for design in (drawn.as_equidistant(), drawn)]
+        cells.append(cells[-1] if mounted.pose == drawn.pose else tried(name, mounted, arguments.trials))
+        row(name, goal.diameter, *cells, with_exposures(drawn), ", ".join(f"{each:.0f}" for each in (seconds, *times)))

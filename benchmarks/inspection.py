@@ -19,7 +19,7 @@ from workloads import header, row
 
 import napari_tomoed as ted
 
-PARTS = ("heat sink", "block", "machined block", "riser", "arches", "gears", "crossed walls", "bracket")
+PARTS = (*scenes.TUNED_ON, *scenes.HELD_OUT)
 PORES = 8  # in a part with several
 IDEAL_THRESHOLD = 4.6  # deviations: noise passes it about once in three parts, as it does that for listing a flaw
 DISCS = ("ta", "tb", "03c", "04c", "05a", "06b", "07a")
@@ -45,15 +45,22 @@ def ideal_share(name, scene):
     return special.ndtr(scores - IDEAL_THRESHOLD).mean()
 
 
-def pore_rows(names, trials, angles_of):
+def pore_rows(sizes, trials, scan_of):
+    """`scan_of` gives the angles and the mounting."""
     header(
         "Part", "Views", "Pores (mm)", "Found", "Ideal observer", "False calls", "Pass / undecided / fail", "CPU (s)"
     )
-    for views, diameter in ((6, 3.0), (10, 2.0)):
-        for name in names:
-            angles, counts, ideal, found, times = angles_of(name, views), np.zeros(2, int), [], [], []
-            for seed in range(100, 100 + trials):
-                scene = scenes.scene(name, angles, PORES, diameter, seed + 10 * PARTS.index(name))
+    for views, diameter in sizes:
+        for name in PARTS:
+            (angles, mounting), counts, ideal, found, times = (
+                scan_of(name, views, diameter),
+                np.zeros(2, int),
+                [],
+                [],
+                [],
+            )
+            for seed in 100 + 10 * PARTS.index(name) + np.arange(trials):
+                scene = scenes.scene(name, angles, PORES, diameter, int(seed), mounting=mounting)
                 start = time.process_time()
                 found.append(ted.inspect(scene.scan, scene.part, diameter))
                 times.append(time.process_time() - start)
@@ -64,19 +71,17 @@ def pore_rows(names, trials, angles_of):
 
 
 def pores(trials):
-    pore_rows(PARTS, trials, lambda name, views: scenes.equidistant(views))
+    pore_rows([(6, 3.0), (10, 2.0)], trials, lambda name, views, _: (scenes.equidistant(views), None))
 
 
 def designed(trials):
-    """Views that were designed for the least error of TV, and turned with the part."""
+    """The mounting and the views are designed for such pores."""
 
-    def angles_of(name, views):
-        part = ted.Volume.on(scenes.nominal(name).grid, 0.05 * scenes.nominal(name).data).binned(2)
-        candidates = scenes.scanner(np.arange(60) * 6).binned(2, 2)
-        design = ted.design_angles([part], candidates, views, ted.PoissonNoise(40_000))
-        return lambda pose: design.angles + pose.turn
+    def scan_of(name, views, diameter):
+        design = scenes.designed(name, views, goal=ted.Defects(diameter, scenes.FALSE_CALLS), mounting="best")
+        return design.angles_for, design.pose
 
-    pore_rows(scenes.TUNED_ON[:2], trials, angles_of)
+    pore_rows([(10, 2.0)], trials, scan_of)
 
 
 def decisions(trials):

@@ -19,6 +19,7 @@ WIDTH = 112  # mm
 SCALE = 1.002
 BEAM = ted.Beam(kv=180, filters={"Cu": 1.0}, scintillator={"CsI": 0.6}, blur=0.7, scatter=0.02)
 NOISE = ted.PoissonNoise(10_000)
+FALSE_CALLS = 0.3  # the chance of one in a part, down to which an inspection lists doubtful flaws
 MESHES = {
     "machined block": "trimesh/featuretype.STL",
     "riser": "trimesh/idler_riser.STL",
@@ -86,6 +87,10 @@ def scanner(angles):
 def equidistant(views):
     """Over half a turn, since views that lie 180° apart show nearly the same."""
     return np.arange(views) * 180 / views
+
+
+def designed(name, views, **options):
+    return ted.design_angles(nominal(name), scanner(np.arange(120) * 3), views, NOISE, beam=BEAM, **options)
 
 
 def random_pose(rng):

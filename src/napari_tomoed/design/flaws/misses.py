@@ -15,7 +15,7 @@ from ...geometry.grid import Floats
 from ..goals import Defects
 from .sightings import Sightings
 
-_REACH = 0.7  # of the diameter, within which a pore must be placed; short of the whole, as streaks mislead the fit too
+_REACH = 0.55  # of the diameter, within which a pore must be placed; short of the whole, as streaks mislead the fit too
 _LOST = 1e-6  # 1/mm², so that one view alone gives a place some variance
 
 

@@ -20,7 +20,7 @@ from ..training import Pair, scanned
 _PLACES = 2000  # in all parts and poses together
 # Fitted to what `inspect` finds in the parts that benchmarks/scenes.py is tuned on.
 _EFFICIENCY = 0.9  # of an ideal observer's score
-_EDGE_DOUBT = 0.1  # pixels by which a good part's edges are off after the fit of its surface
+_EDGE_DOUBT = 0.07  # pixels by which a good part's edges are off after the fit of its surface
 
 
 @dataclass(frozen=True, eq=False)
