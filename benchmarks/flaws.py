@@ -48,7 +48,7 @@ def tried(name, design, trials):
 
 
 def with_exposures(design):
-    """The predicted misses if the same total exposure is shared out best among the design's views, over those without."""
+    """By what factor the predicted misses change if the same total exposure is shared out best among the views."""
     misses = Misses(finish(sighted(design.study, [ted.Pose()], 0, design.study.goal.diameter)), design.study.goal)
     spread = np.eye(len(design.weights))[design.indices]
     best = optimize.minimize(

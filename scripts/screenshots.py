@@ -97,6 +97,15 @@ def mesh(viewer):
     shoot(viewer, "verdict")
 
 
+def flaws(viewer):
+    viewer.open(DATA / "stl/trimesh/featuretype.STL", plugin="napari-tomoed")
+    settings = {"unit": "in", "voxel_size": "1.5", "goal": "find flaws", "diameter": "3", "mounting": "best"}
+    panel = open_widget(viewer, "Design angles", **settings, xrays="tube", kv="160")
+    press(panel)
+    press(panel, "verdict")
+    shoot(viewer, "flaws")
+
+
 def tube(viewer):
     viewer.open_sample("napari-tomoed", "cooling-device")
     panel = open_widget(viewer, "Simulate projections", xrays="tube", kv="120", noise="current and time")

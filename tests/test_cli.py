@@ -26,6 +26,13 @@ def tomoed(tmp_path, monkeypatch, capsys, finned):
     return run
 
 
+def test_a_diameter_makes_flaws_the_goal(tomoed):
+    line = "design part.tif -o d.json --views 2 --angle-count 2 --snr-db 5 --regularizer tikhonov --false-calls 0.1"
+    assert "--diameter" in tomoed(line)[1]
+    assert "of the pores of 4 mm" in tomoed(f"{line} --diameter 4")[1]
+    assert ted.read_design("d.json").study.goal == ted.Defects(4, 0.1)
+
+
 def test_a_mounted_design_brings_its_mounting_and_its_turntable(tomoed):
     status, output = tomoed(
         "design part.tif -o d.json --views 1 --angle-count 1 --snr-db 5 --mounting best --up y --zero 9"

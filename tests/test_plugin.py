@@ -286,6 +286,12 @@ def test_a_mounted_design_is_shown_standing_and_rehearsed_so(viewer, part, panel
     assert ted.read_angles(tmp_path / "design.csv").tolist() == [25]
 
 
+def test_the_goal_of_finding_flaws_reaches_the_function(part, panel):
+    designing = panel("Design angles", part=part, diameter="3")
+    assert "goal" not in designing.call().script()
+    assert "goal=ted.Defects(diameter=3" in fill(designing, goal="find flaws").call().script()
+
+
 def test_every_design_control_reaches_the_function(viewer, part, panel):
     region, other = (
         viewer.add_labels(np.ones(part.data.shape, int), units="mm"),
