@@ -21,7 +21,8 @@ _MAD_TO_DEVIATION = 1.4826
 
 
 def smoothed(images: Array, blur: Floats) -> Array:
-    return ndimage.gaussian_filter(images, blur, truncate=3)
+    """Nothing lies beyond the detector. A mirror there would count the noise of its outer pixels twice."""
+    return ndimage.gaussian_filter(images, blur, mode="constant", truncate=3)
 
 
 def usual(values: Array) -> float:
@@ -71,7 +72,11 @@ class Errors:
         edges = sum(np.gradient(expected, axis=axis) ** 2 for axis in (1, 2) if expected.shape[axis] > 1)
         ridges = sum(ndimage.correlate1d(expected, [1, -2, 1], axis) ** 2 for axis in (1, 2))
         roughness = model.A(model.steepness**2).clip(min=0)
-        self._causes = np.array([np.ones_like(expected), counting, counting**2, edges, ridges, roughness])
+        # An edge in the outermost pixels is blurred with what lies beyond them.
+        self._rim = edges * ~ndimage.minimum_filter(
+            np.ones(expected.shape, bool), np.where(self._blur, 3, 1), mode="constant"
+        )
+        self._causes = np.array([np.ones_like(expected), counting, counting**2, edges, edges**2, ridges, roughness])
         self._felt = np.transpose([self._sampled(cause, 0.5**0.5) for cause in self._causes]).astype(float)
 
     def trust(self, residual: Array, shadows: Array, earlier: Trust) -> Trust:
@@ -82,7 +87,7 @@ class Errors:
         for _ in range(_ROUNDS):
             strengths, _ = optimize.nnls(self._felt / variances[:, None], np.minimum(squares / variances, _OUTLIER**2))
             variances = self._felt @ strengths + self._floor
-        fitted = np.tensordot(strengths.astype(np.float32), self._causes, 1) + self._floor
+        fitted = np.tensordot(strengths.astype(np.float32), self._causes, 1) + self._floor + self._rim
         weights = 1 / (fitted + smoothed((_SHADOW_ERROR * shadows) ** 2, self._blur) / self._gain() ** 2)
         shading = self._excess(residual * np.sqrt(weights), lambda images: shades_of(images, self._blur))
         if residual.shape[1] == 1:

@@ -14,7 +14,7 @@ from .agreement import Agreement, in_shadow
 from .placements import ANY_MOVE, LEVEL_MOVE, Placements
 from .readings import Readings
 from .response import CURVES, HALOS, SHARPEST, Response, shapes
-from .shadows import MOVE, OF_THE_MODEL, OFFSET, SCALE, Paths, Shadows
+from .shadows import MOVE, OF_THE_MODEL, OF_THE_VOXELS, OFFSET, SCALE, Paths, Shadows
 
 _ROUNDS, _STEPS = 8, 5  # the most projections, and the steps of the fit after each
 _SETTLED = 0.02  # pixels by which the last round may move the part
@@ -111,6 +111,7 @@ def _limits(response: Response, readings: Readings, flat: bool) -> tuple[Floats,
     low.changes[SCALE], high.changes[SCALE] = -0.02, 0.02
     low.changes[OFFSET], high.changes[OFFSET] = -1, 1
     doubt.changes[OF_THE_MODEL] = 0.5
+    low.changes[OF_THE_VOXELS], high.changes[OF_THE_VOXELS] = -0.5, 1.5  # each blends two ways to cast a shadow
     low.curve[:] = 0
     low.scatter[0], high.scatter[0], doubt.scatter[:] = 0, 0.5, 0.005
     if not readings.straight:

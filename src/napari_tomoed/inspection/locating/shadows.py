@@ -22,7 +22,7 @@ from .tracing import PATH, rays_to, traced
 
 # Among the changes, those of the part come first: the six of a move, the scale, and the surface's offset in voxels.
 MOVE, SCALE, OFFSET = slice(0, 6), 6, 7
-OF_THE_MODEL, SOFTENING = slice(8, None), slice(8, 10)
+OF_THE_MODEL, SOFTENING, OF_THE_VOXELS = slice(8, None), slice(8, 10), slice(11, 13)
 _DEPTH = 3  # a usual line integral along the longest path
 _FADING = (1, 5, 25)  # how soon, for paths up to 1, a material loses its excess attenuation to hardening
 _RIM = 2  # voxels of air around the part
