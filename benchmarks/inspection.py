@@ -70,35 +70,44 @@ def pore_rows(sizes, trials, scan_of):
             row(name, views, diameter, *shares, counts[1], outcomes(found), float(np.median(times)))
 
 
-def pores(trials):
-    pore_rows([(6, 3.0), (10, 2.0)], trials, lambda name, views, _: (scenes.equidistant(views), None))
-
-
-def designed(trials):
-    """The mounting and the views are designed for such pores."""
-
-    def scan_of(name, views, diameter):
-        design = scenes.designed(name, views, goal=ted.Defects(diameter, scenes.FALSE_CALLS), mounting="best")
-        return design.angles_for, design.pose
-
-    pore_rows([(10, 2.0)], trials, scan_of)
-
-
-def decisions(trials):
+def decision_rows(trials, scan_of):
     """Outcomes for good parts and for those with one pore, from 10 views, where a flaw of 3 mm matters."""
     header(
         "Part", "Good: pass / undecided / fail", "Worst detectable (mm)", "One pore: pass / undecided / fail", "Found"
     )
     for name in PARTS:
-        seeds = 200 + 10 * PARTS.index(name) + np.arange(trials)
+        seeds, (angles, mounting) = 200 + 10 * PARTS.index(name) + np.arange(trials), scan_of(name, 10, 3.0)
         good, flawed = (
-            [scenes.scene(name, scenes.equidistant(10), count, 3.0, int(seed) + 500 * count) for seed in seeds]
+            [scenes.scene(name, angles, count, 3.0, int(seed) + 500 * count, mounting=mounting) for seed in seeds]
             for count in (0, 1)
         )
         passed, failed = ([ted.inspect(scene.scan, scene.part, 3.0) for scene in each] for each in (good, flawed))
         worst = float(np.median([found.detectable.data.max() for found in passed]))
         hits = sum(scenes.scored(*pair)[0] for pair in zip(failed, flawed, strict=True))
         row(name, outcomes(passed), worst, outcomes(failed), f"{hits} of {trials}")
+
+
+def as_drawn(name, views, diameter):
+    return scenes.equidistant(views), None
+
+
+def as_designed(name, views, diameter):
+    design = scenes.designed(name, views, goal=ted.Defects(diameter), mounting="best")
+    return design.angles_for, design.pose
+
+
+def pores(trials):
+    pore_rows([(6, 3.0), (10, 2.0)], trials, as_drawn)
+
+
+def decisions(trials):
+    decision_rows(trials, as_drawn)
+
+
+def designed(trials):
+    """The mounting and the views are designed for such pores."""
+    pore_rows([(10, 2.0)], trials, as_designed)
+    decision_rows(trials, as_designed)
 
 
 def kinds(trials):

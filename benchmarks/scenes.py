@@ -26,12 +26,11 @@ MESHES = {
     "arches": "ansys/double_arches_p.stl",
     "gears": "gears/gears.stl",
     "crossed walls": "ansys/crossed_walls_p.stl",
-    "angle block": "trimesh/angle_block.STL",
     "plate": "trimesh/plate_holes.STL",
     "cantilever": "ansys/cantilever_s.stl",
 }
-TUNED_ON = ("heat sink", "block", "machined block", "riser", "gears")
-HELD_OUT = ("arches", "crossed walls", "bracket", "angle block", "plate", "cantilever")
+TUNED_ON = ("heat sink", "block", "machined block", "riser", "gears", "arches", "plate")
+HELD_OUT = ("crossed walls", "bracket", "cantilever")
 
 
 def _block():

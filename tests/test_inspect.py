@@ -172,10 +172,10 @@ def test_a_flaw_that_noise_hides_does_not_pass():
 
 def test_the_detectable_size_is_what_is_found():
     place = (0, -6, -3)
-    size = at(inspected_slice(bracket(SLICE), photons=5000).detectable, place)
+    size = at(inspected_slice(bracket(SLICE), 1.1, photons=5000).detectable, place)
     larger, smaller = (ted.with_flaws(bracket(SLICE), ted.Pore(place, factor * size)) for factor in (1.35, 0.6))
-    assert inspected_slice(larger, size, photons=5000, seed=1).outcome == "fail"
-    assert inspected_slice(smaller, size, photons=5000, seed=1).outcome != "fail"
+    assert inspected_slice(larger, 1.1, photons=5000, seed=1).outcome == "fail"
+    assert inspected_slice(smaller, 1.1, photons=5000, seed=1).outcome != "fail"
 
 
 def test_a_part_that_the_detector_cuts_off_is_undecided_unless_a_flaw_shows():
@@ -184,6 +184,12 @@ def test_a_part_that_the_detector_cuts_off_is_undecided_unless_a_flaw_shows():
     ]
     assert [found.outcome for found in outcomes] == ["undecided", "fail"]
     assert "does not cover" in outcomes[0].cause
+
+
+def test_noise_scores_no_higher_at_the_detectors_rim():
+    model = Model(finish(matched(scanned(bracket(), rows=12), bracket().binned(2), None, None, "cpu")), 2, 0.5, "cpu")
+    scores, rng = MatchedFilter(model, Trust(1 / Errors(model).noise), 2), np.random.default_rng(7)
+    assert np.std([scores(scores.drawn(rng)) for _ in range(100)], axis=0).max() < 1.5
 
 
 def test_the_scan_of_another_part_is_undecided():

@@ -11,6 +11,7 @@ from ..parameters.choices import BackendName
 from ..projection.operator import Projector
 from .match import Match
 from .rays import Rays
+from .results import LEAST_VIEWS
 from .voxels import Mask, core_of, diameter_of, gradient, grown, in_voxels, side_of, smoothed
 
 ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
@@ -20,6 +21,7 @@ _FULL = 0.9  # share of a voxel, from which it counts as all material or all air
 _GONE = 0.5  # of a thin wall or a narrow gap: the loss of so much is a flaw at any tolerance
 _HAIRLINE = 0.3  # share of material that the voxels of a narrow gap all keep
 _INTERPOLATION = 0.18  # voxels², about the variance of a back projection's own blur
+_FEW_RAYS = 0.5  # of a voxel's usual share
 _SHARPEST = 0.5  # pixels
 _MARGIN = 3  # voxels of air beyond the tolerance, in which extra material is looked for
 
@@ -138,6 +140,12 @@ class Model:
     def reach(self) -> Array:
         """The length of one view's rays in each voxel, which is greater near the source."""
         return self.straight.T(np.ones_like(self.expected)) / self.views_seeing.clip(min=1)
+
+    @cached_property
+    def well_seen(self) -> Mask:
+        """By enough views, and not only at the detector's very edge, where a voxel has too few rays for a score."""
+        enough = self.views_seeing >= LEAST_VIEWS
+        return enough & (self.reach > _FEW_RAYS * np.median(self.reach[enough])) if enough.any() else enough
 
 
 def _resized(part: Volume, side: float) -> Volume:

@@ -10,7 +10,6 @@ from scipy import optimize, special
 
 from ..data import Array
 from .model import Model
-from .results import LEAST_VIEWS
 from .trust import Trust, smoothed, usual
 from .voxels import axes_of
 
@@ -29,7 +28,7 @@ class MatchedFilter:
         gain = np.sqrt(np.maximum(model.straight.T(self._information) * model.reach, 0))
         self.gain = np.maximum(gain, _UNSEEN * gain.max())  # in step with the score of a ball, and with its noise
         lit = gain > _UNSEEN * gain.max()
-        whole = lit & (model.views_seeing >= LEAST_VIEWS)
+        whole = lit & model.well_seen
         self.seen = whole if whole.any() else lit
 
     def __call__(self, images: Array) -> Array:
