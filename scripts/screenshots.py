@@ -99,7 +99,7 @@ def mesh(viewer):
 
 def flaws(viewer):
     viewer.open(DATA / "stl/trimesh/featuretype.STL", plugin="napari-tomoed")
-    settings = {"unit": "in", "voxel_size": "1.5", "goal": "find flaws", "diameter": "3", "mounting": "best"}
+    settings = {"unit": "inch", "voxel_size": "1.5", "goal": "find flaws", "diameter": "3", "mounting": "best"}
     panel = open_widget(viewer, "Design angles", **settings, xrays="tube", kv="160")
     press(panel)
     press(panel, "verdict")
@@ -142,7 +142,7 @@ def lecture(viewer):
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for job in sys.argv[2:] or ("inspection", "cooler", "mesh", "tube", "real_scan", "lecture"):
+    for job in sys.argv[2:] or ("inspection", "cooler", "mesh", "flaws", "tube", "real_scan", "lecture"):
         window = napari.Viewer()
         window.theme = "dark"
         window.window.resize(1366, 768)

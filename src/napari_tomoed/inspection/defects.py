@@ -17,7 +17,7 @@ _FAINT = 0.04  # of the material's attenuation: flaws are apart where less lies 
 _SUMMIT = 0.35  # of a flaw's height: they are apart there too
 _NEIGHBOURS = np.ones((3, 3, 3))
 _BEYOND = 1 / 3  # of a flaw's material, at least, lies beyond the tolerance
-_NEGLIGIBLE = 0.5  # of the smallest diameter that matters
+_NEGLIGIBLE = 0.7  # of the smallest diameter that matters; such a flaw has a third of the volume
 _SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
 
 
