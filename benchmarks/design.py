@@ -55,7 +55,8 @@ def peer(noise=NOISE):
         scan = ted.simulate(part, GEOMETRY, noise, seed=1, backend="cpu")
         for views in (10, 20, 30):
             picked, their_time = their_views(name, views)
-            design, our_time = timed(ted.design_angles, part, GEOMETRY, views, noise, backend="cpu")
+            refine = 2 if noise else 1  # without noise, the error of the finer voxels would be all there is
+            design, our_time = timed(ted.design_angles, part, GEOMETRY, views, noise, refine=refine, backend="cpu")
             ours, theirs = ((tuned_error if noise else clean_error)(scan, one) for one in (design.indices, picked))
             ratios.append(theirs / ours)
             row(name, views, ours, theirs, theirs / ours, our_time, their_time)
