@@ -62,8 +62,9 @@ def fixture_for(mounting: object, up: Sequence[str], max_tilt: float, grid: Grid
         return Fixture(tuple(dict.fromkeys(_about(grid.offset, side) for side in sides)), max_tilt, grid.offset)
     if len(up):
         raise ValueError("up restricts the choice of a mounting, so it needs mounting='best'")
-    poses = [DRAWN] if mounting == "drawn" else list(mounting) if isinstance(mounting, list | tuple) else [mounting]
-    if not poses or not all(isinstance(pose, Pose) for pose in poses):
+    given = mounting if isinstance(mounting, list | tuple) else [DRAWN if mounting == "drawn" else mounting]
+    poses = [pose for pose in given if isinstance(pose, Pose)]
+    if not poses or len(poses) < len(given):
         raise ValueError(f"mounting must be 'drawn', 'best', a Pose or a list of poses, got {mounting!r}")
     return Fixture(tuple(dict.fromkeys(poses)), max_tilt, grid.offset)
 
