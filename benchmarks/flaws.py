@@ -17,7 +17,7 @@ from napari_tomoed.design.flaws.search import best_even
 from napari_tomoed.design.flaws.sightings import sighted
 from napari_tomoed.progress import finish
 
-PARTS = ("heat sink", "block", "machined block", "riser", "crossed walls", "cantilever")
+PARTS = ("heat sink", "block", "machined block", "riser", "crossed walls")
 VIEWS, PORES = 10, 16
 FAIR_SHARE = 0.25  # of the pores, which equidistant views should miss
 

@@ -20,6 +20,7 @@ from workloads import header, row
 import napari_tomoed as ted
 
 PARTS = (*scenes.TUNED_ON, *scenes.HELD_OUT)
+THICK = ("block", "gears", "plate")  # as drawn, they let too few photons through for a decision
 PORES = 8  # in a part with several
 IDEAL_THRESHOLD = 4.6  # deviations: noise passes it about once in three parts, as it does that for listing a flaw
 DISCS = ("ta", "tb", "03c", "04c", "05a", "06b", "07a")
@@ -70,12 +71,12 @@ def pore_rows(sizes, trials, scan_of):
             row(name, views, diameter, *shares, counts[1], outcomes(found), float(np.median(times)))
 
 
-def decision_rows(trials, scan_of):
+def decision_rows(names, trials, scan_of):
     """Outcomes for good parts and for those with one pore, from 10 views, where a flaw of 3 mm matters."""
     header(
         "Part", "Good: pass / undecided / fail", "Worst detectable (mm)", "One pore: pass / undecided / fail", "Found"
     )
-    for name in PARTS:
+    for name in names:
         seeds, (angles, mounting) = 200 + 10 * PARTS.index(name) + np.arange(trials), scan_of(name, 10, 3.0)
         good, flawed = (
             [scenes.scene(name, angles, count, 3.0, int(seed) + 500 * count, mounting=mounting) for seed in seeds]
@@ -101,13 +102,13 @@ def pores(trials):
 
 
 def decisions(trials):
-    decision_rows(trials, as_drawn)
+    decision_rows(PARTS, trials, as_drawn)
 
 
 def designed(trials):
     """The mounting and the views are designed for such pores."""
     pore_rows([(10, 2.0)], trials, as_designed)
-    decision_rows(trials, as_designed)
+    decision_rows(THICK, trials, as_designed)
 
 
 def kinds(trials):

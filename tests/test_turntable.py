@@ -31,10 +31,10 @@ def table(text):
 
 def test_readings_scouts_and_exposures_stay_with_their_views(design):
     timed = replace(design, study=replace(design.study, noise=ted.Exposure(time=2)))
-    columns = table(designs.as_csv(timed.on(TURNTABLE), [0.5, 1, 1.25, 1.5]))
+    columns = table(designs.as_csv(timed.on(TURNTABLE)))
     assert columns["angle_deg"] == ["18", "90", "328", "76", "248", "256", "356"]  # no scout at the excluded 60°
     assert columns["role"] == ["scout"] * 3 + ["designed"] * 4
-    assert columns["exposure_s"] == ["2", "2", "2", "1", "3", "2.5", "2"]
+    assert columns["exposure_s"] == ["2"] * 7
 
 
 def test_a_scan_at_the_written_readings_has_the_designed_views(design, finned, tmp_path):
@@ -74,5 +74,3 @@ def test_coarse_steps_and_bad_settings_are_refused(design):
     for name, value in {"direction": "left", "step": -1, "scouts": 4, "zero": np.nan}.items():
         with pytest.raises(ValueError, match=name):
             ted.Turntable(**{name: value})
-    with pytest.raises(ValueError, match="exposures"):
-        designs.as_csv(design, [1, 2])

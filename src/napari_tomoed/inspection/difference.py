@@ -20,6 +20,7 @@ _FEW_VIEWS = 0.1  # of all: peaks that overlap in fewer do not disturb each othe
 _PEAKS = 40  # in a round, at most
 _LARGER = (2.5, 6)  # times the smallest flaw: the other sizes that a peak may have
 _SMALLER_FIRST = 0.3  # deviations by which a larger size must score better
+_EMBEDDED = 0.7  # of a pore
 _LIKE_A_PORE = 0.8  # of the smallest diameter
 _BARELY_SEEN = 0.01  # of the largest curvature, so that voxels that few rays meet take no huge steps
 _PENALTY = 0.7  # deviations of a voxel's gradient
@@ -99,9 +100,14 @@ class Difference:
                 self._lowest[window][shares > 0] = -model.nominal[window][shares > 0]
             else:
                 self._highest[window][shares > 0] = np.inf
-            if sign < 0 and size == 0 and model.core[ball(np.array(peak, float), 0, model.grid)[0]].any():
+            if sign < 0 and size == 0 and self._is_embedded(peak):
                 self._compact.append(window)
         return True
+
+    def _is_embedded(self, peak: tuple[int, ...]) -> bool:
+        """Whether the smallest pore would lie mostly in material there, as it would not at a rounded corner."""
+        window, shares = ball(np.array(peak, float), self.model.smallest, self.model.grid)
+        return bool(np.average(self.model.nominal[window] / self.model.contrast[window], weights=shares) >= _EMBEDDED)
 
     def _mark_pores(self) -> None:
         """A dent within the tolerance may lack as much material as a pore, in as small a place. It counts as one."""

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..design.allowed import apart
 from ..design.fixture import DRAWN, Mounting, described
@@ -25,7 +24,7 @@ from .records import Record
 from .text import MAX_BYTES, read_text
 
 FORMAT = f"{records.KEY} design"
-_CSV_LINE = re.compile(r"view,angle_deg(,exposure_s|,relative_exposure)?(,role)?|\d+(,[-+.\de]+)+(,scout|,designed)?")
+_CSV_LINE = re.compile(r"view,angle_deg(,exposure_s)?(,role)?|\d+(,[-+.\de]+)+(,scout|,designed)?")
 _ERRORS = ("mse", "worst_mse", "misses")
 _ANGLES_VERSION = 1  # of the CSV, to which later formats only add columns
 
@@ -133,22 +132,18 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def as_csv(design: Design, exposures: ArrayLike | None = None) -> str:
+def as_csv(design: Design) -> str:
     """The readings of the design's turntable: the scouts, and then the designed views in the order of travel, which is
-    the direction in which the candidates' angles mostly run. `exposures` are relative, for each of `design.indices`."""
+    the direction in which the candidates' angles mostly run."""
     turntable, noise, scouts = design.turntable, design.study.noise, _scouts(design)
     falling = len(design.weights) > 1 and np.median(np.diff(design.geometry.angles)) < 0
     readings = turntable.readings(np.r_[scouts, design.angles])
     is_designed = np.arange(len(readings)) >= len(scouts)
     order = np.lexsort((-readings if falling else readings, is_designed))
 
-    given = checks.numbers("exposures", 1 if exposures is None else exposures, len(design.indices), positive=True)
-    relative = np.r_[np.ones(len(scouts)), given][order]
     columns = {"view": _cells(range(1, len(order) + 1)), "angle_deg": _cells(readings[order])}
     if isinstance(noise, Exposure):
-        columns["exposure_s"] = _cells(noise.time * relative)
-    elif exposures is not None:
-        columns["relative_exposure"] = _cells(relative)
+        columns["exposure_s"] = _cells([noise.time] * len(order))
     if turntable.scouts:
         columns["role"] = ["designed" if designed else "scout" for designed in is_designed]
     rows = map(",".join, [columns, *zip(*columns.values(), strict=True)])
