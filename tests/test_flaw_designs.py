@@ -111,7 +111,7 @@ def test_the_verdict_has_a_curve_and_the_views_saved(design, tmp_path):
 
 
 def test_views_needed_is_confirmed_by_inspections_that_agree_with_the_prediction():
-    curve = ted.views_needed(bar(), SCANNER, [2, 4], ted.PoissonNoise(2500), goal=replace(GOAL, rate=0.6), **QUICK)
+    curve = ted.views_needed(bar(), SCANNER, [2, 6], NOISE, goal=replace(GOAL, rate=0.6), **QUICK)
     fewest = curve.trials[curve.fewest]
     assert fewest.bounds[0] >= 0.6 > curve.trials[curve.fewest - 1].bounds[0]
     for views, trial in curve.trials.items():

@@ -178,6 +178,16 @@ def test_the_detectable_size_is_what_is_found():
     assert inspected_slice(smaller, 1.1, photons=5000, seed=1).outcome != "fail"
 
 
+@pytest.mark.parametrize("smallest", [2, 5])
+def test_no_scan_claims_more_than_its_photons_allow(smallest):
+    """An observer who knows everything scores a pore of the detectable size above any threshold."""
+    place, part = (0, -6, -6), bracket(SLICE)
+    size = at(inspected_slice(part, smallest, photons=150).detectable, place)
+    clean, porous = (sliced(each, photons=1e12).data for each in (part, ted.with_flaws(part, ted.Pore(place, size))))
+    variances = np.var([sliced(part, photons=150, seed=seed).data for seed in range(40)], axis=0)
+    assert 4 < np.sqrt(np.sum((porous - clean) ** 2 / variances)) < 8
+
+
 def test_a_part_that_the_detector_cuts_off_is_undecided_unless_a_flaw_shows():
     outcomes = [
         ted.inspect(scanned(ted.with_flaws(bracket(), flaws), rows=12), bracket().binned(2)) for flaws in ([], FLAWS[0])

@@ -30,7 +30,7 @@ def defects(
     share `kept` of a flaw's score, and `chance` assumes so.
     """
     model, grid = found.model, found.model.grid
-    beyond = found.beyond()
+    beyond, whole = found.beyond(), found.flaws + found.shape.change + model.stretch * model.steepness
     shown = smoothed(beyond, side_of(grid) / 2, grid) / model.contrast
     listed = []
     for kind, sign in _SIGNS.items():
@@ -41,7 +41,7 @@ def defects(
             scores = _scores(found, window, kept[window] * counted, sign) * inside
             if displaced[window][inside].any():
                 scores = np.maximum(scores, sign * overshoot[window] * inside)
-                flaw = np.maximum(sign * (found.flaws + found.shape.change)[window], 0) * inside
+                flaw = np.maximum(sign * whole[window], 0) * inside
             diameter = diameter_of(float((flaw / model.contrast[window]).sum()), grid)
             if scores.max() < threshold or diameter < _NEGLIGIBLE * model.smallest:
                 continue

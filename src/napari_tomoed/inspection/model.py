@@ -12,7 +12,7 @@ from ..projection.operator import Projector
 from .match import Match
 from .rays import Rays
 from .results import LEAST_VIEWS
-from .voxels import Mask, core_of, diameter_of, gradient, grown, in_voxels, side_of, smoothed
+from .voxels import Mask, axes_of, core_of, diameter_of, gradient, grown, in_voxels, side_of, smoothed
 
 ACROSS = 3  # voxels or pixels that are enough for the smallest flaw
 _FAINTEST = 0.1  # of the densest material: less counts as air
@@ -95,6 +95,14 @@ class Model:
     def steepness(self) -> Array:
         """What each voxel gains when the surface moves outwards by 1 mm."""
         return np.linalg.norm(self.slope, axis=0)
+
+    @cached_property
+    def stretch(self) -> Array:
+        """How far the part's scale moves its surface outwards."""
+        places = [self.grid.coordinates()[axis] for axis in axes_of(self.grid)]
+        outwards = -self.slope / np.maximum(self.steepness, 1e-12)
+        heights = sum(normal * (place - place.mean()) for normal, place in zip(outwards, places, strict=True))
+        return np.asarray((1 - 1 / self.match.scale) * heights, np.float32)
 
     @cached_property
     def at_surface(self) -> Mask:

@@ -1,5 +1,6 @@
 """What this scan could have shown, by simulating its noise and a flaw."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +11,11 @@ from ..geometry.grid import Floats, Grid
 from .difference import Difference
 from .model import Model
 from .surface import deviation
-from .voxels import axes_of, ball, side_of, smoothed
+from .voxels import axes_of, ball, pores_apart, side_of, smoothed
 
 _DRAWS, _STEPS = 4, 6  # simulated scans, and steps of the fit to each
-_TEST_PORES, _TEST_STEPS, _FINE = 15, 16, 8  # how many; steps of the fit to them; voxels across each
+_FEWEST_PORES, _MOST_PORES = 7, 15  # in a test
+_TEST_STEPS, _FINE = 16, 8  # steps of the fit to them, and voxels across each
 _OFF_CENTRE = 12**-0.5  # voxels by which a pore usually misses the middle of one
 _AVERAGED = {2: 5, 3: 2.5}  # smallest flaws: the reach of an average over simulated noise, in a slice and in a volume
 _SIZES = np.geomspace(0.05, 50, 200)  # in smallest flaws
@@ -59,11 +61,17 @@ def _score_per_gain(found: Difference, gains: Array) -> float:
     places = np.argwhere(model.core & (gains > 0))
     if not len(places):
         return 0.0
-    places = places[rng.integers(len(places), size=_TEST_PORES)]
+    at_once = min(pores_apart(np.count_nonzero(model.solid), model.smallest, model.grid), _MOST_PORES)
+    groups = places[rng.integers(len(places), size=(math.ceil(_FEWEST_PORES / at_once), at_once))]
+    return float(np.median([_test_scores(found, group, rng) / gains[tuple(group.T)] for group in groups]))
+
+
+def _test_scores(found: Difference, places: np.ndarray, rng: np.random.Generator) -> Floats:
+    """Their signs are random, so that on average their streaks add nothing to each other."""
+    model, signs = found.model, rng.choice([-1, 1], len(places))
     centres = places + rng.choice([-_OFF_CENTRE, _OFF_CENTRE], places.shape) * np.greater(model.grid.shape, 1)
-    shadows = np.sum([_shadow(model, centre) for centre in centres], axis=0)
-    scores = found.filter(found.surface.fit(shadows, found.trust.weights, _TEST_STEPS).residual)
-    return float(np.median(ndimage.maximum_filter(scores, 3)[tuple(places.T)] / gains[tuple(places.T)]))
+    shadows = np.tensordot(signs.astype(np.float32), [_shadow(model, centre) for centre in centres], 1)
+    return signs * found.filter(found.surface.fit(shadows, found.trust.weights, _TEST_STEPS).residual)[tuple(places.T)]
 
 
 def _shadow(model: Model, centre: Floats) -> Array:

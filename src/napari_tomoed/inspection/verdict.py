@@ -13,7 +13,7 @@ from .results import LEAST_VIEWS, Defect, Inspection, Outcome, described
 from .scoring import Chance
 from .sensitivity import Sensitivity, sensitivity
 from .surface import deviation
-from .voxels import axes_of, side_of, smoothed
+from .voxels import side_of, smoothed
 
 _STAGES = stages(surface=2, search=3, sensitivity=1)
 _UNEXPLAINED = 2  # times the noise: a larger residual is an error of the model
@@ -36,7 +36,7 @@ def judged(model: Model, false_calls: float, to_cad: Floats | None) -> Steps[Ins
     yield Progress("Working out what the scan could show", _STAGES["sensitivity"].start)
     limits = sensitivity(found, threshold)
 
-    moved = (deviation(found.shape.moved, model) + _stretch(model)) * model.at_surface
+    moved = (deviation(found.shape.moved, model) + model.stretch) * model.at_surface
     overshoot = _overshoot(moved, limits.surface_noise, model)
     surface_scores = overshoot * (threshold / _SURFACE_MARGIN)
     flaws = defects(found, limits.kept, surface_scores, chance, listed, to_cad) if match.belongs else ()
@@ -69,14 +69,6 @@ def _overshoot(moved: Array, noise: Array, model: Model) -> Array:
     inwards, outwards = model.limits
     uncertainty = np.hypot(noise, _SURFACE_ERROR * moved) + np.float32(1e-9)
     return np.asarray((moved - moved.clip(-inwards, outwards)) / uncertainty, np.float32)
-
-
-def _stretch(model: Model) -> Array:
-    """How far the part's scale moves its surface outwards."""
-    places = [model.grid.coordinates()[axis] for axis in axes_of(model.grid)]
-    outwards = -model.slope / np.maximum(model.steepness, 1e-12)
-    heights = sum(normal * (place - place.mean()) for normal, place in zip(outwards, places, strict=True))
-    return np.asarray((1 - 1 / model.match.scale) * heights, np.float32)
 
 
 def _outcome(

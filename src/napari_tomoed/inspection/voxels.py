@@ -11,6 +11,7 @@ from ..geometry.grid import Floats, Grid
 
 Mask = NDArray[np.bool_]
 Window = tuple[slice, ...]
+_CROWDING = 0.04  # of a part's shadow, that those of pores may cover
 
 
 def axes_of(grid: Grid) -> list[int]:
@@ -67,6 +68,11 @@ def ball(centre: Floats, diameter: float, grid: Grid) -> tuple[Window, Array]:
     offsets = (np.moveaxis(np.mgrid[window], 0, -1) - centre) * grid.voxel_size
     shares = 0.5 + (diameter / 2 - np.linalg.norm(offsets, axis=-1)) / side_of(grid)
     return window, shares.clip(0, 1).astype(np.float32)
+
+
+def pores_apart(voxels: float, diameter: float, grid: Grid) -> int:
+    """How many pores so many voxels of material can hold while their shadows seldom meet; at least one."""
+    return max(1, int(_CROWDING * (diameter_of(voxels, grid) / diameter) ** (len(axes_of(grid)) - 1)))
 
 
 def diameter_of(voxels: float, grid: Grid) -> float:

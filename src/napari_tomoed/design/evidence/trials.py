@@ -9,7 +9,7 @@ from ...data.placement import applied
 from ...geometry.grid import Grid
 from ...geometry.pose import Pose
 from ...inspection.api import inspect
-from ...inspection.voxels import axes_of
+from ...inspection.voxels import pores_apart
 from ...progress import WHOLE_JOB, Steps, stages
 from ...simulation.flaws import random_flaws, with_flaws
 from ...simulation.simulate import simulate
@@ -21,7 +21,6 @@ from ..training import TESTING, region_on
 from .results import Trial
 
 _MISSES = 6  # that the goal's rate allows among all the pores; with fewer, no trial could confirm it
-_CROWDING = 0.05  # of a part's shadow, that the shadows of its pores may cover
 _FEWEST, _MOST = 3, 30  # pores in one part
 
 
@@ -44,7 +43,8 @@ def _inspected(part: Volume, pose: Pose, study: Study, goal: Defects, seed: int)
     stage, backend = stages(scanning=1, inspecting=4), study.recipe.backend
     region = region_on(part.grid, study.region)
     room = part.changed(part.data * region.data) if region else part
-    pores = random_flaws(room, _count(room, goal.diameter), flaw_size=goal.diameter, seed=seed)
+    count = np.clip(pores_apart(room.data.sum() / room.data.max(), goal.diameter, part.grid), _FEWEST, _MOST)
+    pores = random_flaws(room, int(count), flaw_size=goal.diameter, seed=seed)
     porous = with_flaws(_refined(part, study.refine), pores)
     scanning = simulate.steps(
         porous, study.geometry, study.noise, beam=study.beam, pose=pose, seed=seed, backend=backend
@@ -61,12 +61,6 @@ def _inspected(part: Volume, pose: Pose, study: Study, goal: Defects, seed: int)
     true = applied(pose.matrix, np.array([pore.position for pore in pores]))
     is_near = np.linalg.norm(called[:, None] - true, axis=2) <= goal.diameter
     return Trial(1, len(pores), int(is_near.any(axis=0).sum()), int((~is_near.any(axis=1)).sum()))
-
-
-def _count(room: Volume, diameter: float) -> int:
-    axes = axes_of(room.grid)
-    size = room.data.sum() / room.data.max() * np.prod(np.array(room.grid.voxel_size)[axes])
-    return int(np.clip(_CROWDING * (size / diameter ** len(axes)) ** (1 - 1 / len(axes)), _FEWEST, _MOST))
 
 
 def _refined(part: Volume, factor: int) -> Volume:
