@@ -99,7 +99,7 @@ def mesh(viewer):
 
 def flaws(viewer):
     viewer.open(DATA / "stl/trimesh/featuretype.STL", plugin="napari-tomoed")
-    settings = {"unit": "inch", "voxel_size": "1.5", "goal": "find flaws", "diameter": "3", "mounting": "best"}
+    settings = {"unit": "inch", "voxel_size": "2", "goal": "find flaws", "diameter": "3", "mounting": "best"}
     panel = open_widget(viewer, "Design angles", **settings, xrays="tube", kv="160")
     press(panel)
     press(panel, "verdict")

@@ -130,9 +130,9 @@ def choice(design, fixture, estimates, costs):
 
     def designed(study):
         yield from ()
-        return replace(design, study=study)
+        return replace(design, study=study, score=replace(design.score, mse=costs(study.pose)))
 
-    return finish(best_mounted(design.study, fixture, estimate, designed, lambda found: costs(found.pose)))
+    return finish(best_mounted(design.study, fixture, estimate, designed))
 
 
 def test_a_misleading_estimate_never_displaces_the_drawn_part(design):
