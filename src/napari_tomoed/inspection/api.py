@@ -30,7 +30,7 @@ def inspect(
     """Whether the part in `scan` matches the nominal `part`: a volume, a mesh, or the full scan of a good part.
 
     The pose and the beam are found from the scan; `pose` and `beam` only help. The part fails if it has a flaw of at
-    least 70% of the `smallest` diameter, or a surface beyond the `tolerance`. It passes only if the scan rules out a
+    least a third of the `smallest` ball, or a surface beyond the `tolerance`. It passes only if the scan rules out a
     pore of that diameter everywhere in it. Otherwise the outcome is undecided, and `cause` says why.
     """
     from ..projection.backends import for_small_problems

@@ -17,7 +17,7 @@ _FAINT = 0.04  # of the material's attenuation: flaws are apart where less lies 
 _SUMMIT = 0.35  # of a flaw's height: they are apart there too
 _NEIGHBOURS = np.ones((3, 3, 3))
 _BEYOND = 1 / 3  # of a flaw's material, at least, lies beyond the tolerance
-_NEGLIGIBLE = 0.7  # of the smallest diameter that matters; such a flaw has a third of the volume
+_NEGLIGIBLE = 0.34  # of the smallest flaw's volume, or in one slice of its area
 _SIGNS: dict[Kind, int] = {"missing": -1, "extra": 1}
 
 
@@ -43,7 +43,7 @@ def defects(
                 scores = np.maximum(scores, sign * overshoot[window] * inside)
                 flaw = np.maximum(sign * whole[window], 0) * inside
             diameter = diameter_of(float((flaw / model.contrast[window]).sum()), grid)
-            if scores.max() < threshold or diameter < _NEGLIGIBLE * model.smallest:
+            if scores.max() < threshold or (diameter / model.smallest) ** len(axes_of(grid)) < _NEGLIGIBLE:
                 continue
             centre = grid.cropped(*window).origin + np.multiply(ndimage.center_of_mass(flaw), grid.voxel_size)
             if kind == "extra":  # it may be denser than the part, and so smaller than its attenuation suggests
