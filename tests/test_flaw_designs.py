@@ -60,7 +60,9 @@ def test_a_views_information_is_the_sum_over_a_real_shadow():
     sightings = Sightings(np.ones((1, 1)) / 0.1**2, np.ones((1, 3)), blur=1.0, room=1)
     squares = np.sum((0.1 * np.mgrid[-80:81, -80:81]) ** 2, axis=0)
     shadow = ndimage.gaussian_filter(2 * np.sqrt(np.maximum(1.5**2 - squares, 0)), 10)
-    assert 0.7 < sightings.information(3)[0, 0] / np.sum(shadow**2) < 1  # an inspection falls short of the ideal
+    assert (
+        0.7 < sightings.energy(3) * sightings.clarity[0, 0] / np.sum(shadow**2) < 1
+    )  # an inspection falls short of the ideal
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -107,6 +109,7 @@ def test_the_verdict_has_a_curve_and_the_views_saved(design, tmp_path):
     assert verdict.found(ours, GOAL.diameter) == pytest.approx(1 - design.score.misses)
     assert all(verdict.found(ours, GOAL.diameter) > verdict.found(row, GOAL.diameter) for row in rivals)
     assert f"so saves {verdict.equal_views - 5}" in verdict.conclusion
+    assert "should find" in ted.compare(design).conclusion
     assert "pores of 1.2 mm" in ted.save_report(tmp_path / "report.html", design, verdict).read_text("utf-8")
 
 

@@ -19,7 +19,7 @@ from ..training import TESTING
 from .savings import equal_views
 
 _USUAL = 3  # voxels across a pore, for a design that has no such goal
-_SIZES = [2 ** (step / 4) for step in range(-6, 7)]  # times the goal's diameter
+_SIZES = [2 ** (step / 10) for step in range(-13, 11)]  # times the goal's diameter
 
 
 def detection_curve(study: Study, seed: int) -> Steps[dict[float, Misses]]:

@@ -73,6 +73,8 @@ class Comparison(Tabular):
     @property
     def conclusion(self) -> str:
         where = f"With {len(self.design.indices)} views{_scope(self.study)}"
+        if self.design.study.goal:
+            return f"{self.design}. It was not made for ordinary reconstructions, which these are."
         return _gain_sentence(where, self.gain, self.scores[1].name)
 
 
@@ -175,12 +177,13 @@ class Verdict(Tabular):
         }
         if self.study.goal and self.sizes:
             columns["Pores found"] = [percent(self.found(row, self.study.goal.diameter)) for row in self.rows]
+            return _transposed(columns)
         if self.unseen:
             columns["Unseen MSE"] = [f"{row.unseen_mse:.3g}" for row in self.rows]
         columns["Worst MSE" if self.at_worst else "Misaligned MSE"] = [f"{row.misaligned_mse:.3g}" for row in self.rows]
         for number, diameter in enumerate(self.pores):
             columns[f"{diameter:g} mm pore"] = [percent(row.pore_contrasts[number]) for row in self.rows]
-        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+        return _transposed(columns)
 
 
 @dataclass(frozen=True)
@@ -278,6 +281,10 @@ class ViewCurve(Tabular):
         text = f"The reference, made from the full scan, has an error of its own: a floor of about {self.floor:.2g}."
         near = [views for views, design in self.designs.items() if design.mse < _NEAR_FLOOR * self.floor]
         return f"{text} From {near[0]} views on, the curve shows mostly that." if near else text
+
+
+def _transposed(columns: dict[str, list[str]]) -> list[list[str]]:
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
 def _scope(study: Study) -> str:

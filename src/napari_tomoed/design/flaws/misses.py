@@ -37,7 +37,7 @@ class _Fit:
     """H falls apart into the contrast's entry, which is the squared score, and a block for the place."""
 
     def __init__(self, sightings: Sightings, goal: Defects) -> None:
-        self._information = sightings.information(goal.diameter)
+        self._clarity, self._energy = sightings.clarity, sightings.energy(goal.diameter)
         self._threshold = sightings.threshold(goal.diameter, goal.false_calls)
         self._reach = _REACH * goal.diameter
         rays, self._identity = sightings.directions, np.eye(sightings.dimensions)
@@ -52,13 +52,13 @@ class _Fit:
         by_square = _bell(scores - self._threshold) * _within(margins) / (2 * scores)
         by_variance = special.ndtr(scores - self._threshold) * _bell(margins) * margins**3 / self._reach**2
         adjoints = by_variance[:, None, None] * covariances @ covariances
-        by_place = np.einsum("vij,vij->v", np.tensordot(self._information, adjoints, 1), self._across)
-        return np.asarray(-(self._information @ by_square + by_place) / len(scores))
+        by_place = np.einsum("vij,vij->v", np.tensordot(self._clarity, adjoints, 1), self._across)
+        return np.asarray(-self._energy * (self._clarity @ by_square + by_place) / len(scores))
 
     def _solved(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
         """Each pore's usual score, the covariance of its place, and the reach in deviations of that."""
         used = np.flatnonzero(weights)
-        information = weights[used] * self._information[used].T
+        information = self._energy * weights[used] * self._clarity[used].T
         covariances = np.linalg.inv(np.tensordot(information, self._across[used], 1) + _LOST * self._identity)
         deviations = np.sqrt(np.trace(covariances, axis1=1, axis2=2))
         return np.sqrt(information.sum(axis=1) + _LOST), covariances, self._reach / deviations

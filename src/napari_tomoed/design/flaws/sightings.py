@@ -40,11 +40,11 @@ class Sightings:
         """The variance of a pore's shadow, taken as a bell."""
         return diameter**2 / (4 * (self.dimensions + 2)) + self.blur
 
-    def information(self, diameter: float) -> Floats:
-        """The squared score that each view gives a pore at each place."""
+    def energy(self, diameter: float) -> float:
+        """Of a pore's shadow. Times the clarity, it is the squared score that a view gives the pore."""
         size = math.pi * diameter**self.dimensions / (2 * self.dimensions)
         width = (4 * math.pi * self.spread(diameter)) ** ((self.dimensions - 1) / 2)
-        return self.clarity * (_EFFICIENCY * size) ** 2 / width
+        return float((_EFFICIENCY * size) ** 2 / width)
 
     def threshold(self, diameter: float, false_calls: float) -> float:
         """The score that noise passes in this share of good parts, as the peaks of a smooth field do (Adler 1981)."""
