@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -10,6 +11,12 @@ from napari_tomoed.projection import backends
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """Viewers and memory tests collect garbage often. That need not walk through torch and napari each time."""
+    gc.collect()
+    gc.freeze()
 
 
 def runnable(*names):

@@ -114,7 +114,7 @@ def test_a_large_part_is_described_and_must_be_passed_again(design, tmp_path, mo
 
 def test_every_part_counts_whatever_their_order():
     parts = [FINS, fins(50)]
-    one, other = (ted.design_angles(order, SCANNER, 4, NOISE, shift=1, effort=0.01) for order in (parts, parts[::-1]))
+    one, other = (ted.design_angles(order, SCANNER, 4, NOISE, batch=1, effort=0.01) for order in (parts, parts[::-1]))
     assert one.indices.tolist() == other.indices.tolist()
     assert one.mse == pytest.approx(other.mse, rel=1e-3)
     assert one.mse == pytest.approx(np.mean([rescored(one, part) for part in parts]), rel=0.3)

@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from ...data import Volume
 from ...drawable import Drawable
@@ -201,6 +200,8 @@ class Trial:
     @property
     def bounds(self) -> tuple[float, float]:
         """On the share of all such pores that is found, each with 95% confidence (Clopper and Pearson 1934)."""
+        from scipy import special  # forms import this module, and must open at once
+
         missed = self.pores - self.found
         low = special.betaincinv(self.found, missed + 1, _DOUBT) if self.found else 0
         high = special.betaincinv(self.found + 1, missed, 1 - _DOUBT) if missed else 1

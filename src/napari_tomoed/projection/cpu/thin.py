@@ -4,8 +4,8 @@ import numba
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from ...data import Array
 from ...geometry.grid import Grid
 from ...geometry.vectors import ViewVectors
 from ..plan import ACROSS, AXIS, FALL, FIELDS, MAX_GROUP, RUN, SLOPE, SPREAD, Plan, make_plan
@@ -41,22 +41,28 @@ class _Blocks:
         drop = table[:, None, FALL] + rows.astype(np.float32) * table[:, None, SPREAD]
         lengths = np.sqrt(drop**2 + table[:, None, RUN] ** 2) * own[:, None] * plan.grid.voxel_size[0]
         tops = (numbers // width * image_height + plan.rows.start) * image_width + numbers % width + plan.columns.start
-        self.pixels = torch.from_numpy(tops[:, None] + rows * image_width).ravel()
-        self.lengths = torch.from_numpy(lengths).ravel()
+        self.pixels, self.lengths = (tops[:, None] + rows * image_width).ravel(), lengths.ravel()
         self._table, self._height = table.ravel(), plan.height
 
-    def trace(self, mode: int, packed: Tensor, lines: Tensor) -> None:
-        threads, volume = numba.get_num_threads(), packed.numpy().ravel()
+    def packed(self) -> Array:
+        """An empty volume as (plane, z, across), with room on both sides."""
+        planes, slices, breadth = self.shape
+        return np.zeros((planes, slices, breadth + 2 * LANES), np.float32)
+
+    def trace(self, mode: int, packed: Array, lines: Array) -> None:
+        threads = numba.get_num_threads()
         starts = np.empty((threads, 2 * MAX_GROUP), np.int32)  # rows so long that threads share no cache line
         distances, narrowing, sums = np.empty((3, threads, 2 * MAX_GROUP * LANES), np.float32)
         scratch = starts, distances, narrowing, sums
         planes, slices, breadth = self.shape
         layout = planes, tuple(range(slices)), breadth
         with LOCK:
-            thin_kernels.trace(mode, volume, *layout, lines.numpy(), self._height, self._table, self.group, *scratch)
+            thin_kernels.trace(mode, packed.ravel(), *layout, lines, self._height, self._table, self.group, *scratch)
 
 
 class ThinKernels:
+    """NumPy moves the values, since on a small slice torch's calls would cost more than the rays."""
+
     device = torch.device("cpu")
     _ORDERS = (1, 0, 2), (2, 0, 1)  # from (z, y, x) to (plane, z, across), for each axis
 
@@ -65,18 +71,19 @@ class ThinKernels:
         self._blocks = [_Blocks(self.plan, axis) for axis in (0, 1)]
 
     def forward(self, volume: Tensor) -> Tensor:
-        images, downwards = volume.new_zeros(self.plan.range_shape), volume.flip(0)
+        images, downwards = np.zeros(self.plan.range_shape, np.float32), volume.numpy()[::-1]
         for blocks, order in zip(self._blocks, self._ORDERS, strict=True):
-            packed = functional.pad(downwards.permute(order), (LANES, LANES)).contiguous()
-            lines = torch.zeros_like(blocks.lengths)
+            packed, lines = blocks.packed(), np.zeros_like(blocks.lengths)
+            packed[..., LANES:-LANES] = downwards.transpose(order)
             blocks.trace(FORWARD, packed, lines)
-            images.view(-1).index_add_(0, blocks.pixels, lines.mul_(blocks.lengths))
-        return images
+            np.add.at(images.ravel(), blocks.pixels, lines * blocks.lengths)
+        return torch.from_numpy(images)
 
     def back(self, images: Tensor, smear: bool = False) -> Tensor:
-        downwards = images.new_zeros(self.plan.grid.shape)
+        volume, rays = np.zeros(self.plan.grid.shape, np.float32), images.numpy().ravel()
         for blocks, order in zip(self._blocks, self._ORDERS, strict=True):
-            packed = images.new_zeros((*blocks.shape[:2], blocks.shape[2] + 2 * LANES))
-            blocks.trace(SMEAR if smear else BACK, packed, images.take(blocks.pixels).mul_(blocks.lengths))
-            downwards.permute(order).add_(packed[..., LANES:-LANES])
-        return downwards.flip(0)
+            packed = blocks.packed()
+            blocks.trace(SMEAR if smear else BACK, packed, rays[blocks.pixels] * blocks.lengths)
+            planes = volume[::-1].transpose(order)
+            planes += packed[..., LANES:-LANES]
+        return torch.from_numpy(volume)
