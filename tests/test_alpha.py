@@ -30,6 +30,7 @@ def test_the_default_is_nearly_the_best_on_measured_scans(full, name, views):
     assert best < 1.1 * least
 
 
+@pytest.mark.slow
 def test_the_gain_claimed_on_a_casting_holds(casting):
     design, truth = ted.design_angles(casting, views=10, effort=0.05), ted.reconstruct(casting, "fdk").volume
     ours, theirs = (least_error(casting.select(one.indices), truth) for one in (design, design.equidistant))

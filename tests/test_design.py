@@ -147,6 +147,7 @@ def turned(part, degrees):
     return ted.Volume(ndimage.rotate(part.data, degrees, (1, 2), reshape=False, order=1))
 
 
+@pytest.mark.slow
 def test_a_robust_design_holds_up_better_when_the_part_is_turned(finned):
     part = ted.Volume(finned.data[3:4])
     geometry = ted.ParallelBeam(detector_shape=(1, 60), pixel_size=1, angles=np.arange(36) * 5)
@@ -187,6 +188,7 @@ def test_the_verdict_is_honest(design, finned, ring):
     assert "On the unseen parts, design gains nothing" in repr(verdict)
 
 
+@pytest.mark.slow
 def test_views_needed_finds_the_fewest_that_reach_a_target(finned, cone):
     part, geometry = ted.Volume(finned.data[3:4]), cone(24, detector_shape=(1, 64))
     target = 1.01 * ted.design_angles(part, geometry, 4, NOISE, **QUICK).mse
@@ -195,6 +197,7 @@ def test_views_needed_finds_the_fewest_that_reach_a_target(finned, cone):
     assert curve.designs[3].mse > target
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_results(finned, cone):
     from distributed import Client
 
@@ -232,6 +235,7 @@ def test_bad_input_names_its_cause(finned, ring, options, cause):
         ted.design_angles(**{"parts": [finned], "geometry": ring, "views": 4} | options)
 
 
+@pytest.mark.slow
 def test_the_heat_sink_at_full_size(data, cone):
     part = ted.read(data / "phantoms/heat_sink.tif")
     geometry = cone(100, source_origin=500, source_detector=1000, detector_shape=(400, 400), pixel_size=1.7)

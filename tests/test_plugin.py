@@ -637,6 +637,7 @@ def test_neither_file_of_a_design_changes_alone(two_designs, tmp_path, monkeypat
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_fifty_runs_leave_memory_flat(viewer, cone, panel, press):
     """Each result takes 3.3 MB, so keeping them would add 130 MB after the first ten."""
     ted.show(ted.simulate(np.ones((8, 40, 40)), cone(4)), viewer)
@@ -684,6 +685,7 @@ def test_a_result_that_does_not_explain_its_scan_is_not_done(viewer, panel, pres
     assert "tv" in viewer.layers
 
 
+@pytest.mark.slow
 def test_from_a_measured_casting_to_its_short_scan(viewer, panel, press, casting):
     (full,) = ted.show(casting, viewer)
     press(panel("Design angles", part=full, effort="0.01"))

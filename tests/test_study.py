@@ -122,6 +122,7 @@ def test_every_part_counts_whatever_their_order():
     assert along.max() < np.sin(np.deg2rad(11))  # a view looks along each part's fins
 
 
+@pytest.mark.slow
 def test_the_gain_within_a_wide_tolerance_holds_at_other_turns():
     scanner = ted.scanner_for(FINS.grid, 36, arc=180)
     design = ted.design_angles(FINS, scanner, 8, NOISE, turn=40, **QUICK)
@@ -131,6 +132,7 @@ def test_the_gain_within_a_wide_tolerance_holds_at_other_turns():
     assert design.mse == pytest.approx(ours, rel=0.3)
 
 
+@pytest.mark.slow
 def test_the_verdict_tests_the_designs_own_tolerance():
     design = ted.design_angles(FINS, ted.scanner_for(FINS.grid, 12), 4, NOISE, turn=10, effort=0.01)
     verdict = ted.verdict(design)
@@ -149,6 +151,7 @@ def test_testing_poses_lie_between_the_training_ones(design, turn, shift):
     assert max(np.linalg.norm(pose.shift) for pose in trained + tested) == pytest.approx(shift)
 
 
+@pytest.mark.slow
 def test_the_error_without_noise_is_converged(finned, cone):
     scanner = cone(24, detector_shape=(10, 64))
     design = ted.design_angles(finned, scanner, 6, refine=1, effort=0.01)
@@ -175,6 +178,7 @@ def test_pores_have_their_size_in_mm():
     assert pores.contrasts(part, ted.Volume(0.7 * part.data + 0.3 * pores.part.data)) == pytest.approx((0.3, 0.3))
 
 
+@pytest.mark.slow
 def test_the_verdict_tells_large_pores_from_small_ones():
     disc = ted.Volume(0.05 * ball(FINS.grid, 17))
     verdict = ted.verdict(ted.design_angles(disc, SCANNER, 12, ted.GaussianNoise(28), effort=0.001), pores=[8, 1])

@@ -84,6 +84,7 @@ def run(code, **environment):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_no_kernel_leaves_its_arrays(tmp_path):
     run(BOUNDED, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
 

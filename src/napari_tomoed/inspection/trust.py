@@ -72,10 +72,8 @@ class Errors:
         edges = sum(np.gradient(expected, axis=axis) ** 2 for axis in (1, 2) if expected.shape[axis] > 1)
         ridges = sum(ndimage.correlate1d(expected, [1, -2, 1], axis) ** 2 for axis in (1, 2))
         roughness = model.A(model.steepness**2).clip(min=0)
-        # An edge in the outermost pixels is blurred with what lies beyond them.
-        self._rim = edges * ~ndimage.minimum_filter(
-            np.ones(expected.shape, bool), np.where(self._blur, 3, 1), mode="constant"
-        )
+        inner = ndimage.minimum_filter(np.ones(expected.shape, bool), np.where(self._blur, 3, 1), mode="constant")
+        self._rim = edges * ~inner  # an edge in the outermost pixels is blurred with what lies beyond them
         self._causes = np.array([np.ones_like(expected), counting, counting**2, edges, edges**2, ridges, roughness])
         self._felt = np.transpose([self._sampled(cause, 0.5**0.5) for cause in self._causes]).astype(float)
 
