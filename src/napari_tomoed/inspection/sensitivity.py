@@ -61,7 +61,7 @@ def _score_per_gain(found: Difference, gains: Array) -> float:
     places = np.argwhere(model.core & (gains > 0))
     if not len(places):
         return 0.0
-    at_once = min(pores_apart(np.count_nonzero(model.solid), model.smallest, model.grid), _MOST_PORES)
+    at_once = min(pores_apart(int(model.solid.sum()), model.smallest, model.grid), _MOST_PORES)
     groups = places[rng.integers(len(places), size=(math.ceil(_FEWEST_PORES / at_once), at_once))]
     return float(np.median([_test_scores(found, group, rng) / gains[tuple(group.T)] for group in groups]))
 

@@ -43,7 +43,7 @@ def _inspected(part: Volume, pose: Pose, study: Study, goal: Defects, seed: int)
     stage, backend = stages(scanning=1, inspecting=4), study.recipe.backend
     region = region_on(part.grid, study.region)
     room = part.changed(part.data * region.data) if region else part
-    count = np.clip(pores_apart(room.data.sum() / room.data.max(), goal.diameter, part.grid), _FEWEST, _MOST)
+    count = np.clip(pores_apart(float(room.data.sum() / room.data.max()), goal.diameter, part.grid), _FEWEST, _MOST)
     pores = random_flaws(room, int(count), flaw_size=goal.diameter, seed=seed)
     porous = with_flaws(_refined(part, study.refine), pores)
     scanning = simulate.steps(
